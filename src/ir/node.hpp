@@ -1,0 +1,234 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "ir/value.hpp"
+
+namespace levada::ir {
+
+/// Survives rewrites. Copies of a node, as in the two versions of a loop, share it.
+enum class NodeId : std::uint32_t {};
+
+struct Location {
+  std::uint32_t file = 0;  ///< An index into `Program::files`.
+  std::uint32_t line = 0;
+  bool operator==(const Location&) const = default;
+};
+
+struct Node;
+using NodePtr = std::shared_ptr<const Node>;
+
+// Blocks. Each is a dataflow graph that ends in one sink. What a block defines is in scope for the
+// rest of the sequence that holds it.
+
+/// Defines a symbol.
+struct Let {
+  Symbol symbol;
+  Value value;
+};
+
+/// Writes one element. With `combine`, it writes `combine(target, value)`, and the order of such
+/// updates is free.
+struct Store {
+  Memlet target;
+  Value value;
+  std::optional<Op> combine;
+};
+
+enum class Placement : std::uint8_t {
+  Heap,
+  Stack,     ///< Constant extents; nothing outlives the scope.
+  Register,  ///< Rank 0; never the source of an `Alias`, a `Point` or a reference operand.
+};
+
+/// Defines a container over new memory, with a dense layout and no negative extent. References
+/// start out null, and other elements undefined. Fails with a `MemoryError`.
+struct Allocate {
+  Container container;
+  Layout layout;
+  Placement placement = Placement::Heap;
+};
+
+/// Defines a container, of any dtype, whose first element lies at `source`.
+struct Alias {
+  Container container;
+  Layout layout;
+  Memlet source;
+};
+
+/// Makes a `Reference` element point at `target`, which keeps that buffer alive.
+struct Point {
+  Memlet reference;
+  Memlet target;
+};
+
+/// Defines a run-time array: a container whose first element is where a `Reference` points now.
+/// Opening a null reference is harmless so long as no element is touched.
+struct Open {
+  Container container;
+  Layout layout;
+  Memlet reference;
+};
+
+/// Gives up the hold that `Allocate` or `Open` took, once the container and its aliases are dead.
+/// Without it the hold ends when the definition runs again, or else when the function returns.
+struct Release {
+  Container container;
+};
+
+enum class ProductImplementation : std::uint8_t { Undecided, Blas };
+
+/// `result = left @ right`, on matrices of one dtype. `result` overlaps neither operand.
+struct Product {
+  View result;
+  View left;
+  View right;
+  ProductImplementation implementation = ProductImplementation::Undecided;
+};
+
+/// A scalar, or a reference to an element and the buffer behind it.
+using Operand = std::variant<Value, Memlet>;
+
+/// Runs another function of the program, or this one. Its failure is the caller's.
+struct Call {
+  std::uint32_t function;
+  std::vector<Operand> arguments;  ///< One for each parameter.
+  /// Rank 0, one for each operand of the callee's returns: a `Reference` for a memlet.
+  std::vector<Container> results;
+};
+
+struct Block {
+  using Sink = std::variant<Let, Store, Allocate, Alias, Point, Open, Release, Product, Call>;
+  Sink sink;
+};
+
+// Control. Every body and branch is a `Sequence`.
+
+struct Sequence {
+  std::vector<NodePtr> nodes;
+};
+
+struct IfElse {
+  Value condition;
+  NodePtr then;
+  NodePtr otherwise;
+};
+
+/// `index` runs upwards from `begin` to just below `end`, which may be less than `begin`.
+struct Loop {
+  Symbol index;
+  Expr begin;
+  Expr end;
+  NodePtr body;
+};
+
+/// Runs its iterations in order.
+struct For : Loop {};
+
+/// Repeats until something leaves it.
+struct While {
+  NodePtr body;
+};
+
+struct Schedule {
+  bool vector = false;
+  /// If set, the loop goes to threads whenever this estimate of its whole work, in units of
+  /// `OpInfo::cost`, is large enough. It is a `Float64` that reads no memory.
+  std::optional<Value> threaded_work;
+  /// Each thread takes one stretch of iterations, rather than many short ones as it gets free.
+  bool uniform = true;
+};
+
+/// Iterations are independent, and none leaves the loop except by failing. If several fail, the
+/// first one's failure is reported; which other iterations have run by then is unspecified.
+struct Map : Loop {
+  Schedule schedule;
+};
+
+/// A `Register` container that a loop touches only by stores that combine with `combiner`.
+struct Accumulator {
+  Container container;
+  Op combiner;
+  bool operator==(const Accumulator&) const = default;
+};
+
+/// A map but for its accumulators.
+struct Reduce : Loop {
+  std::vector<Accumulator> accumulators;
+  Schedule schedule;
+};
+
+/// Goes to just after the enclosing `For`, `While` or `Sequence` with that id.
+struct Break {
+  NodeId target;
+};
+
+/// Goes to the end of the body of the enclosing loop with that id.
+struct Continue {
+  NodeId target;
+};
+
+struct Return {
+  std::uint32_t form = 0;  ///< Tells the front end how to put the operands together.
+  std::vector<Operand> operands;
+};
+
+/// `kind` names an exception, such as "IndexError". `values` fill each `{}` of `message`.
+struct Failure {
+  std::string kind;
+  std::string message;
+  std::vector<Value> values;
+};
+
+/// Fails unless `condition` holds.
+struct Check {
+  Value condition;
+  Failure failure;
+};
+
+struct Raise {
+  Failure failure;
+};
+
+struct Node {
+  using Kind = std::variant<Sequence, Block, IfElse, For, While, Map, Reduce, Break, Continue,
+                            Return, Check, Raise>;
+  NodeId id;
+  Location location;
+  Kind kind;
+
+  /// The control node or the sink of that type, if this is one.
+  template <class T>
+  const T* as() const {
+    if constexpr (std::is_constructible_v<Block::Sink, T>) {
+      const auto* block = std::get_if<Block>(&kind);
+      return block != nullptr ? std::get_if<T>(&block->sink) : nullptr;
+    } else {
+      return std::get_if<T>(&kind);
+    }
+  }
+  /// What `For`, `Map` and `Reduce` share.
+  const Loop* as_loop() const;
+};
+
+NodePtr make_node(NodeId id, Location location, Node::Kind kind);
+/// A node with the id and location of `original`.
+NodePtr with_kind(const Node& original, Node::Kind kind);
+/// The children of a `Sequence`.
+const std::vector<NodePtr>& nodes_of(const NodePtr& sequence);
+
+/// The container that an `Allocate`, `Alias` or `Open` defines.
+struct Definition {
+  Container container;
+  const Layout* layout;
+};
+std::optional<Definition> definition_in(const Node& node);
+
+/// Whether control can reach the end of `node`.
+bool falls_through(const NodePtr& node);
+
+}  // namespace levada::ir

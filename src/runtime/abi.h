@@ -1,0 +1,82 @@
+/* The contract between generated code and the runtime. It is C, needs no other header, and is
+   pasted at the top of every generated file. */
+#ifndef LEVADA_ABI_H
+#define LEVADA_ABI_H
+
+/* Who keeps some memory alive: 0 for nobody, `2 * n + 1` for the caller's nth array, or else a
+   counted heap buffer, whose data starts at that same address. */
+typedef unsigned long levada_owner;
+
+typedef struct {
+  levada_owner owner;
+  void* address;
+} levada_reference;
+
+/* One argument or result. A scalar lies at the start, in its own type. */
+typedef union {
+  levada_reference reference;
+  long integer;
+  double parts[2];
+} levada_cell;
+
+/* A function returns a `Return` node's form, which is at least 0, or one of these. Failure n of the
+   program's table is `LEVADA_FIRST_FAILURE - n`. */
+enum {
+  LEVADA_DECLINED = -1, /* a precondition is false */
+  LEVADA_OUT_OF_MEMORY = -2,
+  LEVADA_TOO_DEEP = -3,
+  LEVADA_INTERRUPTED = -4,
+  LEVADA_HOST_ERROR = -5, /* the host could not supply a library, and knows why */
+  LEVADA_FIRST_FAILURE = -16
+};
+
+enum { LEVADA_MAX_FAILURE_VALUES = 16 };
+
+enum { LEVADA_FLOAT32, LEVADA_FLOAT64, LEVADA_COMPLEX64, LEVADA_COMPLEX128 };
+
+/* Strides count elements, and may have any sign. */
+typedef struct {
+  void* data;
+  long row_stride;
+  long column_stride;
+} levada_matrix;
+
+typedef struct levada_runtime levada_runtime;
+
+/* Runs iterations [begin, end), which are chunk number `chunk`. Returns 0, or a negative status
+   with its values in `failure`. */
+typedef int levada_body(const levada_runtime* runtime, void* captured, long begin, long end,
+                        long chunk, levada_cell* failure);
+
+/* Made for each call from the host. Every function may be used from any thread. */
+struct levada_runtime {
+  /* A buffer aligned to 64 bytes with a count of 1, or 0. One that holds references starts out
+     zeroed, and releases them when it goes. */
+  levada_owner (*allocate)(long bytes, int holds_references);
+  /* Both take any owner. */
+  void (*retain)(levada_owner owner);
+  void (*release)(levada_owner owner);
+  /* Cuts [begin, end) into `chunks` even pieces, or one for each thread if `chunks` is 0, and runs
+     them on the pool; within another parallel loop, on this thread. Returns 0, or the status of
+     the first chunk that failed, with its values in `failure`. */
+  int (*parallel_for)(const levada_runtime* runtime, levada_body* body, void* captured, long begin,
+                      long end, long chunks, levada_cell* failure);
+  /* result[m, n] = left[m, k] @ right[k, n]. Returns 0 or a negative status. */
+  int (*product)(const levada_runtime* runtime, int type, long m, long n, long k,
+                 const levada_matrix* result, const levada_matrix* left,
+                 const levada_matrix* right);
+  /* Long loops stop with LEVADA_INTERRUPTED when `*signalled` is set and `interrupted` agrees. */
+  const volatile int* signalled;
+  int (*interrupted)(const levada_runtime* runtime);
+  /* Whether this thread has too little stack left for another call. */
+  int (*stack_is_low)(void);
+  void* host;
+};
+
+/* The entry point, `levada_main`. `results` has room for the operands of any `Return` and for
+   LEVADA_MAX_FAILURE_VALUES. Arguments are borrowed; each reference among the results is retained
+   for the caller. */
+typedef int levada_function(const levada_runtime* runtime, const levada_cell* arguments,
+                            levada_cell* results);
+
+#endif
