@@ -1,0 +1,35 @@
+if(LEVADA_BUILD_TESTS)
+  find_package(GTest REQUIRED)
+  enable_testing()
+endif()
+
+function(levada_warnings target)
+  target_compile_options(${target} PRIVATE -Wall -Wextra -Wshadow $<$<BOOL:${LEVADA_WERROR}>:-Werror>)
+endfunction()
+
+# Makes src/<name> a library and tests/<name> its test program. A layer sees its own headers and
+# those of the layers it uses, through a folder of links, so including any other does not compile.
+function(levada_layer name)
+  cmake_parse_arguments(layer "" "" "USES;LIBRARIES" ${ARGN})
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/${name}/*.cpp)
+  set(headers ${PROJECT_BINARY_DIR}/layers/${name})
+  file(MAKE_DIRECTORY ${headers})
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/src/${name} ${headers}/${name} SYMBOLIC)
+  list(TRANSFORM layer_USES PREPEND levada_)
+
+  file(TOUCH ${PROJECT_BINARY_DIR}/empty.cpp)
+  add_library(levada_${name} STATIC ${sources} ${PROJECT_BINARY_DIR}/empty.cpp)
+  target_include_directories(levada_${name} PUBLIC ${headers})
+  target_link_libraries(levada_${name} PUBLIC ${layer_USES} ${layer_LIBRARIES})
+  levada_warnings(levada_${name})
+
+  file(GLOB_RECURSE tests CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/${name}/*.cpp)
+  if(LEVADA_BUILD_TESTS AND tests)
+    add_executable(${name}_tests ${tests})
+    target_include_directories(${name}_tests PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+    target_link_libraries(${name}_tests PRIVATE levada_${name} GTest::gmock GTest::gtest_main)
+    target_compile_options(${name}_tests PRIVATE -O0)
+    levada_warnings(${name}_tests)
+    add_test(NAME ${name} COMMAND ${name}_tests)
+  endif()
+endfunction()

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <memory>
+
+#include "codegen/c_source.hpp"
+#include "ir/program.hpp"
+#include "runtime/abi.h"
+
+namespace levada::driver {
+
+/// A program's machine code, loaded into this process.
+struct Executable {
+  levada_function* entry = nullptr;
+  codegen::CSource source;
+  std::shared_ptr<void> library;  ///< Unloads the code when the last copy goes.
+};
+
+/// Builds an optimized program with the host C compiler, or finds it in the disk cache.
+/// Throws `Refusal` if there is no compiler.
+Executable load(const ir::Program& program, bool use_cache);
+
+}  // namespace levada::driver

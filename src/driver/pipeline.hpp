@@ -1,0 +1,10 @@
+#pragma once
+
+#include "ir/program.hpp"
+
+namespace levada::driver {
+
+/// Runs every pass, in order, and leaves a program that the CPU target can print.
+ir::Program optimize(ir::Program program);
+
+}  // namespace levada::driver

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "codegen/c_source.hpp"
+#include "ir/program.hpp"
+
+namespace levada::cpu {
+
+/// C for this machine. Every `Product` must have an implementation.
+codegen::CSource generate(const ir::Program& program);
+
+/// What gcc or clang needs to turn that C into a shared library: flags that go before the source
+/// file, and libraries that go after it.
+std::vector<std::string> compiler_flags(bool is_clang);
+std::vector<std::string> link_libraries();
+
+}  // namespace levada::cpu
