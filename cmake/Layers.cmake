@@ -7,19 +7,24 @@ function(levada_warnings target)
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wshadow $<$<BOOL:${LEVADA_WERROR}>:-Werror>)
 endfunction()
 
+# Lets `target`, and whatever links it, include "<name>/...".
+function(levada_own_headers target name)
+  set(headers ${PROJECT_BINARY_DIR}/layers/${name})
+  file(MAKE_DIRECTORY ${headers})
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/src/${name} ${headers}/${name} SYMBOLIC)
+  target_include_directories(${target} PUBLIC ${headers})
+endfunction()
+
 # Makes src/<name> a library and tests/<name> its test program. A layer sees its own headers and
 # those of the layers it uses, through a folder of links, so including any other does not compile.
 function(levada_layer name)
   cmake_parse_arguments(layer "" "" "USES;LIBRARIES" ${ARGN})
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/${name}/*.cpp)
-  set(headers ${PROJECT_BINARY_DIR}/layers/${name})
-  file(MAKE_DIRECTORY ${headers})
-  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/src/${name} ${headers}/${name} SYMBOLIC)
   list(TRANSFORM layer_USES PREPEND levada_)
 
   file(TOUCH ${PROJECT_BINARY_DIR}/empty.cpp)
   add_library(levada_${name} STATIC ${sources} ${PROJECT_BINARY_DIR}/empty.cpp)
-  target_include_directories(levada_${name} PUBLIC ${headers})
+  levada_own_headers(levada_${name} ${name})
   target_link_libraries(levada_${name} PUBLIC ${layer_USES} ${layer_LIBRARIES})
   levada_warnings(levada_${name})
 

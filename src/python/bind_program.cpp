@@ -1,0 +1,52 @@
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include "analysis/effects.hpp"
+#include "driver/executable.hpp"
+#include "driver/pipeline.hpp"
+#include "ir/json.hpp"
+#include "ir/text.hpp"
+#include "python/bindings.hpp"
+#include "targets/cpu/generate.hpp"
+
+namespace nb = nanobind;
+
+namespace levada::python {
+namespace {
+
+std::vector<std::uint32_t> written_parameter_ids(const ir::Program& program) {
+  std::vector<std::uint32_t> ids;
+  for (const ir::Container container : analysis::written_parameters(program)) {
+    ids.push_back(container.id);
+  }
+  return ids;
+}
+
+}  // namespace
+
+void bind_program(nb::module_& module) {
+  using ir::Program;
+  const nb::call_guard<nb::gil_scoped_release> without_gil;
+
+  const nb::class_<driver::Executable> executable(module, "Executable", nb::is_final());
+
+  nb::class_<Program>(module, "Program", nb::is_final())
+      .def(nb::init<>())
+      .def_prop_ro("next_name", [](const Program& program) { return program.names.next_name; })
+      .def("__str__", [](const Program& program) { return ir::to_string(program); })
+      .def("to_json", [](const Program& program) { return ir::to_json(program); })
+      .def_static(
+          "from_json",
+          [](const nb::bytes& text) {
+            return ir::from_json({text.c_str(), text.size()});
+          },
+          nb::arg("text"))
+      .def("optimized", &driver::optimize, without_gil)
+      .def(
+          "generated_code", [](const Program& program) { return cpu::generate(program).text; },
+          without_gil)
+      .def("load", &driver::load, nb::arg("use_cache"), without_gil)
+      .def("written_parameters", &written_parameter_ids);
+}
+
+}  // namespace levada::python

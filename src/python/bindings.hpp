@@ -1,0 +1,13 @@
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+// Each adds one section of python/levada/_core.pyi to the module.
+namespace levada::python {
+
+void bind_program(nanobind::module_& module);
+void bind_ir(nanobind::module_& module);
+void bind_array(nanobind::module_& module);
+void bind_calls(nanobind::module_& module);
+
+}  // namespace levada::python
