@@ -19,4 +19,8 @@ struct Executable {
 /// Throws `Refusal` if there is no compiler.
 Executable load(const ir::Program& program, bool use_cache);
 
+/// The same, for C that is already generated. Source that this process has loaded is not built
+/// again.
+Executable load_source(codegen::CSource source, bool use_cache);
+
 }  // namespace levada::driver

@@ -1,15 +1,39 @@
+#include <cstring>
+
 #include "ir/builder.hpp"
 #include "python/bindings.hpp"
 #include "support/error.hpp"
 
+namespace nb = nanobind;
+
+namespace levada::python {
+namespace {
+
+/// A refusal may quote a path or a compiler's output, and neither need be valid UTF-8.
+void translate_refusal(const std::exception_ptr& exception, void* type) {
+  try {
+    std::rethrow_exception(exception);
+  } catch (const Refusal& refusal) {
+    const auto length = static_cast<Py_ssize_t>(std::strlen(refusal.what()));
+    const nb::object message = nb::steal(PyUnicode_DecodeUTF8(refusal.what(), length, "replace"));
+    if (message.is_valid()) PyErr_SetObject(static_cast<PyObject*>(type), message.ptr());
+  }
+}
+
+void bind_exceptions(nb::module_& module) {
+  const nb::exception<ir::PathEnded> path_ended(module, "PathEnded");
+  const nb::exception<Refusal> refusal(module, "Refusal");
+  nb::register_exception_translator(translate_refusal, refusal.ptr());
+}
+
+}  // namespace
+}  // namespace levada::python
+
 NB_MODULE(_core, module) {
-  using namespace levada;
-
-  const nanobind::exception<Refusal> refusal(module, "Refusal");
-  const nanobind::exception<ir::PathEnded> path_ended(module, "PathEnded");
-
-  python::bind_program(module);
-  python::bind_ir(module);
-  python::bind_array(module);
-  python::bind_calls(module);
+  using namespace levada::python;
+  bind_exceptions(module);
+  bind_program(module);
+  bind_ir(module);
+  bind_array(module);
+  bind_calls(module);
 }

@@ -1,0 +1,60 @@
+#include "driver/executable.hpp"
+
+#include <unistd.h>
+
+#include <map>
+#include <mutex>
+#include <utility>
+
+#include "driver/disk_cache.hpp"
+#include "driver/host_compiler.hpp"
+#include "driver/shared_library.hpp"
+#include "support/hash.hpp"
+#include "targets/cpu/generate.hpp"
+
+namespace levada::driver {
+namespace {
+
+/// Where the threads that want the same code meet. It lasts as long as an `Executable` needs it.
+struct Slot {
+  std::mutex mutex;
+  std::optional<SharedLibrary> library;
+};
+
+std::shared_ptr<Slot> slot_for(const std::string& key) {
+  struct Table {
+    std::mutex mutex;
+    // By process too: a fork may copy a slot whose lock is held by a thread that it does not copy.
+    std::map<std::pair<pid_t, std::string>, std::weak_ptr<Slot>> slots;
+  };
+  static Table& table = *new Table;  // Never destroyed: threads may still be loading at exit.
+
+  const std::lock_guard lock(table.mutex);
+  std::erase_if(table.slots, [](const auto& entry) { return entry.second.expired(); });
+  std::weak_ptr<Slot>& known = table.slots[{getpid(), key}];
+  std::shared_ptr<Slot> slot = known.lock();
+  if (!slot) known = slot = std::make_shared<Slot>();
+  return slot;
+}
+
+}  // namespace
+
+Executable load(const ir::Program& program, bool use_cache) {
+  return load_source(cpu::generate(program), use_cache);
+}
+
+Executable load_source(codegen::CSource source, bool use_cache) {
+  const std::optional<DiskCache> cache = use_cache ? DiskCache::from_environment() : std::nullopt;
+  const HostCompiler compiler = HostCompiler::find();
+  const std::string key = digest({LEVADA_VERSION, compiler.identity(), source.text});
+
+  const std::shared_ptr<Slot> slot = slot_for(key);
+  const std::lock_guard lock(slot->mutex);
+  const std::optional<std::string> cached = cache ? cache->find(key) : std::nullopt;
+  if (!slot->library) slot->library.emplace(cached ? *cached : compiler.build(source.text));
+  auto* entry = reinterpret_cast<levada_function*>(slot->library->symbol("levada_main"));
+  if (cache && !cached) cache->store(key, slot->library->image());
+  return {entry, std::move(source), slot};
+}
+
+}  // namespace levada::driver
