@@ -1,5 +1,8 @@
 cmake_minimum_required(VERSION 3.25)
-project(Levada VERSION 0.1.0 LANGUAGES CXX)
+
+file(STRINGS pyproject.toml version REGEX "^version = ")
+string(REGEX MATCH "[0-9.]+" version "${version}")
+project(Levada VERSION ${version} LANGUAGES CXX)
 
 option(LEVADA_BUILD_TESTS "Build the core's tests" OFF)
 option(LEVADA_BUILD_PYTHON "Build the Python binding" ON)
@@ -38,6 +41,7 @@ levada_layer(transform USES analysis library)
 levada_layer(codegen USES analysis runtime)
 levada_layer(targets USES codegen transform machine)
 levada_layer(driver USES targets)
+target_compile_definitions(levada_driver PRIVATE LEVADA_VERSION="${PROJECT_VERSION}")
 
 if(LEVADA_BUILD_PYTHON)
   add_subdirectory(src/python)

@@ -1,0 +1,67 @@
+PYTHON ?= python3
+JOBS ?= $(shell nproc)
+
+BIN := .venv/bin
+PIP := $(BIN)/pip --disable-pip-version-check
+CLANG_FORMAT := clang-format-14
+CLANG_TIDY := clang-tidy-19
+
+BUILD_PACKAGES := g++ cmake ninja-build pkg-config python3-dev python3-venv libgomp1 \
+  libfmt-dev libisl-dev libxxhash-dev nlohmann-json3-dev
+DEV_PACKAGES := ccache libgmock-dev libgtest-dev $(CLANG_FORMAT) $(CLANG_TIDY)
+
+CXX_FILES = $(shell find src tests -name '*.cpp' -o -name '*.hpp' -o -name '*.h')
+
+# Builds the core in build/ and installs Levada as editable. $(1) says whether build/ also gets the
+# targets of the C++ tests, which then link the same objects.
+install = CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) $(PIP) install --no-build-isolation --editable . \
+  -Cbuild-dir=build -Ccmake.define.LEVADA_WERROR=ON -Ccmake.define.LEVADA_BUILD_TESTS=$(1)
+
+.PHONY: setup minimal demo test lint format bench build-packages dev-packages
+.NOTPARALLEL:
+
+setup: dev-packages .venv/has-build .venv/has-dev
+	$(call install,ON)
+
+minimal: build-packages .venv/has-build
+	$(call install,OFF)
+
+demo: minimal
+	$(BIN)/python examples/acoustic_lens.py
+
+test: setup
+	cmake --build build --parallel $(JOBS)
+	ctest --test-dir build --parallel $(JOBS) --output-on-failure --no-tests=error
+	cache=$$(mktemp -d) && trap 'rm -rf "$$cache"' EXIT && \
+	  LEVADA_CACHE_DIR=$$cache $(BIN)/pytest --numprocesses $(JOBS) --dist worksteal
+
+lint: setup
+	@$(CLANG_FORMAT) --dry-run --Werror $(CXX_FILES)
+	$(BIN)/ruff format --check
+	$(BIN)/ruff check
+	$(BIN)/mypy
+	find src tests -name '*.cpp' | xargs -n 1 -P $(JOBS) $(CLANG_TIDY) --quiet -p build
+
+format: dev-packages .venv/has-dev
+	@$(CLANG_FORMAT) -i $(CXX_FILES)
+	$(BIN)/ruff check --select I --fix --quiet
+	$(BIN)/ruff format
+
+bench: .venv/has-bench minimal
+	$(BIN)/python benchmarks/run.py
+
+build-packages:
+	@scripts/install-packages $(BUILD_PACKAGES)
+
+dev-packages:
+	@scripts/install-packages $(BUILD_PACKAGES) $(DEV_PACKAGES)
+
+.venv/created: | build-packages
+	$(PYTHON) -m venv .venv
+	$(PIP) install --quiet 'pip>=25.1'
+	@touch $@
+
+# One of pyproject.toml's dependency groups.
+.venv/has-%: pyproject.toml .venv/created
+	$(PIP) install --quiet --group $*
+	@touch $@
