@@ -64,6 +64,8 @@ class Builder {
   Value let(const Value& value);
   /// A `Bool` or integer value as an index expression. A `UInt64` wraps.
   Expr let_index(const Value& value);
+  /// A new symbol for `expr`, however simple that is.
+  Expr name_index(Expr expr);
   void store(Memlet target, Value value, std::optional<Op> combine = std::nullopt);
   /// A new `Register`.
   Memlet variable(DType dtype);
@@ -96,7 +98,8 @@ class Builder {
   void if_else(const Value& condition, const std::function<void()>& then,
                const std::function<void()>& otherwise = nullptr);
 
-  // Control written piece by piece. Each call adds a node to the current draft, which stays current.
+  // Control written piece by piece. Each call adds a node to the current draft, which stays
+  // current.
 
   struct Opened {
     Draft body;

@@ -36,6 +36,8 @@ bool is_signed(DType dtype);
 bool is_unsigned(DType dtype);
 /// Signed or unsigned; `Bool` is neither.
 bool is_integer(DType dtype);
+/// `Bool` or an integer.
+bool is_whole(DType dtype);
 bool is_float(DType dtype);
 bool is_complex(DType dtype);
 /// The type of a complex number's parts; any other type is its own.

@@ -50,6 +50,8 @@ struct OpInfo {
 
 const OpInfo& info(Op op);
 std::optional<Op> op_named(std::string_view name);
+/// `Equal`, `NotEqual`, `Less` or `LessEqual`.
+bool is_comparison(Op op);
 
 /// The result type, or nothing if `op` does not take these operands. `Cast` and `Bitcast` have no
 /// result type of their own. `Float16` is for storage: only they and `Select` take it.

@@ -11,6 +11,9 @@ namespace levada::ir {
 
 /// Index expressions that are all at least zero whenever `condition` equals `truth`.
 std::vector<Expr> consequences(const Value& condition, bool truth);
+/// The operands of the `And` at the top of `condition`, from left to right and once each. A negated
+/// `Or` counts as an `And`.
+std::vector<Value> conjuncts(const Value& condition);
 void assume(sym::Facts& facts, const Value& condition, bool truth = true);
 
 /// Bounds on a `Bool` or integer value, from its type and from casts, masks, shifts, remainders,

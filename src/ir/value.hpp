@@ -79,7 +79,7 @@ class Value {
 };
 
 /// A literal of any type but `Int64`, whose literals are `Index` nodes. `Bool` and the integers
-/// use `bits` (sign-extended); the others use `number`, already rounded to their type.
+/// use `bits` (sign-extended if signed); the others use `number`, already rounded to their type.
 struct Constant {
   std::int64_t bits = 0;
   std::complex<double> number;
@@ -130,6 +130,8 @@ Value load(Memlet source);
 Value apply(Op op, std::vector<Value> operands);
 Value cast(const Value& value, DType dtype);
 Value bitcast(const Value& value, DType dtype);
+/// The tasklet `original` on other operands, folded.
+Value with_operands(const Value& original, std::vector<Value> operands);
 
 Value operator&&(const Value& left, const Value& right);
 Value operator||(const Value& left, const Value& right);
@@ -140,6 +142,10 @@ Value equal(Expr left, Expr right);
 
 std::optional<bool> as_boolean(const Value& value);
 std::optional<Expr> as_expr(const Value& value);
+/// Whether `value` is a `Constant` or a constant `Index`.
+bool is_literal(const Value& value);
+/// The tasklet, if `value` is one that computes `op`.
+const Tasklet* as_tasklet(const Value& value, Op op);
 
 /// Whether a `Store` may combine with `op`: `Add`, `Multiply`, `Minimum`, `Maximum`, `And`, `Or`
 /// or `Xor`.

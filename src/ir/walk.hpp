@@ -44,6 +44,7 @@ NodePtr rewrite_operands(const NodePtr& node, const Rewriter& rewriter);
 /// Rewrites `root` and everything under it.
 NodePtr rewrite_tree(const NodePtr& root, const Rewriter& rewriter);
 
+/// Replaces the uses of symbols, a `Use` among them. Definitions keep their names.
 Value substitute(const Value& root, const sym::Substitution& replacements);
 NodePtr substitute(const NodePtr& root, const sym::Substitution& replacements);
 

@@ -1,0 +1,79 @@
+#include "ir/node.hpp"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "support/error.hpp"
+#include "support/overloaded.hpp"
+
+namespace levada::ir {
+namespace {
+
+/// Also adds to `broken` the targets, outside `node`, of the breaks that control can reach.
+bool reaches_end(const NodePtr& node, std::unordered_set<NodeId>& broken) {
+  const auto is_left_by_break = [&] { return broken.erase(node->id) != 0; };
+  return match(
+      node->kind,
+      [&](const Sequence& sequence) {
+        const bool through = std::ranges::all_of(
+            sequence.nodes, [&](const NodePtr& child) { return reaches_end(child, broken); });
+        return is_left_by_break() || through;
+      },
+      [&](const IfElse& branch) {
+        const bool then = reaches_end(branch.then, broken);
+        return reaches_end(branch.otherwise, broken) || then;
+      },
+      [&](const For& loop) {
+        reaches_end(loop.body, broken);
+        broken.erase(node->id);
+        return true;
+      },
+      [&](const While& loop) {
+        reaches_end(loop.body, broken);
+        return is_left_by_break();
+      },
+      [&](const Break& jump) {
+        broken.insert(jump.target);
+        return false;
+      },
+      [](const Continue&) { return false; }, [](const Return&) { return false; },
+      [](const Raise&) { return false; }, [](const Block&) { return true; },
+      [](const Map&) { return true; }, [](const Reduce&) { return true; },
+      [](const Check&) { return true; });
+}
+
+}  // namespace
+
+const Loop* Node::as_loop() const {
+  if (const auto* loop = as<For>()) return loop;
+  if (const auto* loop = as<Map>()) return loop;
+  return as<Reduce>();
+}
+
+NodePtr make_node(NodeId id, Location location, Node::Kind kind) {
+  return std::make_shared<Node>(Node{id, location, std::move(kind)});
+}
+
+NodePtr with_kind(const Node& original, Node::Kind kind) {
+  return make_node(original.id, original.location, std::move(kind));
+}
+
+const std::vector<NodePtr>& nodes_of(const NodePtr& sequence) {
+  const auto* found = sequence->as<Sequence>();
+  if (found == nullptr) throw InternalError("the node is not a sequence");
+  return found->nodes;
+}
+
+std::optional<Definition> definition_in(const Node& node) {
+  if (const auto* sink = node.as<Allocate>()) return Definition{sink->container, &sink->layout};
+  if (const auto* sink = node.as<Alias>()) return Definition{sink->container, &sink->layout};
+  if (const auto* sink = node.as<Open>()) return Definition{sink->container, &sink->layout};
+  return std::nullopt;
+}
+
+bool falls_through(const NodePtr& node) {
+  std::unordered_set<NodeId> broken;
+  return reaches_end(node, broken);
+}
+
+}  // namespace levada::ir
