@@ -98,7 +98,7 @@ struct Linear {
 };
 std::optional<Linear> as_linear(Expr expr, Symbol symbol);
 
-/// Calls `visit` on every atom at any depth, operands first.
+/// Calls `visit` once on every distinct atom at any depth, operands first.
 void for_each_atom(Expr expr, const std::function<void(const Atom&)>& visit);
 
 std::int64_t evaluate(Expr expr, const std::function<std::int64_t(Symbol)>& value_of);
