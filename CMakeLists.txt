@@ -43,6 +43,12 @@ levada_layer(targets USES codegen transform machine)
 levada_layer(driver USES targets)
 target_compile_definitions(levada_driver PRIVATE LEVADA_VERSION="${PROJECT_VERSION}")
 
+# Every generated C file starts with the text of the runtime's contract.
+file(READ src/runtime/abi.h abi_text)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/runtime/abi.h)
+configure_file(src/codegen/abi_text.hpp.in embedded/abi_text.hpp @ONLY)
+target_include_directories(levada_codegen PRIVATE ${PROJECT_BINARY_DIR}/embedded)
+
 if(LEVADA_BUILD_PYTHON)
   add_subdirectory(src/python)
 endif()

@@ -1,0 +1,202 @@
+#include "codegen/helpers.hpp"
+
+#include <map>
+#include <string>
+
+#include "support/error.hpp"
+
+namespace levada::codegen {
+namespace {
+
+// clang-format off
+const std::map<std::string_view, std::string_view> kHelpers = {
+
+// Integers. The hardware traps on a divisor of 0 or -1, so both are replaced by 1.
+{"divisor", R"(static inline $T $N($T b) { return b + (b == 0) + 2 * (b == -1); })"},
+{"floor_divide", R"(static inline $T $N($T a, $T b) {
+  $T d = @divisor(b), r = a % d, q = a / d - ((r != 0) & ((r ^ d) < 0));
+  return d == b ? q : a * b;
+})"},
+{"remainder", R"(static inline $T $N($T a, $T b) {
+  $T d = @divisor(b), r = a % d;
+  return r + (d & -($T)((r != 0) & ((r ^ d) < 0)));
+})"},
+{"floor_divide_by_positive", R"(static inline $T $N($T a, $T b) {
+  $T sign = a >> (8 * sizeof a - 1);
+  return ($T)(($U)(a ^ sign) / ($U)b) ^ sign;
+})"},
+{"power", R"(static inline $T $N($T a, $T b) {
+  $T result = b >= 0;
+  for (; b > 0; b >>= 1, a *= a) if (b & 1) result *= a;
+  return result;
+})"},
+{"shift_left", R"(static inline $T $N($T a, $T b) {
+  $T shifted = ($U)a << (b & (8 * sizeof a - 1));
+  return ($U)b < 8 * sizeof a ? shifted : 0;
+})"},
+{"shift_right_unsigned", R"(static inline $T $N($T a, $T b) {
+  $T shifted = a >> (b & (8 * sizeof a - 1));
+  return b < 8 * sizeof a ? shifted : 0;
+})"},
+{"shift_right", R"(static inline $T $N($T a, $T b) {
+  $U most = 8 * sizeof a - 1, count = b;
+  return a >> (count < most ? count : most);
+})"},
+{"add_overflows",
+ R"(static inline _Bool $N(long a, long b) { return __builtin_add_overflow(a, b, &a); })"},
+{"subtract_overflows",
+ R"(static inline _Bool $N(long a, long b) { return __builtin_sub_overflow(a, b, &a); })"},
+{"multiply_overflows",
+ R"(static inline _Bool $N(long a, long b) { return __builtin_mul_overflow(a, b, &a); })"},
+
+// Floats. In spite of -ffp-contract=off, the vectorizer of gcc 12 fuses products into alternating
+// sums and differences.
+{"rounded", R"(#if __GNUC__ == 12
+#define $N(product) __builtin_assoc_barrier(product)
+#else
+#define $N(product) (product)
+#endif)"},
+{"minimum", R"(static inline $T $N($T a, $T b) { $T m = a < b ? a : b; return a != a ? a : m; })"},
+{"maximum", R"(static inline $T $N($T a, $T b) { $T m = a > b ? a : b; return a != a ? a : m; })"},
+{"float_remainder", R"(static inline $T $N($T a, $T b) {
+  $T r = __builtin_fmod$f(a, b);
+  if (r == 0) return __builtin_copysign$f(0, b);
+  return (r < 0) != (b < 0) ? r + b : r;
+})"},
+{"float_floor_divide", R"(static inline $T $N($T a, $T b) {
+  if (b == 0) return a / b;
+  $T r = __builtin_fmod$f(a, b), q = (a - r) / b;
+  if (r != 0 && (r < 0) != (b < 0)) q -= 1;
+  if (q == 0) return __builtin_copysign$f(0, a / b);
+  $T below = __builtin_floor$f(q);
+  return q - below > 0.5$f ? below + 1 : below;
+})"},
+
+// Conversions. What is out of range gives what the instructions of x86 give, as in NumPy.
+{"to_int", R"(static inline int $N($T a) { return __builtin_fabs$f(a) < 0x1p31$f ? a : -0x1p31$f; })"},
+{"to_long", R"(static inline long $N($T a) { return __builtin_fabs$f(a) < 0x1p63$f ? a : -0x1p63$f; })"},
+{"to_unsigned_long", R"(static inline unsigned long $N($T a) {
+  unsigned long low = @to_long(a), high = @to_long(a - 0x1p63$f);
+  return a >= 0x1p63$f ? high ^ 1UL << 63 : low;
+})"},
+{"to_bits", R"(static inline $U $N($T a) { union { $T a; $U bits; } u = {a}; return u.bits; })"},
+{"from_bits", R"(static inline $T $N($U bits) { union { $U bits; $T a; } u = {bits}; return u.a; })"},
+// Not every compiler has `_Float16`, and gcc 12 does not vectorize it. A subnormal is rounded by
+// adding a number whose last bit has the weight of the smallest one.
+{"from_half", R"(static inline $T $N(unsigned short half) {
+  unsigned size = half & 0x7fff;
+  unsigned subnormal = @to_bits((int)size * 0x1p-24f);
+  unsigned normal = (size << 13) + (size < 0x7c00 ? 112 << 23 : 224 << 23);
+  return @from_bits((size < 0x400 ? subnormal : normal) | (half & 0x8000U) << 16);
+})"},
+{"to_half", R"(static inline unsigned short $N($T a) {
+  enum { dropped = sizeof a == 4 ? 13 : 42 };
+  $T size = __builtin_fabs$f(a), pivot = ($T)(1L << dropped) * 0x1p-14$f;
+  $U bits = @to_bits(size) - @to_bits(0x1p-15$f);
+  $U normal = (bits + (($U)1 << (dropped - 1)) - 1 + (bits >> dropped & 1)) >> dropped;
+  $U subnormal = @to_bits(size + pivot) - @to_bits(pivot);
+  $U finite = size < 0x1p-14$f ? subnormal : normal, special = a != a ? 0x7e00 : 0x7c00;
+  return (size < 0x1p16$f ? finite : special) | (@to_bits(a) >> (8 * sizeof a - 16) & 0x8000);
+})"},
+
+// Complex numbers. An operand is passed as its two parts.
+{"pair", R"(typedef struct { $T re, im; } $N;)"},
+{"complex_multiply", R"(static inline @pair $N($T a, $T b, $T c, $T d) {
+  return (@pair){@rounded(a * c) - @rounded(b * d), @rounded(a * d) + @rounded(b * c)};
+})"},
+// Smith's method.
+{"complex_divide", R"(static inline @pair $N($T a, $T b, $T c, $T d) {
+  _Bool flat = __builtin_fabs$f(c) >= __builtin_fabs$f(d), zero = (c == 0) & (d == 0);
+  $T large = flat ? c : d, small = flat ? d : c;
+  $T ratio = zero ? 0 : small / large, scale = 1 / (zero ? 0 : large + small * ratio);
+  $T ar = zero ? 0 : @rounded(a * ratio), br = zero ? 0 : @rounded(b * ratio);
+  return (@pair){(flat ? a + br : ar + b) * scale, (flat ? b - ar : br - a) * scale};
+})"},
+// Scaling by a power of two keeps the squares in range, and is much cheaper than `hypot`.
+{"complex_abs", R"(static inline $T $N($T a, $T b) {
+  $T edge = sizeof a == 4 ? 0x1p50 : 0x1p450, step = sizeof a == 4 ? 0x1p90 : 0x1p650;
+  $T x = __builtin_fabs$f(a), y = __builtin_fabs$f(b), large = x > y ? x : y;
+  $T scale = large > edge ? 1 / step : large < 1 / edge ? step : 1;
+  $T back = large > edge ? step : large < 1 / edge ? 1 / step : 1;
+  $T size = __builtin_sqrt$f((x * scale) * (x * scale) + (y * scale) * (y * scale)) * back;
+  return (x == __builtin_inf$f()) | (y == __builtin_inf$f()) ? __builtin_inf$f() : size;
+})"},
+{"complex_less", R"(static inline _Bool $N($T a, $T b, $T c, $T d) {
+  return ((a < c) & (b == b) & (d == d)) | ((a == c) & (b < d));
+})"},
+{"complex_less_equal", R"(static inline _Bool $N($T a, $T b, $T c, $T d) {
+  return ((a < c) & (b == b) & (d == d)) | ((a == c) & (b <= d));
+})"},
+{"complex_minimum", R"(static inline @pair $N($T a, $T b, $T c, $T d) {
+  _Bool first = (a != a) | (b != b) | @complex_less_equal(a, b, c, d);
+  return (@pair){first ? a : c, first ? b : d};
+})"},
+{"complex_maximum", R"(static inline @pair $N($T a, $T b, $T c, $T d) {
+  _Bool first = (a != a) | (b != b) | @complex_less_equal(c, d, a, b);
+  return (@pair){first ? a : c, first ? b : d};
+})"},
+{"complex_power", R"(static @pair $N($T a, $T b, $T c, $T d) {
+  @pair result = {1, 0}, base = {a, b};
+  if (c == 0 && d == 0) return result;
+  if (a == 0 && b == 0) {
+    $T part = c > 0 ? 0 : __builtin_nan$f("");
+    return (@pair){part, part};
+  }
+  if (d != 0 || !(__builtin_fabs$f(c) < 100) || c != (int)c) {
+    _Complex $T z = __builtin_cpow$f(__builtin_complex(a, b), __builtin_complex(c, d));
+    return (@pair){__real__ z, __imag__ z};
+  }
+  if (c == 1) return base;
+  if (c == 2 || c == 3) {
+    result = @complex_multiply(a, b, a, b);
+    return c == 2 ? result : @complex_multiply(a, b, result.re, result.im);
+  }
+  for (int n = __builtin_fabs$f(c); n > 0; n >>= 1) {
+    if (n & 1) result = @complex_multiply(result.re, result.im, base.re, base.im);
+    base = @complex_multiply(base.re, base.im, base.re, base.im);
+  }
+  return c < 0 ? @complex_divide(1, 0, result.re, result.im) : result;
+})"},
+
+// Memory and control. They stay out of line, which saves much of the C compiler's time.
+{"drop", R"(__attribute__((noinline))
+static void $N(const levada_runtime* runtime, levada_owner* hold) {
+  if (*hold) runtime->release(*hold);
+  *hold = 0;
+})"},
+{"allocate", R"(__attribute__((noinline, malloc))
+static void* $N(const levada_runtime* runtime, long bytes, int holds_references, int rank,
+                const long* extents) {
+  _Bool overflows = 0;
+  for (int n = 0; n < rank; ++n) {
+    overflows = __builtin_mul_overflow(bytes, extents[n], &bytes) | (overflows & (extents[n] != 0));
+  }
+  return overflows ? 0 : (void*)runtime->allocate(bytes, holds_references);
+})"},
+// A power of two shares out evenly over the usual numbers of threads.
+{"chunk_count", R"(__attribute__((noinline))
+static long $N(double wanted, long pieces, long most) {
+  long chunks = 1;
+  while (2 * chunks <= most && 2 * chunks <= wanted) chunks *= 2;
+  return chunks < pieces ? chunks : pieces;
+})"},
+{"run_chunks", R"(__attribute__((noinline))
+static int $N(const levada_runtime* runtime, levada_body* body, void* captured, long begin,
+              long end, long chunks, levada_cell* failure) {
+  if (chunks == 1) return body(runtime, captured, begin, end, 0, failure);
+  return runtime->parallel_for(runtime, body, captured, begin, end, chunks, failure);
+})"},
+{"interrupted", R"(__attribute__((noinline, cold))
+static int $N(const levada_runtime* runtime) { return runtime->interrupted(runtime); })"},
+};
+// clang-format on
+
+}  // namespace
+
+std::string_view helper_pattern(std::string_view name) {
+  const auto found = kHelpers.find(name);
+  if (found == kHelpers.end()) throw InternalError("there is no C helper " + std::string(name));
+  return found->second;
+}
+
+}  // namespace levada::codegen

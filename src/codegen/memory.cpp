@@ -1,0 +1,224 @@
+#include "codegen/memory.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "codegen/indices.hpp"
+#include "codegen/values.hpp"
+
+namespace levada::codegen {
+namespace {
+
+using ir::DType;
+using ir::Op;
+
+std::string grouped(const std::string& text) {
+  return text.find(' ') == std::string::npos ? text : "(" + text + ")";
+}
+
+/// The offset in units of the pointer's type.
+std::string part_offset(Printer& printer, const ir::Memlet& memlet) {
+  const std::string offset = print_offset(printer, memlet.container, memlet.subscripts);
+  return ir::is_complex(memlet.container.dtype) ? "2L * " + grouped(offset) : offset;
+}
+
+void define(Printer& printer, ir::Container container, Storage storage) {
+  printer.scopes.back().containers.insert_or_assign(container, std::move(storage));
+}
+
+void drop(Printer& printer, const Variable& hold) {
+  printer.out.line("{}(runtime, &{});", printer.prelude.helper("drop"), printer.out.write(hold));
+}
+
+/// The places of the fields of a `Reference` element.
+Reference reference_in(Printer& printer, const ir::Memlet& memlet) {
+  const Storage& storage = printer.storage(memlet.container);
+  if (storage.is_register) {
+    return {printer.out.read(*storage.owner), printer.out.read(storage.data.real)};
+  }
+  const std::string place = element(printer, memlet).real;
+  return {place + ".owner", place + ".address"};
+}
+
+void require_writable(Printer& printer, ir::Container container) {
+  const Storage& storage = printer.storage(container);
+  if (storage.is_register) printer.out.write(storage.data.real);
+}
+
+/// The factors of a product of floats, looking through a cast that widens it.
+const std::vector<ir::Value>* float_factors(const ir::Value& value) {
+  const auto* tasklet = value.as<ir::Tasklet>();
+  if (tasklet == nullptr || !ir::is_float(value.dtype())) return nullptr;
+  if (tasklet->op == Op::Multiply) return &tasklet->operands;
+  const bool widens = tasklet->op == Op::Cast && value.dtype() == DType::Float64;
+  return widens ? float_factors(tasklet->operands[0]) : nullptr;
+}
+
+void allocate_register(Printer& printer, ir::Container container) {
+  if (container.dtype != DType::Reference) {
+    define_register(printer, container, {container.dtype, "0", "0"});
+    return;
+  }
+  const Variable hold = printer.out.hold();
+  drop(printer, hold);
+  define(printer, container,
+         {.data = {printer.out.declare("r", "void*", "0")}, .is_register = true, .owner = hold});
+}
+
+void allocate_stack(Printer& printer, const ir::Allocate& sink) {
+  const DType dtype = sink.container.dtype;
+  const std::int64_t elements = sym::product(sink.layout.shape).as_constant().value();
+  const Variable data = printer.out.variable("a", data_pointer_type(printer, sink.container));
+  printer.out.line("{} {}[{}] __attribute__((aligned(64)));", storage_type(dtype), data.name,
+                   std::max<std::int64_t>(elements, 1) * (ir::is_complex(dtype) ? 2 : 1));
+  define(printer, sink.container, {.data = {data}, .strides = sink.layout.strides});
+}
+
+void allocate_heap(Printer& printer, const ir::Allocate& sink) {
+  const DType dtype = sink.container.dtype;
+  std::vector<std::string> extents;
+  for (const ir::Expr extent : sink.layout.shape) extents.push_back(print_index(printer, extent));
+  const std::string list =
+      extents.empty() ? "0" : fmt::format("(const long[]){{{}}}", fmt::join(extents, ", "));
+  const Variable hold = printer.out.hold();
+  drop(printer, hold);
+  const Variable data = printer.out.declare(
+      "a", data_pointer_type(printer, sink.container),
+      fmt::format("{}(runtime, {}, {:d}, {}, {})", printer.prelude.helper("allocate"),
+                  ir::size_in_bytes(dtype), dtype == DType::Reference, extents.size(), list));
+  printer.out.leave_if("!" + data.name, "LEVADA_OUT_OF_MEMORY");
+  // The C compiler sees the pointer escape here, so it moves no access past the release.
+  printer.out.line("{} = (levada_owner){};", hold.place, data.name);
+  define(printer, sink.container, {.data = {data}, .owner = hold, .strides = sink.layout.strides});
+}
+
+}  // namespace
+
+std::string print_offset(Printer& printer, ir::Container container,
+                         const std::vector<ir::Expr>& subscripts) {
+  const std::vector<ir::Expr>& strides = printer.storage(container).strides;
+  std::vector<std::string> terms;
+  for (std::size_t axis = 0; axis < subscripts.size(); ++axis) {
+    if (subscripts[axis] == 0 || strides[axis] == 0) continue;
+    std::string term = print_index(printer, subscripts[axis]);
+    if (strides[axis] != 1) term = grouped(term) + " * " + name_index(printer, strides[axis]);
+    terms.push_back(std::move(term));
+  }
+  return terms.empty() ? "0" : fmt::to_string(fmt::join(terms, " + "));
+}
+
+Scalar element(Printer& printer, const ir::Memlet& memlet) {
+  const Storage& storage = printer.storage(memlet.container);
+  const DType dtype = memlet.container.dtype;
+  if (storage.is_register) return read_parts(printer, storage.data, dtype);
+  const std::string data = printer.out.read(storage.data.real);
+  const std::string offset = part_offset(printer, memlet);
+  return {dtype, fmt::format("{}[{}]", data, offset), fmt::format("{}[{} + 1]", data, offset)};
+}
+
+std::string address_of(Printer& printer, const ir::Memlet& memlet) {
+  const std::string data = printer.out.read(printer.storage(memlet.container).data.real);
+  const std::string offset = part_offset(printer, memlet);
+  return offset == "0" ? data : fmt::format("({} + {})", data, grouped(offset));
+}
+
+Reference reference_to(Printer& printer, const ir::Memlet& memlet) {
+  const std::optional<Variable>& owner = printer.storage(memlet.container).owner;
+  return {owner ? printer.out.read(*owner) : "0", address_of(printer, memlet)};
+}
+
+void assign(Printer& printer, const Scalar& place, const Scalar& value) {
+  printer.out.line("{} = {};", place.real, value.real);
+  if (ir::is_complex(place.dtype)) printer.out.line("{} = {};", place.imag, value.imag);
+}
+
+void store(Printer& printer, const ir::Memlet& target, const Scalar& value) {
+  require_writable(printer, target.container);
+  assign(printer, element(printer, target), value);
+}
+
+void update(Printer& printer, const ir::Memlet& target, Op combiner, const Scalar& value) {
+  Graph graph(printer);
+  store(printer, target, graph.apply(combiner, {graph.load(target), value}));
+}
+
+void store_reference(Printer& printer, const ir::Memlet& target, const Reference& retained) {
+  require_writable(printer, target.container);
+  const Reference place = reference_in(printer, target);
+  const std::string old = printer.out.declare("t", "levada_owner", place.owner).name;
+  printer.out.line("{} = {};", place.owner, retained.owner);
+  printer.out.line("{} = {};", place.address, retained.address);
+  printer.out.line("runtime->release({});", old);
+}
+
+void define_register(Printer& printer, ir::Container container, const Scalar& initial) {
+  define(printer, container, {.data = declare_parts(printer, "r", initial), .is_register = true});
+}
+
+std::string data_pointer_type(const Printer& printer, ir::Container container) {
+  return pointer_type(container.dtype) + (printer.unaliased.contains(container) ? " restrict" : "");
+}
+
+void print(Printer& printer, const ir::Store& sink) {
+  Graph graph(printer);
+  if (!sink.combine) return store(printer, sink.target, graph.value(sink.value));
+  // A scalar sum waits for its last update, and an addition takes less time than a fused one.
+  const bool is_chain =
+      printer.storage(sink.target.container).is_register && !printer.in_vector_loop;
+  const std::vector<ir::Value>* factors = float_factors(sink.value);
+  if (sink.combine != Op::Add || factors == nullptr || is_chain) {
+    return update(printer, sink.target, *sink.combine, graph.value(sink.value));
+  }
+  std::vector<Scalar> operands;
+  for (const ir::Value& factor : *factors) {
+    operands.push_back(graph.cast(graph.value(factor), sink.value.dtype()));
+  }
+  operands.push_back(graph.load(sink.target));
+  store(printer, sink.target, graph.apply(Op::MultiplyAdd, operands));
+}
+
+void print(Printer& printer, const ir::Allocate& sink) {
+  if (sink.placement == ir::Placement::Register) {
+    allocate_register(printer, sink.container);
+  } else if (sink.placement == ir::Placement::Stack && sink.container.dtype != DType::Reference) {
+    allocate_stack(printer, sink);
+  } else {
+    // Only a heap buffer releases the references in it.
+    allocate_heap(printer, sink);
+  }
+}
+
+void print(Printer& printer, const ir::Alias& sink) {
+  const std::string type = pointer_type(sink.container.dtype);
+  const std::string start = fmt::format("({}){}", type, address_of(printer, sink.source));
+  define(printer, sink.container,
+         {.data = {printer.out.declare("a", type, start)},
+          .owner = printer.storage(sink.source.container).owner,
+          .borrows_owner = true,
+          .strides = sink.layout.strides});
+}
+
+void print(Printer& printer, const ir::Point& sink) {
+  const Reference target = reference_to(printer, sink.target);
+  printer.out.line("runtime->retain({});", target.owner);
+  store_reference(printer, sink.reference, target);
+}
+
+void print(Printer& printer, const ir::Open& sink) {
+  const Reference source = reference_in(printer, sink.reference);
+  const Variable hold = printer.out.hold();
+  drop(printer, hold);
+  printer.out.line("runtime->retain({} = {});", hold.place, source.owner);
+  define(printer, sink.container,
+         {.data = {printer.out.declare("a", pointer_type(sink.container.dtype), source.address)},
+          .owner = hold,
+          .strides = sink.layout.strides});
+}
+
+void print(Printer& printer, const ir::Release& sink) {
+  const Storage& storage = printer.storage(sink.container);
+  if (storage.owner && !storage.borrows_owner) drop(printer, *storage.owner);
+}
+
+}  // namespace levada::codegen

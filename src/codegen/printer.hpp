@@ -1,0 +1,99 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <map>
+#include <optional>
+#include <set>
+#include <span>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "codegen/c_source.hpp"
+#include "codegen/prelude.hpp"
+#include "codegen/writer.hpp"
+#include "ir/program.hpp"
+
+namespace levada::codegen {
+
+struct Printer;
+
+/// What `Map` and `Reduce` share.
+struct ParallelLoop {
+  const ir::Node& node;
+  const ir::Loop& loop;
+  const ir::Schedule& schedule;
+  std::span<const ir::Accumulator> accumulators;
+};
+
+enum class ScheduleKind : std::uint8_t { Serial, Vector, Threaded };
+
+/// What the printer leaves to a target.
+struct Target {
+  std::map<ScheduleKind, void (*)(Printer&, const ParallelLoop&)> loops;
+  std::map<ir::ProductImplementation, void (*)(Printer&, const ir::Product&)> products;
+  VectorMathProbe has_vector_version;
+  bool has_fma = false;
+};
+
+/// The variables that hold the parts of a scalar.
+struct Parts {
+  Variable real;
+  std::optional<Variable> imag = {};
+};
+
+/// How the generated code reaches a container.
+struct Storage {
+  /// The value of a `Register`, the address in a `Reference` register, or else a pointer.
+  Parts data;
+  bool is_register = false;
+  std::optional<Variable> owner = {};
+  bool borrows_owner = false;
+  std::vector<ir::Expr> strides = {};
+};
+
+/// What one C block defines.
+struct Scope {
+  std::map<ir::Symbol, Parts> symbols;
+  std::map<ir::Container, Storage> containers;
+  std::unordered_map<ir::Expr, Variable> expressions;
+};
+
+/// A loop or sequence being printed. A label is empty until something jumps to it.
+struct JumpTarget {
+  ir::NodeId id;
+  std::string break_label = {};
+  std::string continue_label = {};
+};
+
+/// The state of printing one program.
+struct Printer {
+  Printer(const ir::Program& printed, const Target& chosen)
+      : program(printed), target(chosen), prelude(chosen.has_vector_version) {}
+
+  const ir::Program& program;
+  const Target& target;
+  Prelude prelude;
+  Writer out;
+  std::string definitions;  ///< The functions finished so far.
+  std::vector<FailureSite> failures;
+
+  std::uint32_t function = 0;
+  /// The containers of this function whose memory has no other name in it.
+  std::set<ir::Container> unaliased;
+  std::deque<Scope> scopes;
+  std::vector<JumpTarget> jump_targets;
+  bool in_vector_loop = false;
+
+  /// Prints `header { ... }`, with a scope of its own.
+  void block(std::string_view header, const std::function<void()>& contents);
+  /// Null if the symbol is not in scope.
+  const Parts* find(ir::Symbol symbol) const;
+  const Parts& parts(ir::Symbol symbol) const;
+  const Storage& storage(ir::Container container) const;
+  /// The variable in scope that holds `expr`, or null.
+  const Variable* find(ir::Expr expr) const;
+};
+
+}  // namespace levada::codegen

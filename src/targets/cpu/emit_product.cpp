@@ -1,0 +1,37 @@
+#include <map>
+
+#include "codegen/indices.hpp"
+#include "codegen/memory.hpp"
+#include "targets/cpu/emit.hpp"
+
+namespace levada::cpu {
+namespace {
+
+std::string declare_matrix(codegen::Printer& printer, const ir::View& view) {
+  const std::string data = address_of(printer, view.origin);
+  const std::string row_stride = print_offset(printer, view.origin.container, view.axes[0].step);
+  const std::string column_stride = print_offset(printer, view.origin.container, view.axes[1].step);
+  const std::string fields = fmt::format("{{{}, {}, {}}}", data, row_stride, column_stride);
+  return printer.out.declare("matrix", "levada_matrix", fields).name;
+}
+
+}  // namespace
+
+void emit_blas_product(codegen::Printer& printer, const ir::Product& product) {
+  static const std::map<ir::DType, std::string_view> kTypes = {
+      {ir::DType::Float32, "LEVADA_FLOAT32"},
+      {ir::DType::Float64, "LEVADA_FLOAT64"},
+      {ir::DType::Complex64, "LEVADA_COMPLEX64"},
+      {ir::DType::Complex128, "LEVADA_COMPLEX128"}};
+  std::string call = fmt::format("runtime->product(runtime, {}", kTypes.at(product.result.dtype()));
+  for (const ir::View::Axis* axis :
+       {&product.result.axes[0], &product.result.axes[1], &product.left.axes[1]}) {
+    call += ", " + print_index(printer, axis->extent);
+  }
+  for (const ir::View* view : {&product.result, &product.left, &product.right}) {
+    call += ", &" + declare_matrix(printer, *view);
+  }
+  printer.out.call_or_leave(call + ")");
+}
+
+}  // namespace levada::cpu

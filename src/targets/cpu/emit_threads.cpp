@@ -1,0 +1,138 @@
+#include <fmt/format.h>
+
+#include "codegen/indices.hpp"
+#include "codegen/memory.hpp"
+#include "codegen/values.hpp"
+#include "targets/cpu/emit.hpp"
+
+// A threaded loop is printed once, as a `levada_body`. It is called directly when it is small.
+namespace levada::cpu {
+namespace {
+
+using codegen::Graph;
+using codegen::ParallelLoop;
+using codegen::Printer;
+using codegen::Scalar;
+using codegen::Variable;
+
+/// The least work, in units of `OpInfo::cost`, that repays waking the threads.
+constexpr int kLeastThreadedWork = 40'000;
+/// The least work in a chunk, where the number of chunks follows from the size of the loop.
+constexpr int kLeastChunkWork = kLeastThreadedWork / 4;
+constexpr int kMostReduceChunks = 64;
+constexpr int kMostMapChunks = 256;
+/// A vector loop is cut at multiples of this, so that only its last chunk has a scalar remainder.
+constexpr int kVectorGrain = 64;
+
+struct Range {
+  Variable begin;
+  Variable end;
+  int grain;  ///< The iterations in each of the pieces that the runtime shares out.
+};
+
+codegen::Writer::Body print_chunk(Printer& printer, const ParallelLoop& parallel,
+                                  const Range& range, const std::vector<Variable>& partials) {
+  codegen::Writer& out = printer.out;
+  out.begin_function();
+  printer.scopes.emplace_back();
+  if (range.grain > 1) {
+    out.line("begin = {} + {} * begin;", out.read(range.begin), range.grain);
+    out.line("end = {} + {} * end;", out.read(range.begin), range.grain);
+    out.line("if (end - {0} > 0) end = {0};", out.read(range.end));
+  }
+  for (const auto& [container, combiner] : parallel.accumulators) {
+    define_register(printer, container,
+                    Graph(printer).value(ir::identity(combiner, container.dtype)));
+  }
+  emit_stretch(printer, parallel, "begin", "end");
+  for (std::size_t n = 0; n < partials.size(); ++n) {
+    write_cell(printer, out.read(partials[n]) + "[chunk]",
+               element(printer, {parallel.accumulators[n].container, {}}));
+  }
+  printer.scopes.pop_back();
+  return out.end_function();
+}
+
+/// Defines the function `name`, and declares `captured` for it in the current one. gcc heeds
+/// `restrict` on a field only if a parameter has the struct's own type.
+void define_chunk(Printer& printer, const std::string& name, const codegen::Writer::Body& body) {
+  std::string fields;
+  std::string copies;
+  std::vector<std::string> values;
+  for (const Variable& variable : body.captured) {
+    fields += fmt::format(" {} {};", variable.type, variable.name);
+    copies += fmt::format("  {0} {1} = captured->{1};\n", variable.type, variable.name);
+    values.push_back(printer.out.read(variable));
+  }
+  printer.definitions += fmt::format(
+      "\nstruct {0} {{{1} }};\n"
+      "__attribute__((noinline)) static int {0}(const levada_runtime* runtime, "
+      "const struct {0}* restrict captured, long begin, long end, long chunk, "
+      "levada_cell* failure) {{\n{2}{3}}}\n",
+      name, fields, copies, body.text);
+  printer.out.line("struct {0} {0}_captured = {{{1}}};", name, fmt::join(values, ", "));
+}
+
+void combine_partials(Printer& printer, const ParallelLoop& parallel,
+                      const std::vector<Variable>& partials, const std::string& chunks) {
+  printer.block(fmt::format("for (long n = 0; n < {}; ++n)", chunks), [&] {
+    for (std::size_t n = 0; n < partials.size(); ++n) {
+      const auto& [container, combiner] = parallel.accumulators[n];
+      const Scalar cell = codegen::cell_contents(partials[n].name + "[n]", container.dtype);
+      update(printer, {container, {}}, combiner,
+             Graph(printer).compute(cell.dtype, cell.real, cell.imag));
+    }
+  });
+}
+
+void emit_nonempty_loop(Printer& printer, const ParallelLoop& parallel, const Range& range) {
+  codegen::Writer& out = printer.out;
+  std::vector<Variable> partials;
+  for (std::size_t n = 0; n < parallel.accumulators.size(); ++n) {
+    partials.push_back(out.variable("partials", "levada_cell*"));
+    out.line("levada_cell {}[{}];", partials.back().name, kMostReduceChunks);
+  }
+  const std::size_t math_before = printer.prelude.vector_math_calls();
+  const std::string name = out.fresh_name("body");
+  define_chunk(printer, name, print_chunk(printer, parallel, range, partials));
+
+  std::string begin = range.begin.name;
+  std::string end = range.end.name;
+  if (range.grain > 1) {
+    end = out.declare("x", "long", fmt::format("({} - {} - 1) / {} + 1", end, begin, range.grain))
+              .name;
+    begin = "0";
+  }
+  // gcc may run the last iterations of any chunk without vectors, and the vector version of a math
+  // function rounds differently. Such a loop must be cut in the same places for any thread count.
+  const bool rounds_by_chunk =
+      !partials.empty() ||
+      (parallel.schedule.vector && printer.prelude.vector_math_calls() > math_before);
+  const std::string work = Graph(printer).value(*parallel.schedule.threaded_work).real;
+  const std::string many =
+      parallel.schedule.uniform && !rounds_by_chunk
+          ? "0"
+          : fmt::format("{}({} / {}, {} - {}, {})", printer.prelude.helper("chunk_count"), work,
+                        kLeastChunkWork, end, begin,
+                        partials.empty() ? kMostMapChunks : kMostReduceChunks);
+  const std::string chunks =
+      out.declare("chunks", "long",
+                  fmt::format("{} >= {} ? {} : 1", work, kLeastThreadedWork, many))
+          .name;
+  out.call_or_leave(
+      fmt::format("{0}(runtime, (levada_body*){1}, &{1}_captured, {2}, {3}, {4}, failure)",
+                  printer.prelude.helper("run_chunks"), name, begin, end, chunks));
+  if (!partials.empty()) combine_partials(printer, parallel, partials, chunks);
+}
+
+}  // namespace
+
+void emit_threaded_loop(Printer& printer, const ParallelLoop& parallel) {
+  const Range range{printer.out.declare("x", "long", print_index(printer, parallel.loop.begin)),
+                    printer.out.declare("x", "long", print_index(printer, parallel.loop.end)),
+                    parallel.schedule.vector ? kVectorGrain : 1};
+  printer.block(fmt::format("if ({} < {})", range.begin.name, range.end.name),
+                [&] { emit_nonempty_loop(printer, parallel, range); });
+}
+
+}  // namespace levada::cpu

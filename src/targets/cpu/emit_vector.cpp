@@ -1,0 +1,204 @@
+#include <algorithm>
+
+#include "codegen/indices.hpp"
+#include "codegen/memory.hpp"
+#include "codegen/statements.hpp"
+#include "codegen/values.hpp"
+#include "ir/walk.hpp"
+#include "machine/cpu.hpp"
+#include "targets/cpu/emit.hpp"
+
+namespace levada::cpu {
+namespace {
+
+using codegen::Graph;
+using codegen::ParallelLoop;
+using codegen::Printer;
+using codegen::Scalar;
+using ir::DType;
+
+/// How many independent vector updates keep the floating-point units busy.
+constexpr int kUpdatesInFlight = 4;
+
+int part_bytes(DType dtype) { return ir::size_in_bytes(ir::real_part(dtype)); }
+
+/// Enough iterations to fill a vector of the narrowest type that the loop keeps in memory.
+int lane_count(const ParallelLoop& parallel) {
+  int narrowest = sizeof(double);
+  for (const ir::Accumulator& accumulator : parallel.accumulators) {
+    narrowest = std::min(narrowest, part_bytes(accumulator.container.dtype));
+  }
+  const auto note = [&](const ir::Memlet& memlet) {
+    if (!memlet.subscripts.empty()) {
+      narrowest = std::min(narrowest, part_bytes(memlet.container.dtype));
+    }
+  };
+  ir::for_each_node(parallel.loop.body, [&](const ir::NodePtr& node) {
+    if (const auto* store = node->as<ir::Store>()) note(store->target);
+    ir::for_each_operand(*node, [&](const ir::Value& root) {
+      ir::for_each_value(root, [&](const ir::Value& value) {
+        if (const auto* load = value.as<ir::Load>()) note(load->source);
+        if (value.as<ir::Tasklet>() && value.dtype() != DType::Bool) {
+          narrowest = std::min(narrowest, part_bytes(value.dtype()));
+        }
+      });
+    });
+  });
+  return machine::vector_bytes() / narrowest;
+}
+
+/// A reduction as arrays of partial results, one for each lane, which the C compiler keeps in
+/// vector registers. Each accumulator has a few such banks. An iteration updates the first and
+/// moves it to the back, so updates overlap although the body is printed only once.
+///
+/// `omp simd reduction` has one bank and adds its lanes one by one, even for an empty loop.
+class Lanes {
+ public:
+  Lanes(Printer& printer, const ParallelLoop& parallel, int count)
+      : printer_(printer), parallel_(parallel), count_(count) {
+    int vectors = 0;
+    for (const ir::Accumulator& accumulator : parallel.accumulators) {
+      vectors += count * ir::size_in_bytes(accumulator.container.dtype) / machine::vector_bytes();
+    }
+    for (const ir::Accumulator& accumulator : parallel.accumulators) {
+      const DType dtype = accumulator.container.dtype;
+      const int banks =
+          ir::is_float(ir::real_part(dtype)) ? std::max(1, kUpdatesInFlight / vectors) : 1;
+      Partial& partial = partials_.emplace_back(accumulator);
+      for (int n = 0; n < banks; ++n) partial.banks.push_back(declare_bank(dtype));
+    }
+  }
+
+  void start() {
+    each_lane(count_, [&](const Partial& partial) {
+      const Scalar identity = Graph(printer_).value(
+          ir::identity(partial.accumulator.combiner, partial.accumulator.container.dtype));
+      for (const Scalar& bank : partial.banks) assign(printer_, lane(bank), identity);
+    });
+  }
+
+  /// Runs one iteration in each lane, from the index `first`.
+  void step(const std::string& first) {
+    simd_loop(count_, [&] {
+      for (const Partial& partial : partials_) {
+        define_register(printer_, partial.accumulator.container, lane(partial.banks[0]));
+      }
+      printer_.in_vector_loop = true;
+      print_iteration(printer_, parallel_.node,
+                      printer_.out.declare("i", "long", first + " + lane"));
+      printer_.in_vector_loop = false;
+      for (const Partial& partial : partials_) {
+        for (std::size_t n = 1; n < partial.banks.size(); ++n) {
+          assign(printer_, lane(partial.banks[n - 1]), lane(partial.banks[n]));
+        }
+        assign(printer_, lane(partial.banks.back()),
+               element(printer_, {partial.accumulator.container, {}}));
+      }
+    });
+  }
+
+  /// Combines the banks, then halves the lanes until two are left for the accumulator.
+  void finish() {
+    if (std::ranges::any_of(partials_, [](const Partial& p) { return p.banks.size() > 1; })) {
+      each_lane(count_, [&](const Partial& partial) {
+        std::vector<Scalar> places;
+        for (const Scalar& bank : partial.banks) places.push_back(lane(bank));
+        assign(printer_, places[0], combined(partial, places));
+      });
+    }
+    for (int half = count_ / 2; half > 1; half /= 2) {
+      each_lane(half, [&](const Partial& partial) {
+        const Scalar& bank = partial.banks[0];
+        assign(printer_, lane(bank),
+               combined(partial, {lane(bank), lane(bank, fmt::format("lane + {}", half))}));
+      });
+    }
+    for (const Partial& partial : partials_) {
+      const Scalar& bank = partial.banks[0];
+      update(printer_, {partial.accumulator.container, {}}, partial.accumulator.combiner,
+             combined(partial, {lane(bank, "0"), lane(bank, "1")}));
+    }
+  }
+
+ private:
+  struct Partial {
+    ir::Accumulator accumulator;
+    std::vector<Scalar> banks = {};  ///< The names of arrays.
+  };
+
+  static Scalar lane(const Scalar& bank, std::string_view index = "lane") {
+    return {bank.dtype, fmt::format("{}[{}]", bank.real, index),
+            fmt::format("{}[{}]", bank.imag, index)};
+  }
+
+  Scalar declare_bank(DType dtype) {
+    const auto declare = [&] {
+      std::string name = printer_.out.fresh_name("bank");
+      printer_.out.line("{} {}[{}];", codegen::storage_type(dtype), name, count_);
+      return name;
+    };
+    return {dtype, declare(), ir::is_complex(dtype) ? declare() : ""};
+  }
+
+  Scalar combined(const Partial& partial, const std::vector<Scalar>& places) {
+    Graph graph(printer_);
+    std::vector<Scalar> values;
+    for (const Scalar& place : places) {
+      values.push_back(graph.compute(place.dtype, place.real, place.imag));
+    }
+    for (std::size_t n = 0; n + 1 < values.size(); n += 2) {
+      values.push_back(graph.apply(partial.accumulator.combiner, {values[n], values[n + 1]}));
+    }
+    return values.back();
+  }
+
+  void simd_loop(int lanes, const std::function<void()>& contents) {
+    printer_.out.line("#pragma omp simd");
+    printer_.block(fmt::format("for (long lane = 0; lane < {}; ++lane)", lanes), contents);
+  }
+
+  void each_lane(int lanes, const std::function<void(const Partial&)>& contents) {
+    simd_loop(lanes, [&] { std::ranges::for_each(partials_, contents); });
+  }
+
+  Printer& printer_;
+  const ParallelLoop& parallel_;
+  int count_;
+  std::vector<Partial> partials_;
+};
+
+/// Whole vectors go through `Lanes`, and the rest through a plain loop. A short loop pays only for
+/// one comparison.
+void emit_vector_reduction(Printer& printer, const ParallelLoop& parallel, const std::string& begin,
+                           const std::string& end) {
+  const int count = lane_count(parallel);
+  const std::string next = printer.out.declare("next", "long", begin).name;
+  printer.block(fmt::format("if ({0} < {1} && {1} - {0} >= {2})", next, end, count), [&] {
+    Lanes lanes(printer, parallel, count);
+    lanes.start();
+    printer.block(fmt::format("for (; {0} < {1} - {2}; {0} += {3})", next, end, count - 1, count),
+                  [&] { lanes.step(next); });
+    lanes.finish();
+  });
+  print_loop(printer, parallel.node, next, end);
+}
+
+}  // namespace
+
+void emit_stretch(Printer& printer, const ParallelLoop& parallel, const std::string& begin,
+                  const std::string& end) {
+  if (!parallel.schedule.vector) return print_loop(printer, parallel.node, begin, end);
+  hoist_divisions(printer, parallel.loop.body);
+  if (!parallel.accumulators.empty()) return emit_vector_reduction(printer, parallel, begin, end);
+  printer.in_vector_loop = true;
+  print_loop(printer, parallel.node, begin, end, "omp simd");
+  printer.in_vector_loop = false;
+}
+
+void emit_local_loop(Printer& printer, const ParallelLoop& parallel) {
+  const std::string begin = name_index(printer, parallel.loop.begin);
+  const std::string end = name_index(printer, parallel.loop.end);
+  emit_stretch(printer, parallel, begin, end);
+}
+
+}  // namespace levada::cpu

@@ -1,0 +1,61 @@
+#include "targets/cpu/generate.hpp"
+
+#include <dlfcn.h>
+
+#include "codegen/functions.hpp"
+#include "machine/cpu.hpp"
+#include "targets/cpu/emit.hpp"
+
+namespace levada::cpu {
+namespace {
+
+/// glibc's vector math library, or null. It stays loaded, since the generated code needs it next.
+void* libmvec() {
+  static void* const library = dlopen("libmvec.so.1", RTLD_LAZY | RTLD_LOCAL);
+  return library;
+}
+
+/// glibc adds a function for all of x86's vector widths at once, so the narrowest stands for all.
+bool has_vector_version(const std::string& symbol, int arity, ir::DType dtype) {
+  const std::string mangled =
+      fmt::format("_ZGVbN{}{}_{}", 16 / ir::size_in_bytes(dtype), std::string(arity, 'v'), symbol);
+  return libmvec() != nullptr && dlsym(libmvec(), mangled.c_str()) != nullptr;
+}
+
+}  // namespace
+
+codegen::CSource generate(const ir::Program& program) {
+  using codegen::ScheduleKind;
+  const codegen::Target target{
+      .loops = {{ScheduleKind::Serial, emit_local_loop},
+                {ScheduleKind::Vector, emit_local_loop},
+                {ScheduleKind::Threaded, emit_threaded_loop}},
+      .products = {{ir::ProductImplementation::Blas, emit_blas_product}},
+      .has_vector_version = has_vector_version,
+      .has_fma = machine::has_fma(),
+  };
+  return codegen::print_program(program, target);
+}
+
+std::vector<std::string> compiler_flags(bool is_clang) {
+  std::vector<std::string> flags = {
+      "-std=gnu11", "-O2", "-march=native", "-fopenmp-simd", "-fPIC", "-shared", "-nostdlib",
+      "-pipe", "-w", "-fno-stack-protector",
+      // The arithmetic of the IR: rounded as written, without side effects, and wrapping.
+      "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math", "-fwrapv",
+      // An `Alias` may change the type of memory.
+      "-fno-strict-aliasing"};
+  if (machine::vector_bytes() == 64) flags.emplace_back("-mprefer-vector-width=512");
+  if (!is_clang) {
+    // It would move a math call into one arm of a select, where it cannot be vectorized.
+    flags.emplace_back("-fno-tree-sink");
+  }
+  return flags;
+}
+
+std::vector<std::string> link_libraries() {
+  if (libmvec() == nullptr) return {"-lm"};
+  return {"-lmvec", "-lm"};
+}
+
+}  // namespace levada::cpu
