@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "array/operand.hpp"
+
+namespace levada::array {
+
+struct ReduceOptions {
+  bool keepdims = false;
+  std::optional<DType> dtype = std::nullopt;
+  std::optional<Scalar> initial = std::nullopt;
+};
+
+/// `np.<name>.reduce`, over every axis if none are given.
+Result reduce(Builder& builder, std::string_view name, const View& array,
+              const std::optional<Axes>& axes, const ReduceOptions& options = {});
+/// `np.<name>.accumulate`.
+View accumulate(Builder& builder, std::string_view name, const View& array, int axis,
+                std::optional<DType> dtype = std::nullopt);
+/// The position of the first NaN, or else of the first largest or smallest element.
+Result arg_extreme(Builder& builder, bool largest, const View& array, std::optional<int> axis,
+                   bool keepdims = false);
+
+}  // namespace levada::array

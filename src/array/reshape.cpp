@@ -1,0 +1,275 @@
+#include "array/reshape.hpp"
+
+#include <algorithm>
+
+#include "array/creation.hpp"
+#include "array/layout.hpp"
+#include "array/shape.hpp"
+
+namespace levada::array {
+namespace {
+
+View reversed(const View& array) { return with_axes(array, plain_order(rank_of(array), Order::F)); }
+
+/// Fails if the product of `extents` would wrap, and so might pass for a smaller one.
+void check_product(Builder& builder, const Shape& extents, const ir::Failure& failure) {
+  Expr product = 1;
+  for (const Expr extent : extents) {
+    if (product != Expr(1)) {
+      builder.check(!ir::apply(Op::MultiplyOverflows, {ir::index(product), ir::index(extent)}),
+                    failure);
+    }
+    product = product * extent;
+  }
+}
+
+/// `size(from) / size(known)`, with common extents cancelled so that the quotient stays simple.
+Expr missing_extent(Shape from, const Shape& known) {
+  Expr divisor = 1;
+  for (const Expr extent : known) {
+    const auto twin = std::ranges::find(from, extent);
+    if (twin == from.end()) {
+      divisor = divisor * extent;
+    } else {
+      from.erase(twin);
+    }
+  }
+  return sym::floor_div(sym::product(from), divisor);
+}
+
+/// `shape` with its negative extent worked out, once it is checked to be as large as `from`.
+Shape completed(Builder& builder, const Shape& from, Shape shape) {
+  const ir::Failure mismatch =
+      shape_failure("ValueError", "cannot reshape array of shape {} into shape {}", {from, shape});
+  const auto by_sign = [&](Expr extent, Expr given, Expr inferred) {
+    if (builder.holds(ir::less_equal(0, extent))) return given;
+    return builder.holds(ir::less(extent, 0)) ? inferred : sym::select(extent, given, inferred);
+  };
+  Shape known;
+  Expr unknowns = 0;
+  for (const Expr extent : shape) {
+    known.push_back(by_sign(extent, extent, 1));
+    unknowns = unknowns + by_sign(extent, 0, 1);
+  }
+  builder.check(ir::less_equal(unknowns, 1),
+                {"ValueError", "can only specify one unknown dimension", {}});
+  if (unknowns != Expr(0)) {
+    builder.check(ir::equal(unknowns, 0) || !is_empty(known), mismatch);
+    const Expr missing = missing_extent(from, known);
+    for (Expr& extent : shape) extent = compact_extent(builder, by_sign(extent, extent, missing));
+  }
+  const Expr size = sym::product(from);
+  if (!builder.facts().proves_equal(sym::product(shape), size)) {
+    check_product(builder, known, mismatch);
+    builder.check(ir::equal(sym::product(shape), size), mismatch);
+  }
+  return shape;
+}
+
+/// The same container's view, if only axes of extent 1 come or go.
+std::optional<View> with_same_axes(Builder& builder, View array, const Shape& shape) {
+  std::erase_if(array.axes, [&](const View::Axis& axis) { return is_one(builder, axis.extent); });
+  for (int axis = 0; axis < std::ssize(shape); ++axis) {
+    if (is_one(builder, shape[axis])) {
+      array = with_unit_axis(std::move(array), axis);
+    } else if (axis < rank_of(array) && same(builder, array.axes[axis].extent, shape[axis])) {
+      array.axes[axis].extent = shape[axis];
+    } else {
+      return std::nullopt;
+    }
+  }
+  return array.rank() == shape.size() ? std::optional(array) : std::nullopt;
+}
+
+/// Evenly spaced elements, which any axes may share out.
+struct Run {
+  Expr length;
+  Expr stride;
+};
+
+/// The longest runs that neighbouring axes are known to make, fastest first.
+std::vector<Run> runs_of(Builder& builder, const View& array) {
+  const std::vector<Expr> strides = strides_of(builder, array);
+  std::vector<Run> runs;
+  for (const int axis : plain_order(rank_of(array), Order::F)) {
+    const Expr extent = array.axes[axis].extent;
+    if (is_one(builder, extent)) continue;
+    if (!runs.empty() && same(builder, strides[axis], runs.back().length * runs.back().stride)) {
+      runs.back().length = runs.back().length * extent;
+    } else {
+      runs.push_back({extent, strides[axis]});
+    }
+  }
+  return runs;
+}
+
+/// When a view can have a new shape, and its strides if so.
+struct Regrouping {
+  Value possible;
+  std::vector<Expr> strides;
+};
+
+/// NumPy's rule in full: wherever the even spacing breaks, a new axis must begin.
+Regrouping general_regrouping(Builder& builder, const View& array, const Shape& shape) {
+  const std::vector<Expr> new_blocks = ir::dense_layout(shape).strides;
+  Regrouping result{ir::boolean(true), new_blocks};
+  Expr block = 1;
+  std::optional<Expr> even_stride;
+  for (const auto& [length, stride] : runs_of(builder, array)) {
+    if (even_stride) {
+      Value joins = ir::less(length, 2) || ir::less(block, 2) || ir::equal(stride, *even_stride);
+      for (const Expr start : new_blocks) joins = joins || ir::equal(start, block);
+      result.possible = result.possible && joins;
+    }
+    // The slowest run that starts within a new axis's block sets that axis's stride.
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+      const Expr within = sym::floor_div(stride * new_blocks[axis], block);
+      result.strides[axis] =
+          even_stride ? sym::select(new_blocks[axis] - block, within, result.strides[axis])
+                      : within;
+    }
+    even_stride = builder.facts().simplify(
+        even_stride ? sym::select(length - 2, length * stride, *even_stride) : length * stride);
+    block = block * length;
+  }
+  result.possible = result.possible || is_empty(array.shape());
+  return result;
+}
+
+/// A view where `regrouping` is possible and a copy where not, chosen at run time if need be.
+View view_or_copy(Builder& builder, const View& array, const Shape& shape,
+                  const Regrouping& regrouping) {
+  const DType dtype = array.dtype();
+  ir::Layout layout = ir::dense_layout(shape);
+  if (builder.holds(!regrouping.possible)) {
+    const View packed = copy(builder, array, dtype, Order::C);
+    if (const auto same_axes = with_same_axes(builder, packed, shape)) return *same_axes;
+    return builder.alias(dtype, layout, packed.origin);
+  }
+  const Value possible = builder.let(regrouping.possible);
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    const Expr strided = builder.facts().simplify(regrouping.strides[axis]);
+    layout.strides[axis] = builder.let_index(
+        ir::apply(Op::Select, {possible, ir::index(strided), ir::index(layout.strides[axis])}));
+  }
+  const ir::Memlet reference = builder.variable(DType::Reference);
+  const auto point_at = [&](const View& target) {
+    builder.emit(ir::Block{ir::Point{reference, target.origin}});
+  };
+  builder.if_else(
+      possible, [&] { point_at(array); }, [&] { point_at(copy(builder, array, dtype, Order::C)); });
+  return builder.open(dtype, layout, reference);
+}
+
+}  // namespace
+
+View transpose(Builder& builder, const View& array, const Axes& axes) {
+  if (axes.size() != array.rank()) builder.fail({"ValueError", "axes don't match array", {}});
+  Axes order;
+  for (const int given : axes) {
+    const int axis = checked_axis(builder, given, rank_of(array));
+    if (std::ranges::count(order, axis) > 0) {
+      builder.fail({"ValueError", "repeated axis in transpose", {}});
+    }
+    order.push_back(axis);
+  }
+  return with_axes(array, order);
+}
+
+View diagonal(Builder& builder, const View& array, Expr offset, int first, int second) {
+  if (array.rank() < 2) {
+    builder.fail({"ValueError", "diag requires an array of at least two dimensions", {}});
+  }
+  first = checked_axis(builder, first, rank_of(array));
+  second = checked_axis(builder, second, rank_of(array));
+  if (first == second) builder.fail({"ValueError", "axis1 and axis2 cannot be the same", {}});
+  const auto smaller = [&](Expr x, Expr y) {
+    return builder.holds(ir::less_equal(x, y)) ? x : sym::min(x, y);
+  };
+  const auto larger = [&](Expr x, Expr y) {
+    return builder.holds(ir::less_equal(y, x)) ? x : sym::max(x, y);
+  };
+  const Expr rows = array.axes[first].extent;
+  const Expr columns = array.axes[second].extent;
+  offset = compact(builder, smaller(larger(offset, -rows), columns));
+  const Expr column = builder.facts().simplify(larger(offset, 0));
+  const Expr row = column - offset;
+  const Expr length = compact_extent(builder, smaller(rows - row, columns - column));
+
+  const View square = sliced(sliced(array, first, row, length), second, column, length);
+  View::Axis along = square.axes[first];
+  for (std::size_t i = 0; i < along.step.size(); ++i) {
+    along.step[i] = along.step[i] + square.axes[second].step[i];
+  }
+  Axes others = all_axes(rank_of(array));
+  std::erase_if(others, [&](int axis) { return axis == first || axis == second; });
+  View result = with_axes(square, others);
+  result.axes.push_back(along);
+  return result;
+}
+
+View complex_part(Builder& builder, const View& array, bool imaginary) {
+  const DType dtype = real_part(array.dtype());
+  if (!is_complex(array.dtype())) {
+    if (!imaginary) return array;
+    return tabulate(builder, array.shape(), dtype, axis_order(builder, array, Order::A),
+                    [&](const Indices&) { return ir::integer(0, dtype); });
+  }
+  ir::Layout layout{array.shape(), strides_of(builder, array)};
+  for (Expr& stride : layout.strides) stride = stride * 2;
+  layout.shape.emplace_back(2);
+  layout.strides.emplace_back(1);
+  View pairs = builder.alias(dtype, layout, array.origin);
+  pairs = sliced(std::move(pairs), rank_of(array), imaginary ? 1 : 0, 1);
+  pairs.axes.pop_back();
+  return pairs;
+}
+
+std::optional<View> regrouped(Builder& builder, const View& array, const Shape& shape) {
+  if (auto same_axes = with_same_axes(builder, array, shape)) return same_axes;
+  const std::vector<Run> runs = runs_of(builder, array);
+  ir::Layout layout = ir::dense_layout(shape);
+  if (!runs.empty() && as_boolean(is_empty(shape)) != true) {
+    auto run = runs.begin();
+    Expr covered = 1;
+    for (const int axis : plain_order(static_cast<int>(shape.size()), Order::F)) {
+      layout.strides[axis] = run->stride * covered;
+      covered = covered * shape[axis];
+      if (run + 1 != runs.end() && same(builder, covered, run->length)) {
+        ++run;
+        covered = 1;
+      }
+    }
+    if (run + 1 != runs.end()) return std::nullopt;
+  }
+  return builder.alias(array.dtype(), layout, array.origin);
+}
+
+View reshape(Builder& builder, const View& array, const Shape& shape, Order order) {
+  if (order == Order::K) {
+    builder.fail({"ValueError", "order 'K' is not permitted for reshaping", {}});
+  }
+  if (order == Order::A) order = closest_order(builder, array);
+  Shape extents = completed(builder, array.shape(), shape);
+  const View source = order == Order::F ? reversed(array) : array;
+  if (order == Order::F) std::ranges::reverse(extents);
+  std::optional<View> result = regrouped(builder, source, extents);
+  if (!result) {
+    result = view_or_copy(builder, source, extents, general_regrouping(builder, source, extents));
+  }
+  return order == Order::F ? reversed(*result) : *result;
+}
+
+View ravel(Builder& builder, const View& array, Order order) {
+  const View source =
+      with_axes(array, order == Order::K ? iteration_order(builder, {array}, rank_of(array))
+                                         : axis_order(builder, array, order));
+  const Shape flat = {compact_extent(builder, sym::product(array.shape()))};
+  // Unlike `reshape`, this never gives a view with gaps.
+  const Value contiguous = is_contiguous(builder, source, Order::C);
+  if (!builder.holds(contiguous)) return view_or_copy(builder, source, flat, {contiguous, {1}});
+  if (const auto same_axes = with_same_axes(builder, source, flat)) return *same_axes;
+  return builder.alias(array.dtype(), ir::dense_layout(flat), array.origin);
+}
+
+}  // namespace levada::array

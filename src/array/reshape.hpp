@@ -1,0 +1,19 @@
+#pragma once
+
+#include <optional>
+
+#include "array/operand.hpp"
+
+namespace levada::array {
+
+View transpose(Builder& builder, const View& array, const Axes& axes);
+View diagonal(Builder& builder, const View& array, Expr offset, int first, int second);
+View complex_part(Builder& builder, const View& array, bool imaginary);
+
+/// `array` in a shape of the same size, read in C order, if that is known to need no copy.
+std::optional<View> regrouped(Builder& builder, const View& array, const Shape& shape);
+/// A view exactly where NumPy gives one, else a copy. One extent may be negative, to be inferred.
+View reshape(Builder& builder, const View& array, const Shape& shape, Order order = Order::C);
+View ravel(Builder& builder, const View& array, Order order = Order::C);
+
+}  // namespace levada::array
