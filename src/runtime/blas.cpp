@@ -1,0 +1,60 @@
+#include "runtime/blas.hpp"
+
+#include <string>
+
+#include "runtime/abi.h"
+#include "runtime/fork.hpp"
+#include "runtime/symbols.hpp"
+
+namespace levada::runtime {
+namespace {
+
+std::mutex hold_mutex;
+[[maybe_unused]] const bool fork_safe = hold_across_fork<hold_mutex>();
+int holders;
+int threads_before_hold;
+
+bool find_controls(void* library, const std::string& getter, const std::string& setter,
+                   Blas& blas) {
+  return find_function(library, getter.c_str(), blas.get_threads) &&
+         find_function(library, setter.c_str(), blas.set_threads);
+}
+
+}  // namespace
+
+void find_thread_controls(Blas& blas) {
+  // NumPy and SciPy each bundle an OpenBLAS, so a search of the whole process may find the other.
+  void* library = library_of(blas.gemm[LEVADA_FLOAT64]);
+  if (library == nullptr) return;
+  for (const std::string prefix : {"scipy_openblas_", "openblas_"}) {
+    for (const std::string suffix : {"", "64_", "_64"}) {
+      int (*threading)() = nullptr;
+      if (!find_function(library, (prefix + "get_parallel" + suffix).c_str(), threading)) continue;
+      // A build on OpenMP already keeps to one thread inside a parallel loop, and its setter would
+      // shrink our own pool.
+      constexpr int kOwnThreads = 1;
+      if (threading() == kOwnThreads) {
+        find_controls(library, prefix + "get_num_threads" + suffix,
+                      prefix + "set_num_threads" + suffix, blas);
+      }
+      return;
+    }
+  }
+  find_controls(library, "MKL_Get_Max_Threads", "MKL_Set_Num_Threads", blas);
+}
+
+SingleThreadedBlas::SingleThreadedBlas(const Blas& blas) : blas_(blas) {
+  if (blas_.set_threads == nullptr) return;
+  const std::lock_guard lock(hold_mutex);
+  if (holders++ > 0) return;
+  threads_before_hold = blas_.get_threads();
+  if (threads_before_hold != 1) blas_.set_threads(1);
+}
+
+SingleThreadedBlas::~SingleThreadedBlas() {
+  if (blas_.set_threads == nullptr) return;
+  const std::lock_guard lock(hold_mutex);
+  if (--holders == 0 && threads_before_hold != 1) blas_.set_threads(threads_before_hold);
+}
+
+}  // namespace levada::runtime

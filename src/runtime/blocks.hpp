@@ -1,0 +1,34 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+
+namespace levada::runtime {
+
+/// The header of a buffer. Its data follows directly.
+struct alignas(64) Block {
+  std::atomic<long> count;
+  long bytes;
+  bool holds_references;
+  Block* next_idle;
+  std::size_t capacity;
+  void* origin;        ///< What the system handed out.
+  std::size_t mapped;  ///< The length of the mapping at `origin`, or 0 if `malloc` supplied it.
+};
+static_assert(sizeof(Block) == 64);
+
+/// Memory from the system, or null if there is none even after the pool has been emptied.
+Block* new_block(std::size_t capacity);
+void delete_block(Block* block);
+
+/// The pool that all threads share, so that a repeated call touches no fresh pages. It keeps up to
+/// 256 blocks and an eighth of the machine's or container's memory, and drops the oldest first.
+Block* take_from_pool(std::size_t capacity);
+void give_to_pool(Block* block);
+void empty_pool();
+std::size_t pooled_bytes();
+
+/// The blocks that have been made and are neither deleted nor in the pool.
+long blocks_outside_pool();
+
+}  // namespace levada::runtime

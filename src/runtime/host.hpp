@@ -1,0 +1,25 @@
+#pragma once
+
+#include "runtime/abi.h"
+#include "runtime/blas.hpp"
+
+namespace levada::runtime {
+
+/// What the program that calls compiled code supplies. Any thread of the call may ask.
+class Host {
+ public:
+  /// Asked at every product, so loaded on first need. Null gives LEVADA_HOST_ERROR.
+  virtual const Blas* blas() = 0;
+  /// Whether the call should stop. Asked only while `*signalled` is set.
+  virtual bool interrupted() = 0;
+
+ protected:
+  ~Host() = default;
+};
+
+/// The table for one call. `host` and `signalled` must last as long as the call does.
+levada_runtime make_runtime(Host& host, const volatile int& signalled);
+
+inline Host& host_of(const levada_runtime* runtime) { return *static_cast<Host*>(runtime->host); }
+
+}  // namespace levada::runtime

@@ -1,0 +1,19 @@
+#pragma once
+
+namespace levada::runtime {
+
+/// The entry points that GNU's, LLVM's and Intel's OpenMP libraries have in common.
+struct OpenMp {
+  void (*parallel)(void (*body)(void*), void* data, unsigned threads, unsigned flags);
+  int (*max_threads)();
+  int (*team_size)();
+  int (*thread_number)();
+  /// Ends the calling thread's workers. Null before OpenMP 5.
+  int (*pause)(int kind);
+};
+
+/// The library that the process already has, or else libgomp. Null if there is none, or in a forked
+/// child whose library still counts on the parent's threads.
+const OpenMp* openmp();
+
+}  // namespace levada::runtime

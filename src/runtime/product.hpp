@@ -1,0 +1,12 @@
+#pragma once
+
+#include "runtime/abi.h"
+
+namespace levada::runtime {
+
+/// See `levada_runtime`. The result is cut into tiles that depend on the sizes alone, so it does
+/// not change with the number of threads.
+int product(const levada_runtime* runtime, int type, long m, long n, long k,
+            const levada_matrix* result, const levada_matrix* left, const levada_matrix* right);
+
+}  // namespace levada::runtime

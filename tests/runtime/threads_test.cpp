@@ -1,0 +1,118 @@
+#include "runtime/threads.hpp"
+
+#include <gmock/gmock.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <functional>
+#include <limits>
+#include <thread>
+#include <utility>
+#include <vector>
+
+#include "thread_limit.hpp"
+
+namespace levada::runtime {
+namespace {
+
+using testing::ElementsAre;
+using Range = std::pair<long, long>;
+using Body = std::function<int(Range range, long chunk, levada_cell* failure)>;
+
+int run(Range range, long chunks, Body body, levada_cell* failure = nullptr) {
+  const auto call = [](const levada_runtime*, void* captured, long begin, long end, long chunk,
+                       levada_cell* values) {
+    return (*static_cast<Body*>(captured))({begin, end}, chunk, values);
+  };
+  return parallel_for(nullptr, call, &body, range.first, range.second, chunks, failure);
+}
+
+std::vector<Range> pieces(Range range, long chunks) {
+  constexpr Range kUnseen{1, -1};
+  std::vector<Range> seen(16, kUnseen);
+  run(range, chunks, [&](Range piece, long chunk, levada_cell*) {
+    seen.at(chunk) = piece;
+    return 0;
+  });
+  std::erase(seen, kUnseen);
+  return seen;
+}
+
+TEST(ParallelFor, CutsTheSameChunksOnAnyNumberOfThreads) {
+  constexpr long kLow = std::numeric_limits<long>::min();
+  constexpr long kHigh = std::numeric_limits<long>::max();
+  for (const int threads : {1, 2, 5}) {
+    limit_threads(threads);
+    EXPECT_THAT(pieces({-3, 7}, 3), ElementsAre(Range{-3, 1}, Range{1, 4}, Range{4, 7}));
+    EXPECT_THAT(pieces({0, 2}, 3), ElementsAre(Range{0, 1}, Range{1, 2}, Range{2, 2}));
+    EXPECT_THAT(pieces({kLow, kHigh}, 2), ElementsAre(Range{kLow, 0}, Range{0, kHigh}));
+    EXPECT_THAT(pieces({5, 2}, 0), ElementsAre());
+    EXPECT_EQ(std::ssize(pieces({0, 100}, 0)), threads);
+  }
+}
+
+TEST(ParallelFor, GivesEachThreadItsOwnPiece) {
+  limit_threads(3);
+  EXPECT_EQ(run({0, 100}, 0,
+                [](Range, long chunk, levada_cell*) {
+                  return openmp()->team_size() == 3 && openmp()->thread_number() == chunk ? 0 : -2;
+                }),
+            0);
+}
+
+TEST(ParallelFor, ReportsTheFirstFailureAndRunsAllBeforeIt) {
+  limit_threads(4);
+  for (int turn = 0; turn < 20; ++turn) {
+    std::atomic<int> finished = 0;
+    levada_cell failure[LEVADA_MAX_FAILURE_VALUES];
+    const auto body = [&](Range range, long chunk, levada_cell* values) -> int {
+      if (chunk < 20) return ++finished, 0;
+      if (chunk == 20) std::this_thread::yield();
+      values[LEVADA_MAX_FAILURE_VALUES - 1].integer = range.first;
+      return LEVADA_FIRST_FAILURE - static_cast<int>(chunk);
+    };
+    EXPECT_EQ(run({0, 640}, 64, body, failure), LEVADA_FIRST_FAILURE - 20);
+    EXPECT_EQ(failure[LEVADA_MAX_FAILURE_VALUES - 1].integer, 200);
+    EXPECT_EQ(finished, 20);
+  }
+}
+
+TEST(ParallelFor, RunsAnInnerLoopOnTheSameThread) {
+  limit_threads(2);
+  run({0, 2}, 0, [](Range, long, levada_cell*) {
+    EXPECT_THAT(pieces({0, 9}, 0), ElementsAre(Range{0, 9}));
+    return run({0, 9}, 3, [outer = std::this_thread::get_id()](Range, long, levada_cell*) {
+      EXPECT_EQ(std::this_thread::get_id(), outer);
+      return 0;
+    });
+  });
+}
+
+TEST(ParallelFor, WorksOnBothSidesOfAFork) {
+  limit_threads(2);
+  ASSERT_EQ(pieces({0, 8}, 0).size(), 2U);
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(20);
+    _exit(static_cast<int>(pieces({0, 8}, 0).size()));
+  }
+  int status = 0;
+  waitpid(child, &status, 0);
+  EXPECT_TRUE(testing::ExitedWithCode(2)(status));
+  EXPECT_EQ(pieces({0, 8}, 0).size(), 2U);
+}
+
+int depth_reached() {
+  volatile char frame[4096];
+  frame[0] = 1;
+  return stack_is_low() ? 0 : depth_reached() + frame[0];
+}
+
+TEST(Stack, IsLowBeforeItOverflows) {
+  EXPECT_GT(depth_reached(), 100);
+  std::jthread([] { EXPECT_GT(depth_reached(), 100); });
+}
+
+}  // namespace
+}  // namespace levada::runtime
