@@ -254,6 +254,9 @@ class Arrays:
 @final
 class Executable: ...
 
+def live_buffers() -> int:
+    """How many of the runtime's buffers are held, by running code or by returned arrays."""
+
 # How an input is recognized, and the parameters that it fills, in order:
 #   ("array", dtype, rank, writable)  an exact ndarray, aligned and in native byte order: the
 #                                     array, its extents, then its strides in elements

@@ -1,0 +1,189 @@
+#define LEVADA_IMPORTS_NUMPY
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/vector.h>
+#include <structmember.h>
+
+#include <cstddef>
+#include <new>
+
+#include "python/bindings.hpp"
+#include "python/numpy_api.hpp"
+#include "python/signal_timer.hpp"
+#include "python/variant.hpp"
+#include "runtime/buffers.hpp"
+
+namespace nb = nanobind;
+using namespace nb::literals;
+
+namespace levada::python {
+namespace {
+
+// Written on the C API, since nanobind would make each call go through a bound `__call__`.
+struct Dispatcher {
+  PyObject base;
+  /// A tuple, or null. `_add` replaces it, so a call in progress keeps the one that it began with.
+  PyObject* variants;
+  PyObject* weak_references;
+  Py_ssize_t positional;
+};
+
+Dispatcher& dispatcher(PyObject* self) { return *reinterpret_cast<Dispatcher*>(self); }
+
+template <class Body>
+PyObject* translating_errors(Body body) {
+  try {
+    return body().release().ptr();
+  } catch (nb::python_error& error) {
+    error.restore();
+  } catch (const nb::builtin_exception& error) {
+    PyErr_SetString(PyExc_TypeError, error.what());
+  } catch (const std::bad_alloc&) {
+    PyErr_NoMemory();
+  } catch (const std::exception& error) {
+    PyErr_SetString(PyExc_RuntimeError, error.what());
+  }
+  return nullptr;
+}
+
+std::span<PyObject* const> items(nb::handle tuple) {
+  return {&PyTuple_GET_ITEM(tuple.ptr(), 0), static_cast<std::size_t>(Py_SIZE(tuple.ptr()))};
+}
+
+/// Null if no variant accepts.
+nb::object try_variants(PyObject* self, nb::handle arguments) {
+  const nb::object variants = nb::borrow(dispatcher(self).variants);
+  if (!variants.is_valid()) return {};
+  for (PyObject* variant : items(variants)) {
+    nb::object result = nb::inst_ptr<Variant>(variant)->run(items(arguments));
+    if (result.is_valid()) return result;
+  }
+  return {};
+}
+
+PyObject* call(PyObject* self, PyObject* positional, PyObject* keywords) {
+  return translating_errors([&]() -> nb::object {
+    nb::object arguments = nb::borrow(positional);
+    if (PyTuple_GET_SIZE(positional) != dispatcher(self).positional ||
+        (keywords != nullptr && PyDict_GET_SIZE(keywords) != 0)) {
+      arguments = checked(PyObject_Call(nb::getattr(self, "_bind").ptr(), positional, keywords));
+      if (!PyTuple_Check(arguments.ptr())) throw nb::type_error("`_bind` did not return a tuple");
+    }
+    nb::object result = try_variants(self, arguments);
+    if (result.is_valid()) return result;
+    return nb::handle(self).attr("_miss")(arguments);
+  });
+}
+
+PyObject* run(PyObject* self, PyObject* positional, PyObject* keywords) {
+  static const char* names[] = {"arguments", "declined", nullptr};
+  PyObject* arguments = nullptr;
+  PyObject* declined = nullptr;
+  if (!PyArg_ParseTupleAndKeywords(positional, keywords, "O!O:_run", const_cast<char**>(names),
+                                   &PyTuple_Type, &arguments, &declined)) {
+    return nullptr;
+  }
+  return translating_errors([&] {
+    const nb::object result = try_variants(self, arguments);
+    return result.is_valid() ? result : nb::borrow(declined);
+  });
+}
+
+PyObject* add(PyObject* self, PyObject* variant) {
+  return translating_errors([&] {
+    if (!nb::isinstance<Variant>(variant) || !nb::inst_ready(variant)) {
+      throw nb::type_error("`_add` takes a Variant");
+    }
+    const nb::object added = nb::make_tuple(nb::handle(variant));
+    PyObject*& variants = dispatcher(self).variants;
+    // Making a tuple may collect garbage, and so let another thread add one first.
+    while (true) {
+      const nb::object before = nb::borrow(variants);
+      nb::object after = before.is_valid() ? before + added : added;
+      if (variants != before.ptr()) continue;
+      Py_XSETREF(variants, after.release().ptr());
+      return nb::none();
+    }
+  });
+}
+
+int initialize(PyObject* self, PyObject* positional, PyObject* keywords) {
+  static const char* names[] = {"positional", nullptr};
+  const int parsed =
+      PyArg_ParseTupleAndKeywords(positional, keywords, "n:Dispatcher", const_cast<char**>(names),
+                                  &dispatcher(self).positional);
+  return parsed ? 0 : -1;
+}
+
+int traverse(PyObject* self, visitproc visit, void* arg) {
+  Py_VISIT(Py_TYPE(self));
+  Py_VISIT(dispatcher(self).variants);
+  return 0;
+}
+
+int clear(PyObject* self) {
+  Py_CLEAR(dispatcher(self).variants);
+  return 0;
+}
+
+void deallocate(PyObject* self) {
+  PyTypeObject* type = Py_TYPE(self);
+  PyObject_GC_UnTrack(self);
+  if (dispatcher(self).weak_references != nullptr) PyObject_ClearWeakRefs(self);
+  clear(self);
+  type->tp_free(self);
+  Py_DECREF(type);
+}
+
+template <class Function>
+PyType_Slot slot(int number, Function* function) {
+  return {number, reinterpret_cast<void*>(function)};
+}
+
+nb::object dispatcher_type() {
+  static PyMethodDef methods[] = {
+      {"_add", add, METH_O, nullptr},
+      {"_run", reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(run)),
+       METH_VARARGS | METH_KEYWORDS, nullptr},
+      {}};
+  static PyMemberDef members[] = {
+      {"__weaklistoffset__", T_PYSSIZET, offsetof(Dispatcher, weak_references), READONLY, nullptr},
+      {}};
+  PyType_Slot slots[] = {slot(Py_tp_new, PyType_GenericNew),
+                         slot(Py_tp_init, initialize),
+                         slot(Py_tp_call, call),
+                         slot(Py_tp_traverse, traverse),
+                         slot(Py_tp_clear, clear),
+                         slot(Py_tp_dealloc, deallocate),
+                         {Py_tp_methods, methods},
+                         {Py_tp_members, members},
+                         {}};
+  PyType_Spec spec{"levada._core.Dispatcher", sizeof(Dispatcher), 0,
+                   Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_GC, slots};
+  return checked(PyType_FromSpec(&spec));
+}
+
+// A variant needs no `tp_clear`: any cycle through it passes through its list.
+int traverse_variant(PyObject* self, visitproc visit, void* arg) {
+  Py_VISIT(Py_TYPE(self));
+  if (nb::inst_ready(self)) Py_VISIT(nb::inst_ptr<Variant>(self)->kept().ptr());
+  return 0;
+}
+
+}  // namespace
+
+void bind_calls(nb::module_& module) {
+  if (PyArray_ImportNumPyAPI() < 0) throw nb::python_error();
+  set_up_signal_timer();
+
+  using Objects = const std::vector<nb::object>&;
+  const PyType_Slot variant_slots[] = {slot(Py_tp_traverse, traverse_variant), {}};
+  nb::class_<Variant>(module, "Variant", nb::is_final(), nb::type_slots(variant_slots))
+      .def(nb::init<nb::pointer_and_handle<driver::Executable>, Objects,
+                    const std::vector<std::pair<nb::object, nb::object>>&, Variant::Apart, Objects,
+                    nb::callable>(),
+           "executable"_a, "arguments"_a, "hidden"_a, "apart"_a, "forms"_a, "make_error"_a);
+  module.attr("Dispatcher") = dispatcher_type();
+  module.def("live_buffers", runtime::live_buffers);
+}
+
+}  // namespace levada::python

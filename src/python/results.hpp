@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <variant>
+#include <vector>
+
+#include "python/description.hpp"
+#include "python/result_arrays.hpp"
+#include "python/scalars.hpp"
+#include "runtime/abi.h"
+
+namespace levada::python {
+
+/// See `Form` in _core.pyi.
+struct Form {
+  struct Tuple {};
+  struct List {};
+  struct Call {
+    PyObject* function;
+  };
+  struct Same {
+    PyObject* object;
+  };
+  struct Choice {};
+
+  static Form parse(const Description& description);
+
+  /// Puts a `Return`'s operands together. Whatever happens, it releases the references among them.
+  nanobind::object build(const levada_cell* operands,
+                         std::span<const nanobind::object> input_arrays) const;
+
+  std::variant<ArrayForm, ScalarType, Tuple, List, Call, Same, Choice> kind;
+  std::vector<Form> parts = {};
+  /// Both count those of the parts too.
+  std::size_t cells = 0;
+  std::size_t arrays = 0;
+};
+
+}  // namespace levada::python

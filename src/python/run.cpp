@@ -1,0 +1,67 @@
+#include "python/run.hpp"
+
+#include <nanobind/nanobind.h>
+#include <pthread.h>
+
+#include <atomic>
+#include <exception>
+
+#include "python/gil.hpp"
+#include "python/scipy_blas.hpp"
+#include "python/signal_timer.hpp"
+#include "runtime/host.hpp"
+
+namespace nb = nanobind;
+
+namespace levada::python {
+namespace {
+
+class PythonHost final : public runtime::Host {
+ public:
+  const runtime::Blas* blas() override {
+    try {
+      return &scipy_blas();
+    } catch (const std::exception&) {
+      keep_error();
+      return nullptr;
+    }
+  }
+
+  // Only the calling thread may run handlers. After one has raised, the flag stays up, so that the
+  // workers ask too.
+  bool interrupted() override {
+    if (has_error_ || !pthread_equal(pthread_self(), caller_)) return has_error_;
+    const HeldGil gil;
+    try {
+      if (PyErr_CheckSignals() < 0) throw nb::python_error();
+      postpone_signal_check();
+    } catch (const std::exception&) {
+      keep_error();
+    }
+    return has_error_;
+  }
+
+  std::exception_ptr error() const { return error_; }
+
+ private:
+  void keep_error() {
+    if (!has_error_.exchange(true)) error_ = std::current_exception();
+  }
+
+  const pthread_t caller_ = pthread_self();
+  std::atomic<bool> has_error_ = false;
+  std::exception_ptr error_;
+};
+
+}  // namespace
+
+Outcome run_compiled(levada_function* entry, const levada_cell* arguments, levada_cell* results) {
+  PythonHost host;
+  const levada_runtime runtime = runtime::make_runtime(host, signal_check_due());
+  PyThreadState* thread = PyEval_SaveThread();
+  const int status = entry(&runtime, arguments, results);
+  take_gil([thread] { PyEval_RestoreThread(thread); });
+  return {status, host.error()};
+}
+
+}  // namespace levada::python

@@ -1,0 +1,106 @@
+#include "python/variant.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <new>
+#include <string>
+
+#include "python/run.hpp"
+#include "support/error.hpp"
+
+namespace nb = nanobind;
+
+namespace levada::python {
+namespace {
+
+nb::object decoded(const std::string& text) {
+  return checked(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "surrogateescape"));
+}
+
+}  // namespace
+
+Variant::Variant(nb::pointer_and_handle<driver::Executable> executable,
+                 const std::vector<nb::object>& arguments,
+                 const std::vector<std::pair<nb::object, nb::object>>& hidden, Apart apart,
+                 const std::vector<nb::object>& forms, nb::callable make_error)
+    : executable_(*executable.p),
+      apart_(std::move(apart)),
+      make_error_(make_error),
+      result_cells_(
+          std::max<std::size_t>(executable_.source.result_cells, LEVADA_MAX_FAILURE_VALUES)) {
+  kept_.append(executable.h);
+  kept_.append(make_error);
+  for (const nb::object& pattern : arguments) {
+    arguments_.emplace_back(Pattern::parse({pattern, kept_})).count(input_count_);
+  }
+  for (const auto& [source, pattern] : hidden) {
+    hidden_.emplace_back(Source::parse({source, kept_}), Pattern::parse({pattern, kept_}));
+    hidden_.back().second.count(input_count_);
+  }
+  // The optimizer may have removed the `Return` that a form was written for.
+  for (const nb::object& form : forms) {
+    result_cells_ = std::max(result_cells_, forms_.emplace_back(Form::parse({form, kept_})).cells);
+  }
+  if (input_count_.cells != executable_.source.argument_cells) {
+    throw nb::value_error(fmt::format("the patterns fill {} parameters, but the code has {}",
+                                      input_count_.cells, executable_.source.argument_cells)
+                              .c_str());
+  }
+  for (const auto& [first, second] : apart_) {
+    if (std::max(first, second) >= input_count_.arrays) {
+      throw nb::value_error("`apart` names an array that the patterns do not have");
+    }
+  }
+}
+
+bool Variant::accepts(std::span<PyObject* const> arguments, Inputs& inputs) const {
+  if (arguments.size() != arguments_.size()) return false;
+  for (std::size_t position = 0; position < arguments.size(); ++position) {
+    if (!arguments_[position].match(arguments[position], inputs)) return false;
+  }
+  for (const auto& [source, pattern] : hidden_) {
+    if (!pattern.match(source.fetch().ptr(), inputs)) return false;
+  }
+  return std::ranges::none_of(apart_, [&](const auto& pair) {
+    return bounds_overlap(as_array(inputs.arrays[pair.first]),
+                          as_array(inputs.arrays[pair.second]));
+  });
+}
+
+nb::object Variant::run(std::span<PyObject* const> arguments) const {
+  Inputs inputs(input_count_);
+  if (!accepts(arguments, inputs)) return {};
+  const ShortVector<levada_cell, 64> room(result_cells_);
+  levada_cell* results = room.begin();
+  const auto [status, error] = run_compiled(executable_.entry, inputs.cells.begin(), results);
+  // Built even after an error, since that is what releases the operands.
+  nb::object result;
+  if (status >= 0) {
+    result = forms_.at(status).build(results, {inputs.arrays.begin(), inputs.arrays.end()});
+  }
+  if (error) std::rethrow_exception(error);
+  if (status < 0 && status != LEVADA_DECLINED) raise(status, results);
+  return result;
+}
+
+void Variant::raise(int status, const levada_cell* values) const {
+  if (status == LEVADA_OUT_OF_MEMORY) throw std::bad_alloc();
+  if (status == LEVADA_TOO_DEEP) {
+    PyErr_SetString(PyExc_RecursionError, "maximum recursion depth exceeded in compiled code");
+    throw nb::python_error();
+  }
+  if (status > LEVADA_FIRST_FAILURE) throw InternalError("compiled code stopped for no cause");
+  const codegen::FailureSite& site = executable_.source.failures.at(LEVADA_FIRST_FAILURE - status);
+  nb::list numbers;
+  for (const ir::DType dtype : site.values) numbers.append(python_number(dtype, *values++));
+  const nb::object error = make_error_(decoded(site.kind), decoded(site.message),
+                                       nb::tuple(numbers), decoded(site.file), site.line);
+  if (!PyExceptionInstance_Check(error.ptr())) {
+    throw nb::type_error("`make_error` did not return an exception");
+  }
+  PyErr_SetObject(error.type().ptr(), error.ptr());
+  throw nb::python_error();
+}
+
+}  // namespace levada::python
