@@ -23,6 +23,15 @@ std::shared_ptr<const State> edited(const State& state, Edit edit) {
   return copy;
 }
 
+bool has_division(Expr expr) {
+  if (!parts(expr).has_compound_atoms) return false;
+  bool found = false;
+  for_each_atom(expr, [&](const Atom& atom) {
+    found |= atom.kind == AtomKind::FloorDiv || atom.kind == AtomKind::Mod;
+  });
+  return found;
+}
+
 /// Whether `left + gap <= right`.
 bool proves_gap(const Facts& facts, Expr left, std::int64_t gap, Expr right) {
   try {
@@ -62,9 +71,11 @@ void Facts::assume_zero(Expr expr) {
 }
 
 bool Facts::proves_nonnegative(Expr expr) const {
-  if (prove(*state_, expr)) return true;
-  if (!parts(expr).has_compound_atoms || interval(expr).high < 0) return false;
-  // Atoms that differ only in what the facts decide can cancel.
+  if (interval(expr).low >= 0) return true;
+  Budget budget(kProofSteps);
+  if (prove(*state_, resolve(*state_, expr), budget)) return true;
+  // Simplifying saves case splits, and cancels divisions that a proof would only approximate.
+  if (!budget.is_spent() && !has_division(expr)) return false;
   const Expr simpler = simplify(expr);
   return simpler != expr && prove(*state_, simpler);
 }

@@ -28,7 +28,8 @@ struct Wager {
 
 /// What is known about the symbols at one place in a program. Copies are cheap and independent.
 /// No member throws `Overflow`, and each works within a fixed budget of steps: what cannot be
-/// decided within them is unknown.
+/// decided within them is unknown. Where the facts are found to contradict each other, the place is
+/// never reached and every proof succeeds.
 class Facts {
  public:
   Facts();
@@ -54,7 +55,8 @@ class Facts {
   std::optional<std::vector<Expr>> sufficient_conditions(Expr expr, const Wager& wager) const;
 
   Interval interval(Expr expr) const;
-  /// Whether the value, and that of each operand of its atoms, surely lies within 63 bits.
+  /// Whether the value, and that of each operand of its atoms, surely lies within 63 bits,
+  /// sign included. So the sum or difference of two that fit cannot overflow.
   bool fits(Expr expr) const;
 
   /// An equal expression without the `min`, `max`, `select`, `mod` and `floor_div` that the facts
@@ -62,6 +64,7 @@ class Facts {
   Expr simplify(Expr expr) const;
 
   /// The known inequalities (`>= 0`) that bear on `symbols`, directly or through other symbols.
+  /// A fact about a later symbol is there only as what it implies for these.
   std::vector<Expr> constraints_on(std::span<const Symbol> symbols) const;
 
   struct State;

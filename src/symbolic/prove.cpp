@@ -8,7 +8,6 @@
 namespace levada::sym {
 namespace {
 
-constexpr int kProofSteps = 300;
 constexpr int kWagerSteps = 4000;
 constexpr int kCaseSteps = 60;
 /// One nonlinear fact can bring back the term that another took away.
@@ -158,6 +157,9 @@ class Prover {
       const bool is_lesser_arm = (kind == AtomKind::Min) == (sign == Sign::Nonnegative);
       if (is_lesser_arm) return both_hold(usual, rare);
       if (holds(usual) || holds(rare)) return true;
+      // Each arm may still hold wherever the other fails.
+      return range_of(state_, usual).high >= 0 && range_of(state_, rare).high >= 0 &&
+             holds_assuming(-1 - usual, rare);
     }
     const Expr opposite = -1 - choice.test;
     if (holds_outright(choice.test)) return holds(usual);

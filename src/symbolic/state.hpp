@@ -15,6 +15,7 @@ inline constexpr std::int64_t kNoLow = Interval{}.low;
 inline constexpr std::int64_t kNoHigh = Interval{}.high;
 /// Nothing is learned or proved about an expression larger than this.
 inline constexpr std::size_t kMaxSize = 512;
+inline constexpr int kProofSteps = 300;
 
 /// The facts whose latest symbol is one given symbol.
 struct Knowledge {
@@ -66,6 +67,7 @@ class Budget {
  public:
   explicit Budget(int steps, Budget* whole = nullptr) : steps_(steps), whole_(whole) {}
   bool spend() { return steps_-- > 0 && (!whole_ || whole_->spend()); }
+  bool is_spent() const { return steps_ <= 0; }
 
  private:
   int steps_;

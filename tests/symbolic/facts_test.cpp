@@ -142,6 +142,13 @@ TEST_F(FactsTest, SimplifiesWhatIsDecided) {
   EXPECT_EQ(facts.simplify(min(i, m)), min(i, m));
 }
 
+TEST_F(FactsTest, ChoicesThatHoldByTurns) {
+  declare(x);
+  EXPECT_TRUE(facts.proves_nonnegative(max(x, -x)));
+  EXPECT_TRUE(facts.proves_equal(max(x, n) + min(x, n), x + n));
+  EXPECT_TRUE(facts.proves_equal(floor_div(max(n, 0), m), floor_div(n, m)));
+}
+
 TEST_F(FactsTest, WrappedIndex) {
   loop(i, -n, n);
   EXPECT_TRUE(in_range(select(i, i, i + n), n));
