@@ -11,8 +11,10 @@ namespace {
 
 /// Also adds to `broken` the targets, outside `node`, of the breaks that control can reach.
 bool reaches_end(const NodePtr& node, std::unordered_set<NodeId>& broken) {
+  // A break seen so far with this id aims at an outer node that shares it.
+  const bool aimed_outside = broken.erase(node->id) != 0;
   const auto is_left_by_break = [&] { return broken.erase(node->id) != 0; };
-  return match(
+  const bool reaches = match(
       node->kind,
       [&](const Sequence& sequence) {
         const bool through = std::ranges::all_of(
@@ -40,6 +42,8 @@ bool reaches_end(const NodePtr& node, std::unordered_set<NodeId>& broken) {
       [](const Raise&) { return false; }, [](const Block&) { return true; },
       [](const Map&) { return true; }, [](const Reduce&) { return true; },
       [](const Check&) { return true; });
+  if (aimed_outside) broken.insert(node->id);
+  return reaches;
 }
 
 }  // namespace

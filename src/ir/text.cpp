@@ -34,13 +34,6 @@ std::string show(Container container, const Layout& layout) {
   return fmt::format("{}{} strides {}", head, show(layout.shape), show(layout.strides));
 }
 
-std::string show(const View& view) {
-  return fmt::format("{}{{{}}}", to_string(view.origin),
-                     listed(view.axes, [](const View::Axis& axis) {
-                       return sym::to_string(axis.extent) + " by " + show(axis.step);
-                     }));
-}
-
 std::string show(const Constant& constant, DType dtype) {
   if (dtype == DType::Bool) return constant.bits != 0 ? "true" : "false";
   const double real = constant.number.real();
@@ -72,15 +65,15 @@ class GraphPrinter {
  public:
   std::string print(const Value& root) {
     std::vector<Value> tasklets;
-    std::unordered_map<const ValueNode*, int> users;
+    std::unordered_map<Value, int> users;
     for_each_value(root, [&](const Value& value) {
       const Tasklet* tasklet = value.as<Tasklet>();
-      if (tasklet == nullptr) return;
+      if (tasklet == nullptr || !users.emplace(value, 0).second) return;
       tasklets.push_back(value);
-      for (const Value& operand : tasklet->operands) ++users[operand.get()];
+      for (const Value& operand : tasklet->operands) ++users[operand];
     });
-    std::erase_if(tasklets, [&](const Value& value) { return users[value.get()] < 2; });
-    for (const Value& shared : tasklets) numbers_.emplace(shared.get(), numbers_.size());
+    std::erase_if(tasklets, [&](const Value& value) { return users[value] < 2; });
+    for (const Value& shared : tasklets) numbers_.emplace(shared, numbers_.size());
     spell(root);
     for (std::size_t number = 0; number < tasklets.size(); ++number) {
       text_ += fmt::format("{} %{} = ", number == 0 ? " where" : ";", number);
@@ -118,7 +111,7 @@ class GraphPrinter {
   }
 
   void refer(const Value& operand, Op user) {
-    if (const auto found = numbers_.find(operand.get()); found != numbers_.end()) {
+    if (const auto found = numbers_.find(operand); found != numbers_.end()) {
       text_ += fmt::format("%{}", found->second);
       return;
     }
@@ -132,7 +125,7 @@ class GraphPrinter {
     if (bracketed) text_ += ")";
   }
 
-  std::unordered_map<const ValueNode*, std::size_t> numbers_;
+  std::unordered_map<Value, std::size_t> numbers_;
   std::string text_;
 };
 
@@ -187,8 +180,8 @@ std::string show(const Block& block) {
       },
       [](const Release& sink) { return "release " + show(sink.container); },
       [](const Product& sink) {
-        return fmt::format("product {} = {} @ {}{}", show(sink.result), show(sink.left),
-                           show(sink.right),
+        return fmt::format("product {} = {} @ {}{}", to_string(sink.result), to_string(sink.left),
+                           to_string(sink.right),
                            sink.implementation == ProductImplementation::Blas ? " blas" : "");
       },
       [](const Call& call) {
@@ -295,6 +288,13 @@ std::string to_string(const Value& value) { return GraphPrinter().print(value); 
 
 std::string to_string(const Memlet& memlet) {
   return show(memlet.container) + (memlet.subscripts.empty() ? "" : show(memlet.subscripts));
+}
+
+std::string to_string(const View& view) {
+  return fmt::format("{}{{{}}}", to_string(view.origin),
+                     listed(view.axes, [](const View::Axis& axis) {
+                       return sym::to_string(axis.extent) + " by " + show(axis.step);
+                     }));
 }
 
 std::string to_string(const NodePtr& node) { return show(node, 0); }

@@ -9,6 +9,7 @@ namespace levada::ir {
 
 std::string to_string(const Value& value);
 std::string to_string(const Memlet& memlet);
+std::string to_string(const View& view);
 std::string to_string(const NodePtr& node);
 std::string to_string(const Program& program);
 

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <array>
+#include <string_view>
+
+// The spellings that the writer and the reader share. Each list follows its enumeration.
+namespace levada::ir::stored {
+
+inline constexpr std::string_view kFormat = "levada-program";
+inline constexpr unsigned kVersion = 1;
+
+inline constexpr auto kAtoms =
+    std::to_array<std::string_view>({"symbol", "floor_div", "mod", "min", "max", "select"});
+inline constexpr auto kPlacements = std::to_array<std::string_view>({"heap", "stack", "register"});
+inline constexpr auto kImplementations = std::to_array<std::string_view>({"undecided", "blas"});
+
+}  // namespace levada::ir::stored

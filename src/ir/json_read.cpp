@@ -1,0 +1,438 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <bit>
+#include <charconv>
+#include <functional>
+#include <nlohmann/json.hpp>
+#include <utility>
+
+#include "ir/fold.hpp"
+#include "ir/json.hpp"
+#include "ir/json_format.hpp"
+#include "ir/verify.hpp"
+#include "ir/walk.hpp"
+#include "support/error.hpp"
+
+namespace levada::ir {
+namespace {
+
+using Json = nlohmann::json;
+
+// docs/ir.md lists these limits.
+constexpr std::size_t kMaxBytes = 32 << 20;
+constexpr int kMaxNesting = 1500;
+constexpr int kMaxValueDepth = 2000;
+constexpr int kMaxExprDepth = 200;
+constexpr std::size_t kMaxTerms = 256;
+constexpr std::size_t kMaxFactors = 64;
+/// Tables let a short text stand for much work, so their entries are counted at each use.
+constexpr std::size_t kMaxExpandedSize = 1 << 22;
+constexpr std::uint32_t kMaxIds = 1 << 26;
+
+[[noreturn]] void refuse(std::string_view cause) {
+  throw Refusal(fmt::format("cannot load the program: {}", cause));
+}
+
+/// The parser would build a tree of any depth before anyone could object.
+void check_nesting(std::string_view text) {
+  int depth = 0;
+  bool in_string = false;
+  for (std::size_t place = 0; place < text.size(); ++place) {
+    const char next = text[place];
+    if (next == '\0') refuse("it is not JSON: it holds a zero byte");
+    if (next == '"') in_string = !in_string;
+    if (in_string) {
+      place += next == '\\' ? 1 : 0;
+    } else if (next == ']' || next == '}') {
+      --depth;
+    } else if ((next == '[' || next == '{') && ++depth > kMaxNesting) {
+      refuse(fmt::format("it nests more than {} levels deep", kMaxNesting));
+    }
+  }
+}
+
+/// A part of the document that knows its place, for messages. It must not outlive its parent.
+class Field {
+ public:
+  explicit Field(const Json& root) : json_(root) {}
+
+  Field operator[](const char* key) const {
+    if (!json_.is_object()) fail("must be an object");
+    const auto found = json_.find(key);
+    if (found == json_.end()) fail(fmt::format("lacks \"{}\"", key));
+    return {*found, this, key, 0};
+  }
+
+  void for_each(const std::function<void(const Field&)>& visit) const {
+    if (!json_.is_array()) fail("must be a list");
+    for (std::size_t place = 0; place < json_.size(); ++place)
+      visit({json_[place], this, nullptr, place});
+  }
+
+  const Json& json() const { return json_; }
+
+  const std::string& text() const {
+    if (!json_.is_string()) fail("must be a string");
+    return json_.get_ref<const std::string&>();
+  }
+
+  bool truth() const {
+    if (!json_.is_boolean()) fail("must be true or false");
+    return json_.get<bool>();
+  }
+
+  Wide whole(WideRange range) const {
+    if (json_.is_number_integer()) {
+      const Wide number =
+          json_.is_number_unsigned() ? Wide{json_.get<std::uint64_t>()} : json_.get<std::int64_t>();
+      if (range.contains({number, number})) return number;
+    }
+    fail(fmt::format("must be an integer from {} to {}", range.low, range.high));
+  }
+  std::uint32_t count() const {
+    return static_cast<std::uint32_t>(whole(exact_integers(DType::UInt32)));
+  }
+  std::int64_t int64() const {
+    return static_cast<std::int64_t>(whole(exact_integers(DType::Int64)));
+  }
+
+  template <class Enum>
+  Enum known(std::optional<Enum> meaning) const {
+    constexpr std::size_t kMostQuoted = 40;
+    if (!meaning) fail(fmt::format("is the unknown {:?}", text().substr(0, kMostQuoted)));
+    return *meaning;
+  }
+
+  template <class Enum>
+  Enum one_of(std::span<const std::string_view> names) const {
+    const auto found = std::ranges::find(names, text());
+    return known(found == names.end() ? std::nullopt
+                                      : std::optional(static_cast<Enum>(found - names.begin())));
+  }
+
+  [[noreturn]] void fail(std::string_view cause) const {
+    std::string path;
+    for (const Field* step = this; step->parent_ != nullptr; step = step->parent_) {
+      path.insert(0,
+                  step->key_ ? fmt::format(".{}", step->key_) : fmt::format("[{}]", step->place_));
+    }
+    refuse(fmt::format("{} {}", path.empty() ? "the document" : path.substr(1), cause));
+  }
+
+ private:
+  Field(const Json& json, const Field* parent, const char* key, std::size_t place)
+      : json_(json), parent_(parent), key_(key), place_(place) {}
+
+  const Json& json_;
+  const Field* parent_ = nullptr;
+  const char* key_ = nullptr;
+  std::size_t place_ = 0;
+};
+
+DType dtype(const Field& field) { return field.known(dtype_named(field.text())); }
+Op op(const Field& field) { return field.known(op_named(field.text())); }
+Container container(const Field& field) { return {field["id"].count(), dtype(field["dtype"])}; }
+
+double float_number(const Field& field) {
+  if (field.json().is_number()) return field.json().get<double>();
+  const std::string& text = field.text();
+  std::uint64_t bits = 0;
+  const char* end = text.data() + text.size();
+  if (text.size() != 18 || !text.starts_with("0x") ||
+      std::from_chars(text.data() + 2, end, bits, 16).ptr != end) {
+    field.fail("must be a number, or 0x and 16 hexadecimal digits");
+  }
+  return std::bit_cast<double>(bits);
+}
+
+Value constant(const Field& number, DType type) {
+  if (type == DType::Bool) return boolean(number.truth());
+  if (is_integer(type))
+    return integer(static_cast<std::int64_t>(number.whole(exact_integers(type))), type);
+  if (!is_complex(type)) return floating(float_number(number), type);
+  std::vector<double> parts;
+  number.for_each([&](const Field& part) { parts.push_back(float_number(part)); });
+  if (parts.size() != 2) number.fail("must hold a real and an imaginary part");
+  return floating({parts[0], parts[1]}, type);
+}
+
+/// Adds by halves, since every partial sum is interned.
+Expr sum(std::span<const Expr> terms) {
+  if (terms.size() == 1) return terms[0];
+  return sum(terms.first(terms.size() / 2)) + sum(terms.subspan(terms.size() / 2));
+}
+
+/// Entries that refer to earlier ones by position.
+template <class Entry>
+class Table {
+ public:
+  void fill(const Field& list, int max_depth, const std::function<Entry(const Field&)>& read) {
+    list.for_each([&](const Field& field) {
+      deepest_used_ = 0;
+      try {
+        Entry entry = read(field);
+        entries_.emplace_back(std::move(entry), deepest_used_ + 1);
+      } catch (const InternalError& error) {
+        field.fail(fmt::format("is ill-typed: {}", error.what()));
+      } catch (const sym::Overflow&) {
+        field.fail("passes 64 bits");
+      }
+      if (deepest_used_ >= max_depth)
+        field.fail(fmt::format("is more than {} levels deep", max_depth));
+    });
+  }
+
+  Entry operator[](const Field& reference) {
+    if (reference.count() >= entries_.size()) reference.fail("refers to no earlier entry");
+    const auto& [entry, depth] = entries_[reference.count()];
+    deepest_used_ = std::max(deepest_used_, depth);
+    return entry;
+  }
+
+ private:
+  std::vector<std::pair<Entry, int>> entries_;
+  int deepest_used_ = 0;
+};
+
+class Reader {
+ public:
+  Program program(const Field& root) {
+    Program result;
+    root["files"].for_each([&](const Field& file) { result.files.push_back(file.text()); });
+    result.names.next_name = static_cast<std::uint32_t>(root["next_name"].whole({0, kMaxIds}));
+    result.names.next_node = static_cast<std::uint32_t>(root["next_node"].whole({0, kMaxIds}));
+    exprs_.fill(root["expressions"], kMaxExprDepth, std::bind_front(&Reader::expr_entry, this));
+    values_.fill(root["values"], kMaxValueDepth, std::bind_front(&Reader::value_entry, this));
+    result.functions = list(root["functions"], &Reader::function);
+    return result;
+  }
+
+ private:
+  template <class Read, class Item = std::invoke_result_t<Read, Reader*, Field>>
+  std::vector<Item> list(const Field& field, Read read) {
+    std::vector<Item> items;
+    field.for_each([&](const Field& item) { items.push_back((this->*read)(item)); });
+    return items;
+  }
+
+  void charge(std::size_t size) {
+    if (size > size_left_)
+      refuse(fmt::format("written out, it has more than {} parts", kMaxExpandedSize));
+    size_left_ -= size;
+  }
+
+  Expr expr(const Field& reference) {
+    const Expr found = exprs_[reference];
+    charge(found.size());
+    return found;
+  }
+  std::vector<Expr> exprs(const Field& field) { return list(field, &Reader::expr); }
+
+  Expr term(const Field& field) {
+    const std::vector<Expr> factors = exprs(field["factors"]);
+    if (factors.size() > kMaxFactors)
+      field.fail(fmt::format("has more than {} factors", kMaxFactors));
+    // A factor is an atom when written, but the algebra may since have learned to expand it.
+    Expr result = field["coefficient"].int64();
+    for (Expr factor : factors) {
+      charge(result.terms().size() * factor.size() + result.size());
+      result = bounded(result * factor, field);
+    }
+    return result;
+  }
+
+  static Expr bounded(Expr result, const Field& field) {
+    if (result.terms().size() > kMaxTerms)
+      field.fail(fmt::format("has more than {} terms", kMaxTerms));
+    return result;
+  }
+
+  Expr expr_entry(const Field& field) {
+    if (field["kind"].text() == "sum") {
+      std::vector<Expr> terms = list(field["terms"], &Reader::term);
+      terms.emplace_back(field["constant"].int64());
+      return bounded(sum(terms), field);
+    }
+    const auto kind = field["kind"].one_of<sym::AtomKind>(stored::kAtoms);
+    if (kind == sym::AtomKind::Symbol) return Symbol{field["symbol"].count()};
+    const std::vector<Expr> operands = exprs(field["operands"]);
+    const std::size_t arity = kind == sym::AtomKind::Select ? 3 : 2;
+    if (operands.size() != arity) field.fail(fmt::format("needs {} operands", arity));
+    charge(operands[0].terms().size() * operands[1].terms().size());
+    return bounded(sym::to_expr(sym::Atom{kind, {}, operands}), field);
+  }
+
+  Value value_entry(const Field& field) {
+    const std::string& kind = field["kind"].text();
+    if (kind == "index") return index(expr(field["expression"]));
+    if (kind == "load") return load(memlet(field["source"]));
+    if (kind == "constant") return constant(field["number"], dtype(field["dtype"]));
+    if (kind == "use") return use(Symbol{field["symbol"].count()}, dtype(field["dtype"]));
+    if (kind != "tasklet") return field["kind"].known<Value>(std::nullopt);
+    std::vector<Value> operands;
+    field["operands"].for_each([&](const Field& operand) { operands.push_back(values_[operand]); });
+    const Op computes = op(field["op"]);
+    const DType type = dtype(field["dtype"]);
+    if (computes == Op::Cast && operands.size() == 1) return cast(operands[0], type);
+    if (computes == Op::Bitcast && operands.size() == 1) return bitcast(operands[0], type);
+    const Value result = ir::apply(computes, std::move(operands));
+    if (result.dtype() != type)
+      field["dtype"].fail(fmt::format("must be {}", name(result.dtype())));
+    return result;
+  }
+
+  /// The root of a graph.
+  Value value(const Field& reference) {
+    const Value root = values_[reference];
+    for_each_value(root, [&](const Value& part) {
+      charge(as_expr(part).value_or(0).size());
+      if (const Load* loaded = part.as<Load>()) {
+        for (Expr subscript : loaded->source.subscripts) charge(subscript.size());
+      }
+    });
+    return root;
+  }
+
+  Layout layout(const Field& field) { return {exprs(field["shape"]), exprs(field["strides"])}; }
+  Memlet memlet(const Field& field) {
+    return {container(field["container"]), exprs(field["subscripts"])};
+  }
+  View::Axis axis(const Field& field) { return {expr(field["extent"]), exprs(field["step"])}; }
+  View view(const Field& field) {
+    return {memlet(field["origin"]), list(field["axes"], &Reader::axis)};
+  }
+  Operand operand(const Field& field) {
+    return field.json().is_object() ? Operand(memlet(field)) : Operand(value(field));
+  }
+  Failure failure(const Field& field) {
+    return {field["kind"].text(), field["message"].text(), list(field["values"], &Reader::value)};
+  }
+  Accumulator accumulator(const Field& field) {
+    return {container(field["container"]), op(field["combiner"])};
+  }
+  Loop loop(const Field& field) {
+    return {Symbol{field["index"].count()}, expr(field["begin"]), expr(field["end"]),
+            node(field["body"])};
+  }
+  Schedule schedule(const Field& field) {
+    const Field work = field["threaded_work"];
+    return {field["vector"].truth(),
+            work.json().is_null() ? std::nullopt : std::optional(value(work)),
+            field["uniform"].truth()};
+  }
+
+  Block::Sink sink(const Field& field, std::string_view kind) {
+    if (kind == "let") return Let{Symbol{field["symbol"].count()}, value(field["value"])};
+    if (kind == "store") {
+      const Field combine = field["combine"];
+      return Store{memlet(field["target"]), value(field["value"]),
+                   combine.json().is_null() ? std::nullopt : std::optional(op(combine))};
+    }
+    if (kind == "allocate") {
+      return Allocate{container(field["container"]), layout(field["layout"]),
+                      field["placement"].one_of<Placement>(stored::kPlacements)};
+    }
+    if (kind == "alias")
+      return Alias{container(field["container"]), layout(field["layout"]), memlet(field["source"])};
+    if (kind == "point") return Point{memlet(field["reference"]), memlet(field["target"])};
+    if (kind == "open")
+      return Open{container(field["container"]), layout(field["layout"]),
+                  memlet(field["reference"])};
+    if (kind == "release") return Release{container(field["container"])};
+    if (kind == "product") {
+      return Product{
+          view(field["result"]), view(field["left"]), view(field["right"]),
+          field["implementation"].one_of<ProductImplementation>(stored::kImplementations)};
+    }
+    if (kind != "call") return field["kind"].known<Block::Sink>(std::nullopt);
+    Call call{field["function"].count(), list(field["arguments"], &Reader::operand), {}};
+    field["results"].for_each(
+        [&](const Field& result) { call.results.push_back(container(result)); });
+    return call;
+  }
+
+  Node::Kind node_kind(const Field& field) {
+    const std::string& kind = field["kind"].text();
+    if (kind == "sequence") return Sequence{list(field["nodes"], &Reader::node)};
+    if (kind == "if")
+      return IfElse{value(field["condition"]), node(field["then"]), node(field["otherwise"])};
+    if (kind == "for") return For{loop(field)};
+    if (kind == "while") return While{node(field["body"])};
+    if (kind == "map") return Map{loop(field), schedule(field["schedule"])};
+    if (kind == "reduce") {
+      return Reduce{loop(field), list(field["accumulators"], &Reader::accumulator),
+                    schedule(field["schedule"])};
+    }
+    if (kind == "break") return Break{NodeId{field["target"].count()}};
+    if (kind == "continue") return Continue{NodeId{field["target"].count()}};
+    if (kind == "return")
+      return Return{field["form"].count(), list(field["operands"], &Reader::operand)};
+    if (kind == "check") return Check{value(field["condition"]), failure(field["failure"])};
+    if (kind == "raise") return Raise{failure(field["failure"])};
+    return Block{sink(field, kind)};
+  }
+
+  NodePtr node(const Field& field) {
+    const NodeId id{field["id"].count()};
+    const Location location{field["file"].count(), field["line"].count()};
+    return make_node(id, location, node_kind(field));
+  }
+
+  Parameter parameter(const Field& field) {
+    const std::string& label = field["name"].text();
+    const std::string& kind = field["kind"].text();
+    if (kind == "scalar")
+      return {label, ScalarParameter{Symbol{field["symbol"].count()}, dtype(field["dtype"])}};
+    if (kind != "array") return field["kind"].known<Parameter>(std::nullopt);
+    return {label, ArrayParameter{container(field["container"]), layout(field["layout"])}};
+  }
+
+  std::pair<Container, Container> overlap(const Field& field) {
+    std::vector<Container> pair;
+    field.for_each([&](const Field& member) { pair.push_back(container(member)); });
+    if (pair.size() != 2) field.fail("must hold two containers");
+    return {pair[0], pair[1]};
+  }
+
+  Function function(const Field& field) {
+    return {field["name"].text(), list(field["parameters"], &Reader::parameter),
+            list(field["overlaps"], &Reader::overlap), list(field["preconditions"], &Reader::value),
+            node(field["body"])};
+  }
+
+  Table<Expr> exprs_;
+  Table<Value> values_;
+  std::size_t size_left_ = kMaxExpandedSize;
+};
+
+Json parse(std::string_view text) try {
+  return Json::parse(text);
+} catch (const Json::exception& error) {
+  // The parser quotes the whole token that it stopped in.
+  constexpr std::size_t kMostQuoted = 240;
+  const std::string_view message = error.what();
+  refuse(fmt::format("it is not JSON: {}", message.substr(message.find(' ') + 1, kMostQuoted)));
+}
+
+}  // namespace
+
+Program from_json(std::string_view text) {
+  if (text.size() > kMaxBytes) refuse(fmt::format("it is larger than {} MiB", kMaxBytes >> 20));
+  check_nesting(text);
+  const Json document = parse(text);
+  const Field root(document);
+  if (root["format"].text() != stored::kFormat)
+    root["format"].fail(fmt::format("must be \"{}\"", stored::kFormat));
+  const std::uint32_t version = root["version"].count();
+  if (version == 0) root["version"].fail("must be at least 1");
+  if (version > stored::kVersion) {
+    refuse(fmt::format("it has format version {}, and this Levada reads up to version {}", version,
+                       stored::kVersion));
+  }
+  Program program = Reader().program(root);
+  if (const auto fault = find_fault(program)) refuse(*fault);
+  return program;
+}
+
+}  // namespace levada::ir

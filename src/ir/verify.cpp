@@ -1,0 +1,437 @@
+#include "ir/verify.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "ir/text.hpp"
+#include "ir/walk.hpp"
+#include "support/overloaded.hpp"
+
+namespace levada::ir {
+namespace {
+
+struct Fault {
+  std::string cause;
+  NodePtr node = nullptr;
+};
+
+template <class... Arguments>
+void expect(bool holds, fmt::format_string<Arguments...> cause, Arguments&&... arguments) {
+  if (!holds) throw Fault{fmt::format(cause, std::forward<Arguments>(arguments)...)};
+}
+
+std::uint32_t number(Symbol symbol) { return static_cast<std::uint32_t>(symbol); }
+std::uint32_t number(NodeId id) { return static_cast<std::uint32_t>(id); }
+
+/// What the containers that receive these operands must hold.
+std::vector<DType> result_types(const Return& exit) {
+  std::vector<DType> types;
+  for (const Operand& operand : exit.operands) {
+    const Value* value = std::get_if<Value>(&operand);
+    types.push_back(value != nullptr ? value->dtype() : DType::Reference);
+  }
+  return types;
+}
+
+struct Returns {
+  std::optional<std::vector<DType>> types;  ///< Of the first, if the function returns at all.
+  bool agree = true;
+};
+
+/// The names in scope. Symbols and containers share one run of ids.
+class Scope {
+ public:
+  enum class Role : std::uint8_t { Symbol, Borrowed, Held, Register };
+  struct Entry {
+    Role role;
+    DType dtype;
+    std::size_t rank = 0;
+    std::optional<Op> combiner = {};  ///< Set inside a `Reduce` that accumulates into it.
+  };
+
+  explicit Scope(std::uint32_t next_name) : next_name_(next_name) {}
+
+  void define(std::uint32_t id, Entry entry) {
+    const char letter = entry.role == Role::Symbol ? 's' : 'c';
+    expect(id < next_name_, "{}{} is not below the program's next name", letter, id);
+    expect(entries_.emplace(id, entry).second, "{}{} is defined again while in scope", letter, id);
+    order_.push_back(id);
+  }
+
+  Entry& find(std::uint32_t id, bool is_symbol, DType dtype) {
+    const char letter = is_symbol ? 's' : 'c';
+    const auto found = entries_.find(id);
+    expect(found != entries_.end() && (found->second.role == Role::Symbol) == is_symbol,
+           "{}{} is not in scope", letter, id);
+    expect(found->second.dtype == dtype, "{}{} is {}, but is used as {}", letter, id,
+           name(found->second.dtype), name(dtype));
+    return found->second;
+  }
+  Entry& find(Container container) { return find(container.id, false, container.dtype); }
+
+  std::size_t size() const { return order_.size(); }
+  void shrink_to(std::size_t size) {
+    for (; order_.size() > size; order_.pop_back()) entries_.erase(order_.back());
+  }
+
+ private:
+  std::uint32_t next_name_;
+  std::unordered_map<std::uint32_t, Entry> entries_;
+  std::vector<std::uint32_t> order_;
+};
+
+using Role = Scope::Role;
+
+class FunctionVerifier {
+ public:
+  explicit FunctionVerifier(const Program& program)
+      : program_(program), scope_(program.names.next_name) {}
+
+  void verify(const Function& function) {
+    for (const Parameter& parameter : function.parameters) {
+      if (const auto* scalar = std::get_if<ScalarParameter>(&parameter.kind)) {
+        expect(scalar->dtype != DType::Reference, "a scalar parameter cannot be a reference");
+        scope_.define(number(scalar->symbol), {Role::Symbol, scalar->dtype});
+      }
+    }
+    for (const Parameter& parameter : function.parameters) {
+      if (const auto* array = std::get_if<ArrayParameter>(&parameter.kind)) {
+        define(array->container, array->layout, Role::Borrowed);
+      }
+    }
+    for (const auto& [first, second] : function.overlaps) {
+      scope_.find(first);
+      scope_.find(second);
+    }
+    for (const Value& precondition : function.preconditions) {
+      check_condition(precondition);
+      expect(!precondition->reads_memory, "a precondition reads memory");
+    }
+    check_body(function.body);
+    expect(!falls_through(function.body), "control can reach the end of the function");
+  }
+
+  Returns returns;
+  /// Their results can be checked only when every function's returns are known.
+  std::vector<NodePtr> calls;
+
+ private:
+  void check(Expr expr) {
+    for (Symbol symbol : expr.symbols()) scope_.find(number(symbol), true, DType::Int64);
+  }
+  void check(const std::vector<Expr>& exprs) {
+    for (Expr expr : exprs) check(expr);
+  }
+
+  const Scope::Entry& check(const Memlet& memlet, std::optional<Op> combine = std::nullopt) {
+    const std::uint32_t id = memlet.container.id;
+    const Scope::Entry& entry = scope_.find(memlet.container);
+    expect(memlet.subscripts.size() == entry.rank, "c{} has rank {}, but gets {} subscripts", id,
+           entry.rank, memlet.subscripts.size());
+    expect(!entry.combiner || entry.combiner == combine,
+           "the accumulator c{} is touched other than by its combiner", id);
+    check(memlet.subscripts);
+    return entry;
+  }
+
+  void check_address(const Memlet& memlet) {
+    expect(check(memlet).role != Role::Register, "the register c{} has no address",
+           memlet.container.id);
+  }
+
+  void check_reference(const Memlet& memlet) {
+    check(memlet);
+    expect(memlet.container.dtype == DType::Reference, "c{} holds no references",
+           memlet.container.id);
+  }
+
+  /// Tasklets are well typed by construction, so only the leaves can be wrong.
+  void check(const Value& root) {
+    for_each_value(root, [&](const Value& value) {
+      if (const Index* whole = value.as<Index>()) check(whole->expr);
+      if (const Use* used = value.as<Use>()) scope_.find(number(used->symbol), true, value.dtype());
+      if (const Load* loaded = value.as<Load>()) check(loaded->source);
+    });
+  }
+
+  void check_condition(const Value& condition) {
+    expect(condition.dtype() == DType::Bool, "a condition is {}, not bool",
+           name(condition.dtype()));
+    check(condition);
+  }
+
+  void check(const Operand& operand) {
+    match(
+        operand, [&](const Value& value) { check(value); },
+        [&](const Memlet& memlet) { check_address(memlet); });
+  }
+
+  void check(const Failure& failure) {
+    for (const Value& value : failure.values) check(value);
+  }
+
+  void check(const Schedule& schedule) {
+    if (!schedule.threaded_work) return;
+    const Value& work = *schedule.threaded_work;
+    expect(work.dtype() == DType::Float64 && !work->reads_memory,
+           "an estimate of work must be a float64 that reads no memory");
+    check(work);
+  }
+
+  static void check_combiner(Op op, DType dtype) {
+    expect(is_combiner(op) && result_type(op, std::array{dtype, dtype}),
+           "{} cannot combine {} values", info(op).name, name(dtype));
+  }
+
+  void define(Container container, const Layout& layout, Role role) {
+    expect(layout.shape.size() == layout.strides.size(), "c{} needs one stride for each extent",
+           container.id);
+    check(layout.shape);
+    check(layout.strides);
+    scope_.define(container.id, {role, container.dtype, layout.shape.size()});
+  }
+
+  void visit(const Block& block) {
+    std::visit([&](const auto& sink) { visit(sink); }, block.sink);
+  }
+
+  void visit(const Let& let) {
+    check(let.value);
+    scope_.define(number(let.symbol), {Role::Symbol, let.value.dtype()});
+  }
+
+  void visit(const Store& store) {
+    const DType dtype = store.target.container.dtype;
+    check(store.target, store.combine);
+    check(store.value);
+    expect(store.value.dtype() == dtype, "{} is stored in a container of {}",
+           name(store.value.dtype()), name(dtype));
+    if (store.combine) check_combiner(*store.combine, dtype);
+  }
+
+  void visit(const Allocate& sink) {
+    const bool in_register = sink.placement == Placement::Register;
+    expect(!in_register || sink.layout.shape.empty(), "a register must have rank 0");
+    const auto is_constant = [](Expr extent) { return extent.as_constant().has_value(); };
+    expect(
+        sink.placement != Placement::Stack || std::ranges::all_of(sink.layout.shape, is_constant),
+        "a container on the stack must have constant extents");
+    define(sink.container, sink.layout, in_register ? Role::Register : Role::Held);
+  }
+
+  void visit(const Alias& sink) {
+    check_address(sink.source);
+    expect((sink.container.dtype == DType::Reference) ==
+               (sink.source.container.dtype == DType::Reference),
+           "an alias cannot turn references into numbers or back");
+    define(sink.container, sink.layout, Role::Borrowed);
+  }
+
+  void visit(const Point& sink) {
+    check_reference(sink.reference);
+    check_address(sink.target);
+  }
+
+  void visit(const Open& sink) {
+    check_reference(sink.reference);
+    define(sink.container, sink.layout, Role::Held);
+  }
+
+  void visit(const Release& sink) {
+    const Scope::Entry& entry = scope_.find(sink.container);
+    expect(entry.role != Role::Borrowed, "c{} has no hold to release", sink.container.id);
+    expect(!entry.combiner, "the accumulator c{} is released in its loop", sink.container.id);
+  }
+
+  void visit(const Product& product) {
+    for (const View* matrix : {&product.result, &product.left, &product.right}) {
+      check_address(matrix->origin);
+      expect(matrix->rank() == 2, "a product takes views of rank 2");
+      expect(matrix->dtype() == product.result.dtype() && matrix->dtype() != DType::Reference,
+             "a product takes matrices of one numeric dtype");
+      for (const View::Axis& axis : matrix->axes) {
+        expect(axis.step.size() == matrix->origin.subscripts.size(),
+               "a view's step needs one entry for each subscript");
+        check(axis.extent);
+        check(axis.step);
+      }
+    }
+  }
+
+  void visit(const Call& call) {
+    expect(call.function < program_.functions.size(), "there is no function f{}", call.function);
+    const std::vector<Parameter>& parameters = program_.functions[call.function].parameters;
+    expect(call.arguments.size() == parameters.size(), "f{} takes {} arguments, not {}",
+           call.function, parameters.size(), call.arguments.size());
+    for (std::size_t place = 0; place < parameters.size(); ++place) {
+      check(call.arguments[place]);
+      const Value* value = std::get_if<Value>(&call.arguments[place]);
+      const Memlet* memlet = std::get_if<Memlet>(&call.arguments[place]);
+      const bool suits = match(
+          parameters[place].kind,
+          [&](const ScalarParameter& scalar) { return value && value->dtype() == scalar.dtype; },
+          [&](const ArrayParameter& array) {
+            return memlet && memlet->container.dtype == array.container.dtype;
+          });
+      expect(suits, "argument {} does not have the type of its parameter", place);
+    }
+    for (Container result : call.results) check(Memlet{result, {}});
+  }
+
+  void visit(const Sequence& sequence) {
+    const std::size_t outer = scope_.size();
+    for (const NodePtr& child : sequence.nodes) check_node(child);
+    scope_.shrink_to(outer);
+  }
+
+  void visit(const IfElse& branch) {
+    check_condition(branch.condition);
+    check_body(branch.then);
+    check_body(branch.otherwise);
+  }
+
+  void visit(const Loop& loop) {
+    check(loop.begin);
+    check(loop.end);
+    scope_.define(number(loop.index), {Role::Symbol, DType::Int64});
+    check_body(loop.body);
+    scope_.shrink_to(scope_.size() - 1);
+  }
+
+  void visit(const While& loop) { check_body(loop.body); }
+
+  void visit(const Map& loop) {
+    check(loop.schedule);
+    visit(static_cast<const Loop&>(loop));
+  }
+
+  void visit(const Reduce& loop) {
+    check(loop.schedule);
+    std::unordered_map<Scope::Entry*, std::optional<Op>> outer_combiners;
+    for (const auto& [container, combiner] : loop.accumulators) {
+      check_combiner(combiner, container.dtype);
+      Scope::Entry& entry = scope_.find(container);
+      expect(entry.role == Role::Register, "the accumulator c{} is not a register", container.id);
+      check(Memlet{container, {}}, combiner);
+      expect(outer_combiners.emplace(&entry, entry.combiner).second,
+             "the accumulator c{} is listed twice", container.id);
+      entry.combiner = combiner;
+    }
+    visit(static_cast<const Loop&>(loop));
+    for (const auto& [entry, combiner] : outer_combiners) entry->combiner = combiner;
+  }
+
+  /// For each id, how many parallel loops lie around the inside of each enclosing node with it.
+  using Targets = std::unordered_map<NodeId, std::vector<int>>;
+
+  void check_jump(Targets& targets, NodeId target) const {
+    const std::vector<int>& depths = targets[target];
+    expect(!depths.empty(), "#{} is not an enclosing node that this jump can name", number(target));
+    expect(depths.back() == parallel_depth_, "only a failure may leave a map or a reduce");
+  }
+
+  void visit(const Break& jump) { check_jump(break_targets_, jump.target); }
+  void visit(const Continue& jump) { check_jump(continue_targets_, jump.target); }
+
+  void visit(const Return& exit) {
+    expect(parallel_depth_ == 0, "only a failure may leave a map or a reduce");
+    expect(std::in_range<std::int32_t>(exit.form), "the form of a return must be below 2**31");
+    for (const Operand& operand : exit.operands) check(operand);
+    if (!returns.types) returns.types = result_types(exit);
+    returns.agree &= returns.types == result_types(exit);
+  }
+
+  void visit(const Check& node) {
+    check_condition(node.condition);
+    check(node.failure);
+  }
+
+  void visit(const Raise& node) { check(node.failure); }
+
+  void check_body(const NodePtr& body) {
+    expect(body && body->as<Sequence>(), "a body must be a sequence");
+    check_node(body);
+  }
+
+  void check_node(const NodePtr& node) {
+    expect(node != nullptr, "a sequence holds a null node");
+    const int parallel = node->as<Map>() || node->as<Reduce>() ? 1 : 0;
+    const bool continues = node->as_loop() || node->as<While>();
+    const bool breaks = node->as<Sequence>() || (continues && !parallel);
+    parallel_depth_ += parallel;
+    if (breaks) break_targets_[node->id].push_back(parallel_depth_);
+    if (continues) continue_targets_[node->id].push_back(parallel_depth_);
+    if (node->as<Call>()) calls.push_back(node);
+    try {
+      expect(number(node->id) < program_.names.next_node,
+             "#{} is not below the program's next node id", number(node->id));
+      expect(node->location.file < std::max<std::size_t>(program_.files.size(), 1),
+             "the program lists no file {}", node->location.file);
+      std::visit([&](const auto& kind) { visit(kind); }, node->kind);
+    } catch (Fault& fault) {
+      if (!fault.node) fault.node = node;
+      throw;
+    }
+    if (breaks) break_targets_[node->id].pop_back();
+    if (continues) continue_targets_[node->id].pop_back();
+    parallel_depth_ -= parallel;
+  }
+
+  const Program& program_;
+  Scope scope_;
+  Targets break_targets_;
+  Targets continue_targets_;
+  int parallel_depth_ = 0;
+};
+
+void check_results(const NodePtr& node, const Returns& callee) {
+  const std::vector<Container>& results = node->as<Call>()->results;
+  if (!callee.agree) throw Fault{"the callee's returns differ in their types", node};
+  if (callee.types && !std::ranges::equal(results, *callee.types, {}, &Container::dtype)) {
+    throw Fault{"the results do not have the types that the callee returns", node};
+  }
+}
+
+std::string describe(const Fault& fault, const Program& program, std::size_t function) {
+  std::string text =
+      fmt::format("in f{} {:?}: {}", function, program.functions[function].name, fault.cause);
+  if (!fault.node) return text;
+  const Location location = fault.node->location;
+  text += fmt::format(", at node #{}", number(fault.node->id));
+  if (location.file < program.files.size())
+    text += fmt::format(" ({}:{})", program.files[location.file], location.line);
+  // Its children may be broken too, and its own line says enough.
+  const NodePtr empty = make_node({}, {}, Sequence{});
+  const std::string lines =
+      to_string(map_children(fault.node, [&](const NodePtr&) { return empty; }));
+  constexpr std::size_t kMostQuoted = 400;
+  return text + ": " + lines.substr(0, std::min(lines.find('\n'), kMostQuoted));
+}
+
+}  // namespace
+
+std::optional<std::string> find_fault(const Program& program) {
+  if (program.functions.empty()) return "the program has no function";
+  std::vector<Returns> returns;
+  std::vector<std::vector<NodePtr>> calls;
+  std::size_t function = 0;
+  try {
+    for (; function < program.functions.size(); ++function) {
+      FunctionVerifier verifier(program);
+      verifier.verify(program.functions[function]);
+      returns.push_back(std::move(verifier.returns));
+      calls.push_back(std::move(verifier.calls));
+    }
+    for (function = 0; function < calls.size(); ++function) {
+      for (const NodePtr& call : calls[function])
+        check_results(call, returns[call->as<Call>()->function]);
+    }
+  } catch (const Fault& fault) {
+    return describe(fault, program, function);
+  }
+  return std::nullopt;
+}
+
+}  // namespace levada::ir
