@@ -206,7 +206,10 @@ class Arrays:
         dtype: str | None = None,
         where: View | Value | None = None,
     ) -> View | Value:
-        """With scalar operands alone it writes nothing but checks and lets."""
+        """With scalar operands alone it writes nothing but checks and lets.
+
+        The name "**" is the operator, whose shortcuts differ from those of "power".
+        """
     def reduce(
         self,
         name: str,
