@@ -62,8 +62,10 @@ std::optional<bool> vote(Builder& builder, const std::vector<View>& operands, in
   for (const View& operand : operands) {
     const std::vector<Expr> strides = strides_of(builder, operand);
     const auto has_say = [&](int axis) {
-      return !is_one(builder, operand.axes[axis].extent) &&
-             (repeats_count || strides[axis] != Expr(0));
+      const Expr extent = operand.axes[axis].extent;
+      // Only beside other operands can an axis of one element change the outcome.
+      const bool single = operands.size() > 1 ? same(builder, extent, 1) : is_one(builder, extent);
+      return !single && (repeats_count || strides[axis] != Expr(0));
     };
     if (!has_say(one) || !has_say(other)) continue;
     if (!is_inverted(builder, operand, std::min(one, other), std::max(one, other))) return false;

@@ -30,10 +30,7 @@ void append_shape(ir::Failure& failure, const Shape& shape) {
 
 Expr compact(Builder& builder, Expr expr) {
   expr = builder.facts().simplify(expr);
-  if (expr.size() <= kLargestUnnamed) return expr;
-  const sym::Symbol symbol = builder.program().names.symbol();
-  builder.emit(ir::Block{ir::Let{symbol, ir::index(expr)}});
-  return symbol;
+  return expr.size() <= kLargestUnnamed ? expr : builder.name_index(expr);
 }
 
 Expr compact_extent(Builder& builder, Expr extent) {

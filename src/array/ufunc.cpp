@@ -48,6 +48,10 @@ std::optional<Signature> natural_loop(const Ufunc& ufunc, const std::vector<Oper
     const DType dtype = result_type({operands[1], operands[2]});
     return Signature{{DType::Bool, dtype, dtype}, dtype};
   }
+  if (const auto* weak = std::get_if<Weak>(&operands[0]); weak != nullptr && ufunc.name == "clip") {
+    // `np.clip` makes an array of its first operand.
+    return natural_loop(ufunc, {weak->value, operands[1], operands[2]});
+  }
   if (ufunc.has(kTakesTruth)) return uniform(ufunc, DType::Bool);
   if (ufunc.has(kComparison)) {
     if (auto exact = exact_comparison(operands)) return exact;
@@ -142,10 +146,9 @@ Value read(const Result& input, const Indices& indices) {
 
 void check_exponents(Builder& builder, const Result& exponents, const Result& mask,
                      const Domain& domain) {
+  if (!is_signed(std::visit([](const auto& given) { return given.dtype(); }, exponents))) return;
   const auto check = [&](const Indices& indices, const Value& excused) {
-    const Value exponent = read(exponents, indices);
-    if (!is_signed(exponent.dtype())) return;
-    const Value allowed = ir::less_equal(0, builder.let_index(exponent));
+    const Value allowed = ir::less_equal(0, builder.let_index(read(exponents, indices)));
     if (builder.holds(allowed)) return;
     builder.check(allowed || excused || !read(mask, indices),
                   {"ValueError", "Integers to negative integer powers are not allowed.", {}});

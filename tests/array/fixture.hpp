@@ -22,9 +22,7 @@ class ArrayTest : public testing::Test {
   Expr extent(std::optional<std::int64_t> sample = std::nullopt, std::int64_t low = 0) {
     return builder.index_parameter("n", {low, 1 << 20}, sample);
   }
-  Expr any_integer(std::optional<std::int64_t> sample = std::nullopt) {
-    return builder.index_parameter("i", {}, sample);
-  }
+  Expr any_integer() { return builder.index_parameter("i", {}, std::nullopt); }
   View input(const Shape& shape, DType dtype = DType::Float64, Order order = Order::C) {
     const Axes axes = plain_order(static_cast<int>(shape.size()), order);
     return builder.array_parameter("a", dtype, ir::dense_layout(shape, axes), 0);

@@ -49,7 +49,7 @@ TEST_F(Indexing, RunTimeSlicesAgreeWithConstantOnes) {
 
 TEST_F(Indexing, BetsKeepSubscriptsAffine) {
   const Expr n = extent(10);
-  const Expr i = any_integer(3);
+  const Expr i = builder.index_parameter("i", {-(1 << 30), 1 << 30}, 3);
   const View cut = subscript(builder, input({n, n}), {i, Slice{i, -1, {}}});
   EXPECT_EQ(cut.origin.subscripts, (Indices{i, i}));
   EXPECT_EQ(cut.shape(), Shape{n - 1 - i});

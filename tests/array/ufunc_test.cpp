@@ -33,6 +33,7 @@ TEST(Promotion, PicksNumPysLoop) {
   EXPECT_EQ(result_of("sqrt", {typed(Int16)}), Float32);
   EXPECT_EQ(result_of("absolute", {typed(Complex64)}), Float32);
   EXPECT_EQ(result_of("floor_divide", {typed(Bool), typed(Bool)}), Int8);
+  EXPECT_EQ(result_of("clip", {weak(Int64), typed(Int8), typed(Int8)}), Int64);
   EXPECT_EQ(result_of("subtract", {typed(Bool), typed(Bool)}), std::nullopt);
   EXPECT_EQ(result_of("bitwise_and", {typed(Int64), typed(UInt64)}), std::nullopt);
 }
