@@ -185,7 +185,7 @@ struct Tiling {
 Tiling choose_tiling(long m, long n, long k, long largest_size) {
   constexpr double kLeastWorkToCut = 1 << 20;
   constexpr double kWorkOfALoad = 8;  // In multiply-adds. Thin products are bound by memory.
-  constexpr long kLeastSideToCutAgain = 1000;
+  constexpr long kLeastSideToCutAgain = 2048;
   constexpr long kMostTiles = 64;
   Tiling tiling{{m}, {n}};
   while (tiling.count() < kMostTiles) {
