@@ -108,8 +108,8 @@ struct Builder::State {
             counter};
   }
 
-  /// Runs `write` in `draft` and comes back. Returns false if the path ended there.
-  bool write_in(Draft draft, const std::function<void()>& write) {
+  /// Runs `write` in `draft` and comes back.
+  void write_in(Draft draft, const std::function<void()>& write) {
     struct Restore {
       Draft& slot;
       Draft outer;
@@ -118,9 +118,14 @@ struct Builder::State {
     try {
       if (write) write();
     } catch (const PathEnded&) {
-      return false;
+      // The failure is written, and the code around it goes on.
     }
-    return true;
+  }
+
+  bool surely_leaves(Draft draft) {
+    const auto& items = page(draft).items;
+    const NodePtr* last = items.empty() ? nullptr : std::get_if<NodePtr>(&items.back());
+    return last != nullptr && !falls_through(*last);
   }
 
   void fill(const Opened& loop, const LoopBody& body) {
@@ -367,10 +372,10 @@ void Builder::reduce_loop(Expr begin, Expr end, std::vector<Accumulator> accumul
 void Builder::if_else(const Value& condition, const std::function<void()>& then,
                       const std::function<void()>& otherwise) {
   const auto [if_true, if_false] = open_if(condition);
-  const bool then_goes_on = state_->write_in(if_true, then);
-  if (state_->write_in(if_false, otherwise) != then_goes_on) {
-    ir::assume(state_->facts(), condition, then_goes_on);
-  }
+  state_->write_in(if_true, then);
+  state_->write_in(if_false, otherwise);
+  const bool truth = state_->surely_leaves(if_false);
+  if (truth != state_->surely_leaves(if_true)) ir::assume(state_->facts(), condition, truth);
 }
 
 Draft Builder::current() const { return state_->current; }

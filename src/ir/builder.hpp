@@ -50,6 +50,7 @@ class Builder {
   // Questions.
 
   const sym::Facts& facts() const;
+  /// Betting starts out off.
   void set_betting(bool allowed);
   /// Whether `condition` is proved, or has now been bet on. False means unknown.
   bool holds(const Value& condition);
