@@ -14,7 +14,8 @@ CXX_FILES = $(shell find src tests -name '*.cpp' -o -name '*.hpp' -o -name '*.h'
 
 # Builds the core in build/ and installs Levada as editable. $(1) says whether build/ also gets the
 # targets of the C++ tests, which then link the same objects.
-install = CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) $(PIP) install --no-build-isolation --editable . \
+install = @echo 'Building Levada. The first time takes some minutes.' && \
+  CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) $(PIP) install --quiet --no-build-isolation --editable . \
   -Cbuild-dir=build -Ccmake.define.LEVADA_WERROR=ON -Ccmake.define.LEVADA_BUILD_TESTS=$(1)
 
 .PHONY: setup minimal demo test lint format bench build-packages dev-packages

@@ -5,6 +5,10 @@ endif()
 
 function(levada_warnings target)
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wshadow $<$<BOOL:${LEVADA_WERROR}>:-Werror>)
+  # When it optimizes fully, gcc 12 sees overlapping copies in `"literal" + std::string(...)`.
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+    target_compile_options(${target} PRIVATE $<$<CONFIG:Release,RelWithDebInfo>:-Wno-restrict>)
+  endif()
 endfunction()
 
 # Lets `target`, and whatever links it, include "<name>/...".
