@@ -5,6 +5,7 @@
 #include <charconv>
 #include <functional>
 #include <nlohmann/json.hpp>
+#include <unordered_set>
 #include <utility>
 
 #include "ir/fold.hpp"
@@ -203,7 +204,10 @@ class Reader {
     result.names.next_name = static_cast<std::uint32_t>(root["next_name"].whole({0, kMaxIds}));
     result.names.next_node = static_cast<std::uint32_t>(root["next_node"].whole({0, kMaxIds}));
     exprs_.fill(root["expressions"], kMaxExprDepth, std::bind_front(&Reader::expr_entry, this));
-    values_.fill(root["values"], kMaxValueDepth, std::bind_front(&Reader::value_entry, this));
+    // Folding compares operands, which is quick only if equal values are one object.
+    std::unordered_set<Value> distinct;
+    values_.fill(root["values"], kMaxValueDepth,
+                 [&](const Field& field) { return *distinct.insert(value_entry(field)).first; });
     result.functions = list(root["functions"], &Reader::function);
     return result;
   }
