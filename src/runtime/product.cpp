@@ -133,6 +133,21 @@ struct Product {
     return status;
   }
 
+  /// How many terms of each sum to hand to BLAS at once.
+  long slab_depth() const {
+    // This bounds the scratch memory, even for a huge broadcast operand.
+    constexpr long kPackedDepth = 512;
+    if (!in_place(left, blas) || !in_place(right, blas)) return kPackedDepth;
+    // A thin product is bound by reading its tall operand. BLAS walks hundreds of its columns
+    // abreast, which is more streams than the prefetcher follows. Each slab rounds the result, so
+    // their number is bounded.
+    constexpr long kStreams = 64;
+    constexpr long kMostSlabs = 512;
+    const bool is_thin = result.columns > 1 && result.columns <= 16 && result.rows >= 512;
+    if (is_thin && left.row_stride == 1) return std::max(kStreams, left.columns / kMostSlabs);
+    return left.columns;
+  }
+
   /// On this thread. The result's extents are within BLAS's limit.
   int run() const {
     const std::optional<Stored> c = in_place(result, blas);
@@ -140,11 +155,8 @@ struct Product {
     if (c->transposed) {
       return Product{blas, type, result.transposed(), right.transposed(), left.transposed()}.run();
     }
-    // Packing a slab at a time bounds the scratch memory, even for a huge broadcast operand.
-    constexpr long kPackedDepth = 512;
     const long k = left.columns;
-    const bool packs = !in_place(left, blas) || !in_place(right, blas);
-    const long depth = std::min(packs ? kPackedDepth : k, blas.largest_size);
+    const long depth = std::min(slab_depth(), blas.largest_size);
     for (long begin = 0; begin < k; begin += depth) {
       const long end = std::min(begin + depth, k);
       Scratch left_scratch;

@@ -158,6 +158,12 @@ TEST_F(Products, ArePackedASlabAtATime) {
   EXPECT_EQ(calls.size(), 3U);
 }
 
+TEST_F(Products, ThatAreThinReadFewRowsAtATime) {
+  check<float>(LEVADA_FLOAT32, 2, 1100, 150, {Layout::Rows, Layout::Rows, Layout::Rows});
+  ASSERT_FALSE(calls.empty());
+  for (const BlasCall& call : calls) EXPECT_LE(call.k, 64);
+}
+
 TEST_F(Products, KeepWithinTheSizesThatBlasTakes) {
   blas_.largest_size = 32;
   check_at_random<double>(LEVADA_FLOAT64, {1, 3, 32, 75}, 100);
