@@ -168,6 +168,11 @@ std::string spell_real_cast(Printer& printer, const Scalar& operand, DType to) {
     return spell_real_cast(printer, {DType::Float32, widened}, to);
   }
   if (to == DType::Bool) return operand.real + " != 0";
+  if (from == DType::Bool && ir::is_float(to)) {
+    // gcc vectorizes this choice, but not the conversion.
+    const std::string one = to == DType::Float16 ? "0x3c00" : float_literal(1, to);
+    return fmt::format("{} ? {} : 0", operand.real, one);
+  }
   if (to == DType::Float16) {
     // An integer that `float` has to round is too large for `Float16` anyway.
     return call(printer, "to_half", from == DType::Float64 ? from : DType::Float32, operand.real);
