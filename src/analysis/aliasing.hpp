@@ -7,23 +7,29 @@
 
 namespace levada::analysis {
 
-/// Which containers of a function may share memory, wherever both are in scope.
+/// Which containers of a function may share memory.
 class Aliasing {
  public:
   explicit Aliasing(const ir::Function& function);
 
-  /// True of a container and itself.
+  /// Whether they may share memory at a moment when both are in scope. This follows the flow of
+  /// control, so it knows that two arrays stay apart however often they are swapped.
   bool may_overlap(ir::Container first, ir::Container second) const;
-  /// The others that `container` may overlap.
-  const std::set<ir::Container>& partners(ir::Container container) const;
   /// The parameters and allocations whose memory `container` may be. Memory that a callee
-  /// allocated counts as the `Call`'s result container.
-  const std::set<ir::Container>& origins(ir::Container container) const;
+  /// allocated counts as the `Call`'s result container. One that is newer than this analysis is
+  /// taken to be an allocation.
+  std::set<ir::Container> origins(ir::Container container) const;
+  bool is_parameter(ir::Container container) const { return parameters_.contains(container); }
+  /// Whether the caller may see a write to `container`, even after a failure.
+  bool is_visible_to_caller(ir::Container container) const;
+  /// Whether a reference to an allocation may be kept or returned.
+  bool escapes(ir::Container allocation) const { return escaping_.contains(allocation); }
 
  private:
-  friend class AliasTracker;
-  std::map<ir::Container, std::set<ir::Container>> partners_;
+  std::set<std::pair<ir::Container, ir::Container>> overlaps_;
   std::map<ir::Container, std::set<ir::Container>> origins_;
+  std::set<ir::Container> parameters_;
+  std::set<ir::Container> escaping_;
 };
 
 }  // namespace levada::analysis

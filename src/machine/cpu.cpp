@@ -4,6 +4,7 @@
 #include <array>
 #include <fstream>
 #include <string_view>
+#include <thread>
 
 namespace levada::machine {
 
@@ -40,5 +41,9 @@ int vector_bytes() { return 16; }
 bool has_fma() { return true; }
 
 #endif
+
+int processor_count() {
+  return static_cast<int>(std::max(1U, std::thread::hardware_concurrency()));
+}
 
 }  // namespace levada::machine

@@ -12,5 +12,7 @@ int vector_bytes();
 
 /// Whether there is a fused multiply-add instruction.
 bool has_fma();
+/// The processors that are online, whatever share of them this process may use.
+int processor_count();
 
 }  // namespace levada::machine

@@ -1,0 +1,35 @@
+"""The errors that users see."""
+
+import linecache
+import types
+
+
+class CompileError(Exception):
+    """Levada cannot compile something. `cause` says why, and what to write instead if it knows."""
+
+    __module__ = "levada"
+
+    def __init__(self, cause: str, file: str | None = None, line: int | None = None) -> None:
+        super().__init__(cause, file, line)
+        self.cause = cause
+        self.file = file
+        self.line = line
+        self.source = linecache.getline(file, line).strip() if file and line else ""
+
+    def __str__(self) -> str:
+        place = f"{self.file}:{self.line}: " if self.file else ""
+        return place + self.cause + (f"\n    {self.source}" if self.source else "")
+
+
+def at_line(error: BaseException, file: str, line: int) -> BaseException:
+    """`error`, with a traceback that ends at a line of the user's source."""
+    code = compile("raise error", file, "exec").replace(co_firstlineno=line, co_name="<compiled>")
+    try:
+        exec(code, {"error": error.with_traceback(None)})
+    except BaseException as raised:
+        assert raised.__traceback__ is not None
+        inner = raised.__traceback__.tb_next
+        assert inner is not None
+        # An instruction offset of -1 stops Python from underlining columns that mean nothing.
+        return error.with_traceback(types.TracebackType(None, inner.tb_frame, -1, line))
+    return error

@@ -1,0 +1,166 @@
+"""Python's functions on sequences, and the arrays that NumPy makes of sequences."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from levada._core import Refusal
+from levada._library import implements
+from levada._library.intrinsics import has_order
+
+
+def contains(container: Any, item: Any) -> bool:
+    if isinstance(container, range) and isinstance(item, int):
+        offset = item - container.start
+        return offset % container.step == 0 and 0 <= offset // container.step < len(container)
+    return any(candidate == item for candidate in container)
+
+
+def look_up(pairs: Any, key: Any) -> Any:
+    for candidate, value in pairs:
+        if candidate == key:
+            return value
+    raise KeyError(key)
+
+
+def repeated(items: Any, times: Any) -> Any:
+    return [item for _ in range(times) for item in items]
+
+
+def shift_down(items: Any, start: int) -> None:
+    for k in range(start, len(items) - 1):
+        items[k] = items[k + 1]
+
+
+def sliced(items: Any, start: Any, stop: Any, step: Any) -> Any:
+    return [items[k] for k in np.arange(len(items))[start:stop:step]]
+
+
+@implements(sum)
+def _sum(items: Any, /, start: Any = 0) -> Any:
+    for item in items:
+        start = start + item
+    return start
+
+
+@implements(math.prod)
+def _prod(items: Any, /, *, start: Any = 1) -> Any:
+    for item in items:
+        start = start * item
+    return start
+
+
+@implements(any)
+def _any(items: Any, /) -> bool:
+    for item in items:  # noqa: SIM110
+        if item:
+            return True
+    return False
+
+
+@implements(all)
+def _all(items: Any, /) -> bool:
+    for item in items:  # noqa: SIM110
+        if not item:
+            return False
+    return True
+
+
+def extreme(largest: bool, items: Any, key: Any, defaults: Any) -> Any:
+    best = best_score = None
+    for item in items:
+        score = item if key is None else key(item)
+        if best_score is None or (score > best_score if largest else score < best_score):
+            best, best_score = item, score
+    if best_score is not None:
+        return best
+    if defaults:
+        return defaults[0]
+    raise ValueError("min() or max() of an empty sequence")
+
+
+@implements(list.index, tuple.index)
+def _index(items: Any, wanted: Any, /) -> int:
+    for position, item in enumerate(items):
+        if item == wanted:
+            return position
+    raise ValueError("the item is not in the sequence")
+
+
+@implements(list.copy)
+def _copy(items: Any, /) -> Any:
+    return list(items)
+
+
+@implements(dict.get)
+def _get(mapping: Any, key: Any, default: Any = None, /) -> Any:
+    return mapping[key] if key in mapping else default  # noqa: SIM401
+
+
+@implements(divmod)
+def _divmod(a: Any, b: Any, /) -> Any:
+    return a // b, a % b
+
+
+def _is_sequence(value: Any) -> bool:
+    return isinstance(value, (list, tuple, range))
+
+
+def _shape_of(value: Any) -> Any:
+    if not _is_sequence(value):
+        return value.shape if isinstance(value, np.ndarray) else ()
+    return (len(value), *_shape_of(value[0])) if len(value) else (0,)
+
+
+def _dtype_of(value: Any) -> Any:
+    if isinstance(value, (np.ndarray, np.generic)):
+        return value.dtype
+    if isinstance(value, (int, float, complex)):
+        return np.dtype(type(value))
+    if not _is_sequence(value):
+        raise Refusal("an array of anything but numbers is not supported")
+    dtype = None
+    for item in value:
+        dtype = _dtype_of(item) if dtype is None else np.promote_types(dtype, _dtype_of(item))
+    return np.dtype(float) if dtype is None else dtype
+
+
+def _fill(out: Any, value: Any) -> None:
+    if _is_sequence(value) and out.ndim and len(value) == len(out):
+        for position, item in enumerate(value):
+            _fill(out[position, ...], item)
+    elif not _is_sequence(value) and _shape_of(value) == out.shape:
+        out[()] = value
+    else:
+        raise ValueError("setting an array element with a sequence of another shape")
+
+
+@implements(np.array)
+def array(
+    object: Any, dtype: Any = None, *, copy: Any = True, order: Any = "K", ndmin: int = 0
+) -> Any:
+    if isinstance(object, np.ndarray):
+        is_fit = dtype is None or np.dtype(dtype) == object.dtype
+        if copy or not is_fit or (order in ("C", "F") and not has_order(object, order)):
+            if copy is False:
+                raise ValueError("Unable to avoid copy while creating an array as requested")
+            result = object.astype(object.dtype if dtype is None else dtype, order or "K")
+        else:
+            result = object
+    else:
+        kind = _dtype_of(object) if dtype is None else dtype
+        result = np.empty(_shape_of(object), kind, "F" if order == "F" else "C")
+        _fill(result, object)
+    return result[(None,) * (ndmin - result.ndim) + (...,)] if result.ndim < ndmin else result
+
+
+@implements(np.asarray, np.asanyarray)
+def as_array(a: Any, dtype: Any = None, order: Any = None, *, copy: Any = None) -> Any:
+    if isinstance(a, np.ndarray) and dtype is None and order is None and copy is None:
+        return a
+    return array(a, dtype, copy=copy, order=order)
+
+
+def as_index_array(items: Any) -> Any:
+    return array(items) if len(items) else np.empty(0, np.intp)

@@ -1,0 +1,33 @@
+"""Programs in the IR, as objects that can be printed, saved and loaded."""
+
+import os
+
+from levada import _core
+
+
+class Program:
+    """A function in Levada's IR. `str()` gives its text form."""
+
+    __module__ = "levada"
+
+    def __init__(self, program: _core.Program) -> None:
+        self._program = program
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "Program":
+        """Reads a file that `save` wrote. Raises ValueError if it holds no valid program."""
+        with open(path, "rb") as file:
+            text = file.read()
+        try:
+            return cls(_core.Program.from_json(text))
+        except _core.Refusal as refusal:
+            raise ValueError(f"{os.fspath(path)}: {refusal}") from None
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes the program as versioned JSON."""
+        text = self._program.to_json()
+        with open(path, "w", encoding="utf-8") as file:
+            file.write(text)
+
+    def __str__(self) -> str:
+        return str(self._program)

@@ -1,0 +1,206 @@
+"""Tuples, lists and dicts."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+from levada._core import Expr, Refusal
+from levada._library import sequences
+from levada._reader import calls, flow, iteration, numbers
+from levada._reader.context import Reader
+from levada._reader.kinds import Horizon, Widener
+from levada._reader.slots import Slots, in_columns, store_item
+from levada._reader.values import (
+    Array,
+    Dict,
+    Fixed,
+    Growable,
+    List,
+    Range,
+    Union,
+    equal,
+    from_index,
+    is_integral,
+    is_known,
+    is_number,
+    less,
+    less_equal,
+    select,
+    type_name,
+)
+
+MAX_FIXED_ITEMS = 64  # a list that is repeated to more than this lives in memory
+_FIRST_CAPACITY = 8
+
+
+def new_list(r: Reader, items: Iterable[Any] = ()) -> List:
+    made = List(r.serial())
+    r.state[made] = Fixed(numbers.settle(r, item) for item in items)
+    return made
+
+
+def new_dict(r: Reader, items: Iterable[tuple[Any, Any]] = ()) -> Dict:
+    made = Dict(r.serial())
+    r.state[made] = ()
+    for key, value in items:
+        set_key(r, made, key, value)
+    return made
+
+
+def content(r: Reader, sequence: Any) -> Any:
+    return r.get(sequence) if isinstance(sequence, List) else sequence
+
+
+def fixed_items(r: Reader, sequence: tuple[Any, ...] | List) -> tuple[Any, ...]:
+    items = content(r, sequence)
+    if isinstance(items, Growable):
+        raise Refusal("the length of this list must be known when the function is compiled")
+    return tuple(items)
+
+
+def pairs(r: Reader, mapping: Dict) -> tuple[tuple[Any, Any], ...]:
+    found = r.get(mapping)
+    if isinstance(found, Union) or not all(is_known(key) for key, _ in found):
+        raise Refusal("the keys of this dict depend on the path taken")
+    return tuple(found)
+
+
+def set_key(r: Reader, mapping: Dict, key: Any, value: Any) -> None:
+    if not is_known(key):
+        raise Refusal("a dict's keys must be known when the function is compiled")
+    r.change(mapping, tuple((dict(pairs(r, mapping)) | {key: numbers.settle(r, value)}).items()))
+
+
+def length(r: Reader, value: Any) -> Expr:
+    if isinstance(value, Array):
+        if value.rank == 0:
+            r.fail(TypeError, "len() of unsized object")
+        return value.view.shape[0]
+    if isinstance(value, Range):
+        return r.builder.simplify(iteration.indexed(r, value).count.max(0))
+    items = pairs(r, value) if isinstance(value, Dict) else content(r, value)
+    if isinstance(items, Growable):
+        return items.length
+    if isinstance(items, (tuple, str)):
+        return Expr(len(items))
+    if value is None or is_number(value):
+        r.fail(TypeError, f"object of type '{type_name(value)}' has no len()")
+    raise Refusal(f"len() of a '{type_name(value)}' is not supported")
+
+
+def position(r: Reader, sequence: Any, index: Any) -> Expr:
+    """An index into a sequence, checked and counted from the start."""
+    if not is_integral(index) and not isinstance(index, Array):
+        r.fail(TypeError, f"{type_name(sequence)} indices must be integers or slices")
+    at, count = r.builder.simplify(numbers.to_index(r, index)), length(r, sequence)
+    inside = less_equal(-count, at) & less(at, count)
+    r.check(inside, IndexError, f"{type_name(sequence)} index out of range")
+    if r.builder.holds(less_equal(0, at)):
+        return at
+    if r.builder.holds(less(at, 0)):
+        return at + count
+    wrapped = select(less(at, 0), *(numbers.to_value(r, from_index(e)) for e in (at + count, at)))
+    return r.builder.let_index(wrapped)
+
+
+def item_at(r: Reader, items: tuple[Any, ...] | Growable, at: Expr) -> Any:
+    """The item at a position that is known to be in range."""
+    if isinstance(items, Growable):
+        return Slots.row(items, at).load(r, frozen=True)
+    if at.constant is not None:
+        return items[at.constant]
+    options = [(equal(at, k), item) for k, item in enumerate(items)]
+    if all(map(numbers.all_numbers, items)):
+        return numbers.choose(r, options)
+    if (pinned := r.builder.pin(at)) is not None:
+        return items[pinned]
+    return flow.fork(r, Union(tuple(options)), lambda item: item)
+
+
+def set_item(r: Reader, target: List, index: Any, item: Any) -> None:
+    at, items = position(r, target, index), r.get(target)
+    if isinstance(items, Fixed) and at.constant is not None:
+        item = numbers.settle(r, item)
+        r.change(target, Fixed((*items[: at.constant], item, *items[at.constant + 1 :])))
+    else:
+        store_item(r, _make_room_for(r, target, item), at, item)
+
+
+def append(r: Reader, target: List, item: Any) -> None:
+    items = r.get(target)
+    if isinstance(items, Fixed):
+        r.change(target, Fixed((*items, numbers.settle(r, item))))
+        return
+    old = _make_room_for(r, target, item)
+
+    def grow() -> None:
+        r.change(target, in_columns(r, old, old.element, 2 * old.capacity + _FIRST_CAPACITY))
+
+    flow.branch(r, less(old.length, old.capacity), lambda: None, grow)
+    new: Growable = r.get(target)
+    store_item(r, new, old.length, item)
+    r.change(target, Growable(new.element, old.length + 1, new.capacity, new.columns))
+
+
+def pop(r: Reader, target: List, index: Any = -1) -> Any:
+    items = r.get(target)
+    r.check(less(0, length(r, target)), IndexError, "pop from empty list")
+    at = position(r, target, index)
+    item = item_at(r, items, at)
+    if isinstance(items, Fixed) and at.constant is not None:
+        r.change(target, Fixed(items[: at.constant] + items[at.constant + 1 :]))
+        return item
+    _make_room_for(r, target, item)
+    if at != length(r, target) - 1:
+        calls.call(r, sequences.shift_down, [target, from_index(at)])
+    old: Growable = r.get(target)
+    r.change(target, Growable(old.element, old.length - 1, old.capacity, old.columns))
+    return item
+
+
+def extend(r: Reader, target: List, items: Any) -> None:
+    source = to_list(r, items) if items is target else items
+    iteration.for_each(r, source, lambda item: append(r, target, item), iteration.BUILDING)
+
+
+def to_list(r: Reader, items: Any) -> List:
+    made = new_list(r)
+    extend(r, made, items)
+    return made
+
+
+def concatenated(r: Reader, left: Any, right: Any) -> Any:
+    if isinstance(left, tuple):
+        return (*left, *right)
+    made = to_list(r, left)
+    extend(r, made, right)
+    return made
+
+
+def repeated(r: Reader, sequence: Any, times: Any) -> Any:
+    if isinstance(sequence, tuple):
+        count = numbers.to_constant(r, times, "the length of a tuple")
+        if count * len(sequence) > iteration.MAX_UNROLLED:
+            raise Refusal(f"a tuple may have at most {iteration.MAX_UNROLLED} items")
+        return tuple(sequence) * count
+    total = (numbers.to_index(r, times) * length(r, sequence)).constant
+    if total is not None and total <= MAX_FIXED_ITEMS and is_known(times):
+        return new_list(r, fixed_items(r, sequence) * times)
+    return calls.call(r, sequences.repeated, [sequence, times])
+
+
+def _make_room_for(r: Reader, target: List, item: Any) -> Growable:
+    """Moves a list into columns that can hold `item` too."""
+    items = r.get(target)
+    widener = Widener(r, Horizon(r.program.next_name, -1), keep_same=False)
+    element = items.element if isinstance(items, Growable) else ()
+    for each in (*(items if isinstance(items, Fixed) else ()), item):
+        element = widener.widen(element, each)
+    if isinstance(items, Fixed) or element != items.element:
+        items = in_columns(r, items, element)
+        r.change(target, items)
+    elif target.frozen:
+        raise Refusal(target.frozen)
+    assert isinstance(items, Growable)
+    return items

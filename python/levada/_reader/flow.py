@@ -1,0 +1,347 @@
+"""Control that is decided at run time: branches, jumps and loops, and the joins that end them."""
+
+from __future__ import annotations
+
+import collections
+import dataclasses
+import functools
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from levada._core import Expr, PathEnded, Refusal, Value
+from levada._reader.context import Held, Key, Reader, State, plain
+from levada._reader.kinds import Columns, Horizon, Kind, Number, Same, Widener, identical
+from levada._reader.scopes import Frame, Names
+from levada._reader.slots import Slots, mutables_in
+from levada._reader.values import UNBOUND, Array, List, Mutable, Union, is_number, options_of
+
+
+@dataclasses.dataclass(frozen=True)
+class Live:
+    """The variables of one frame that are still needed."""
+
+    frame: Frame
+    names: Names
+
+
+@dataclasses.dataclass
+class Edge:
+    """A path on its way to a join, with a hole for the stores that the join will need."""
+
+    hole: int
+    state: State
+    value: Any
+    loop_depth: int
+    rejoins: int
+
+    @classmethod
+    def here(cls, r: Reader, value: Any = None) -> Edge:
+        return cls(r.builder.hole(), dict(r.state), value, r.loop_depth, r.rejoins)
+
+    def enter(self, r: Reader) -> None:
+        r.builder.resume(self.hole)
+        r.state = self.state
+
+    def entry(self, key: Key | None) -> Any:
+        """A variable, or for None the value that the path yields."""
+        return self.value if key is None else self.state.get(key, UNBOUND)
+
+
+class Exit:
+    """A place that the code within a construct can jump to."""
+
+    def __init__(self) -> None:
+        self.edges: list[Edge] = []
+
+    def jump(self, r: Reader, value: Any = None) -> None:
+        self.edges.append(Edge.here(r, value))
+        raise PathEnded
+
+
+class _Junction:
+    """Made before a construct, to join the paths that come out of it."""
+
+    def __init__(self, r: Reader, live: Live | None) -> None:
+        self.r = r
+        self.live = live
+        self.before = dict(r.state)
+        self.horizon = Horizon(r.program.next_name, r.serial())
+        self.declarations = r.builder.hole()
+        self.outer = r.builder.current()
+
+    def is_needed(self, key: Key) -> bool:
+        if isinstance(key, Mutable):
+            return key.serial < self.horizon.serial
+        frame, name = key
+        if self.live and frame is self.live.frame:
+            return name in self.live.names
+        is_function = frame.locals is frame.scope.locals
+        return frame.serial < self.horizon.serial and (is_function or key in self.before)
+
+    def changed(self, base: State, edges: Sequence[Edge]) -> list[Key]:
+        keys = dict.fromkeys(key for state in (base, *(e.state for e in edges)) for key in state)
+        return [
+            key
+            for key in keys
+            if any(not identical(base.get(key, UNBOUND), edge.entry(key)) for edge in edges)
+            and self.is_needed(key)
+        ]
+
+    def widen(self, kind: Kind, key: Key | None, edges: Sequence[Edge]) -> Kind:
+        while True:
+            start = kind
+            for edge in edges:
+                edge.enter(self.r)
+                try:
+                    kind = Widener(self.r, self.horizon).widen(kind, plain(edge.entry(key)))
+                except Refusal as refusal:
+                    name = f"`{key[1]}`: " if isinstance(key, tuple) else ""
+                    raise Refusal(f"{name}{refusal}") from None
+            if kind == start:
+                return kind
+
+    def home_for(self, key: Key | None, edges: Sequence[Edge]) -> Slots | None:
+        """The slots of an enclosing loop, so that an accumulator stays in one variable."""
+        home = None if key is None else self.r.homes.get(key)
+        if home is None or not all(isinstance(a, (Number, Same, Columns)) for a in home.kind):
+            return None
+        return home if self.widen(home.kind, key, edges) == home.kind else None
+
+    def store(self, slots: dict[Any, Slots], edge: Edge) -> None:
+        edge.enter(self.r)
+        for key, target in slots.items():
+            entry = edge.entry(key)
+            if not (isinstance(entry, Held) and entry.slots is target):
+                target.store(self.r, plain(entry))
+
+    def shares_lists(self, keys: Iterable[Key | None], edges: Sequence[Edge]) -> bool:
+        """Whether the copies that a join makes of new lists would split one list in two."""
+        for edge in edges:
+            edge.enter(self.r)
+            found = (m for key in keys for m in mutables_in(self.r, plain(edge.entry(key))))
+            counts = collections.Counter(m for m in found if m.serial >= self.horizon.serial)
+            if any(count > 1 or made.frozen for made, count in counts.items()):
+                return True
+        return False
+
+    def join(self, edges: Sequence[Edge]) -> Any:
+        r = self.r
+        changed = self.changed(self.before, edges)
+        slots: dict[Key | None, Slots] = {}
+        for key in (*changed, None):
+            home = self.home_for(key, edges)
+            kind = home.kind if home else self.widen((), key, edges)
+            r.builder.resume(self.declarations)
+            slots[key] = home or Slots.declare(r, kind)
+        frozen = self.shares_lists(slots, edges)
+        for edge in edges:
+            self.store(slots, edge)
+
+        r.builder.resume(self.outer)
+        r.rejoins += 1
+        r.state = {key: entry for key, entry in self.before.items() if self.is_needed(key)}
+        for key in changed:
+            r.state[key] = Held(slots[key], slots[key].load(r, frozen=frozen))
+        return slots[None].load(r, frozen=frozen)
+
+
+def branch(
+    r: Reader,
+    condition: Value,
+    then: Callable[[], Any],
+    otherwise: Callable[[], Any],
+    live: Live | None = None,
+) -> Any:
+    """The value of `then() if condition else otherwise()`."""
+    known = r.builder.decide(condition)
+    if known is not None:
+        return then() if known else otherwise()
+    junction, place, edges = _Junction(r, live), r.place, []
+    r.branches += 1
+    for draft, arm in zip(r.builder.open_if(condition), (then, otherwise), strict=True):
+        r.builder.resume(draft)
+        r.state = dict(junction.before)
+        r.move_to(place)
+        try:
+            edges.append(Edge.here(r, arm()))
+        except PathEnded:
+            pass
+    r.move_to(place)
+    if not edges:
+        raise PathEnded
+    if len(edges) == 2:
+        return junction.join(edges)
+    edges[0].enter(r)  # the rest of the code goes in the one arm that leads to it
+    return edges[0].value
+
+
+def fork(r: Reader, value: Any, action: Callable[[Any], Any], live: Live | None = None) -> Any:
+    """The value of `action` on whichever option `value` has."""
+    (condition, option), *others = options_of(value)
+    if not others:
+        return action(option)
+    rest = functools.partial(fork, r, Union(tuple(others)), action, live)
+    return branch(r, condition, lambda: action(option), rest, live)
+
+
+def fork_all(r: Reader, values: Sequence[Any], action: Callable[..., Any]) -> Any:
+    """`action(*values)`, with the unions among them, and within their tuples, resolved."""
+    for position, value in enumerate(values):
+        before, after = values[:position], values[position + 1 :]
+
+        def proceed(item: Any, before: Any = before, after: Any = after) -> Any:
+            return fork_all(r, (*before, item, *after), action)
+
+        if isinstance(value, Union):
+            return fork(r, value, proceed)
+        if _has_union(value):
+            if isinstance(value, slice):
+                parts = value.start, value.stop, value.step
+                return fork_all(r, parts, lambda *items: proceed(slice(*items)))
+            kind = type(value)
+            return fork_all(r, value, lambda *items, k=kind: proceed(tuple.__new__(k, items)))
+    return action(*values)
+
+
+def _has_union(value: Any) -> bool:
+    if isinstance(value, slice):
+        value = value.start, value.stop, value.step
+    return isinstance(value, Union) or (isinstance(value, tuple) and any(map(_has_union, value)))
+
+
+def labelled(r: Reader, body: Callable[[Exit], Any], live: Live | None = None) -> Any:
+    """The value that `body` returns, or that it jumps to its exit with."""
+    junction, exit_, place = _Junction(r, live), Exit(), r.place
+    draft, label = r.builder.open_label()
+    r.builder.resume(draft)
+    r.exits.append(exit_)
+    try:
+        exit_.jump(r, body(exit_))
+    except PathEnded:
+        pass
+    finally:
+        r.exits.pop()
+    r.move_to(place)
+    if not exit_.edges:
+        raise PathEnded
+    first = exit_.edges[0]
+    if len(exit_.edges) == 1 and (first.loop_depth, first.rejoins) == (r.loop_depth, r.rejoins):
+        first.enter(r)  # nothing follows this path, so the rest of the code can
+        return first.value
+    value = junction.join(exit_.edges)
+    for edge in exit_.edges:
+        r.builder.resume(edge.hole)
+        r.builder.emit_break(label)
+    r.builder.resume(junction.outer)
+    return value
+
+
+class Checkpoint:
+    """A way back, for reading the same code again under other assumptions."""
+
+    def __init__(self, r: Reader) -> None:
+        self._r = r
+        self._draft = r.builder.hole()
+        self._state, self._homes, self._place = dict(r.state), dict(r.homes), r.place
+        self._edge_counts = [(exit_, len(exit_.edges)) for exit_ in r.exits]
+        self._depth = r.loop_depth
+        r.builder.resume(self._draft)
+
+    def restore(self) -> None:
+        r = self._r
+        r.builder.clear(self._draft)
+        r.builder.resume(self._draft)
+        r.state, r.homes, r.loop_depth = dict(self._state), dict(self._homes), self._depth
+        r.move_to(self._place)
+        for exit_, count in self._edge_counts:
+            del exit_.edges[count:]
+
+
+def loop(
+    r: Reader,
+    count: tuple[Expr, Expr] | None,
+    body: Callable[[Expr], object],
+    live: Live | None = None,
+    assigned: Iterable[Key] = (),
+    refuse_lists: bool = False,
+) -> None:
+    """Runs `body` for each index in `count`, or until it jumps out.
+
+    The body is read under a guess of the kinds of what it carries from one iteration to the next,
+    and again until the guess covers what comes out. `assigned` improves the first guess.
+    """
+    junction, place, outer_homes = _Junction(r, live), r.place, r.homes
+    entry = Edge.here(r)
+    kinds = _first_guess(junction, entry, assigned)
+    r.builder.resume(junction.outer)
+    r.state = dict(junction.before)
+    checkpoint, frozen = Checkpoint(r), False
+    r.branches += 1
+    while True:
+        entry = Edge.here(r)
+        after = r.builder.current()
+        slots = _slots_for_loop(junction, kinds, entry)
+        r.homes = outer_homes | slots
+
+        def load(slots: dict[Key, Slots] = slots, frozen: bool = frozen) -> None:
+            r.state = {k: v for k, v in junction.before.items() if junction.is_needed(k)}
+            for key, home in slots.items():
+                r.state[key] = Held(home, home.load(r, frozen=frozen))
+
+        r.builder.resume(after)
+        draft, _, index = (
+            r.builder.open_for(*count) if count else (*r.builder.open_while(), Expr(0))
+        )
+        r.builder.resume(draft)
+        load()
+        head = dict(r.state)
+        r.loop_depth += 1
+        try:
+            body(index)
+            back = [Edge.here(r)]
+        except PathEnded:
+            back = []
+        finally:
+            r.loop_depth -= 1
+            r.homes = outer_homes
+        r.move_to(place)
+
+        changed = junction.changed(head, back)
+        if refuse_lists and any(isinstance(key, List) for key in changed):
+            raise Refusal("the loop changes a list, so it is better unrolled")
+        wider = kinds | {k: junction.widen(kinds.get(k, ()), k, [entry, *back]) for k in changed}
+        shares = junction.shares_lists(wider, back)
+        if wider == kinds and (frozen or not shares):
+            break
+        kinds, frozen = wider, frozen or shares
+        checkpoint.restore()
+
+    for edge in back:
+        junction.store(slots, edge)
+    if count is None:
+        raise PathEnded
+    r.builder.resume(after)
+    r.rejoins += 1
+    load()
+
+
+def _first_guess(junction: _Junction, entry: Edge, assigned: Iterable[Key]) -> dict[Key, Kind]:
+    r, kinds = junction.r, {}
+    for key in assigned:
+        value = r.get(key)
+        options = [option for _, option in options_of(value)]
+        if junction.is_needed(key) and all(is_number(o) or isinstance(o, Array) for o in options):
+            home = junction.home_for(key, [entry])
+            general = Widener(r, junction.horizon, keep_same=False)
+            kinds[key] = home.kind if home else general.widen((), value)
+    return kinds
+
+
+def _slots_for_loop(junction: _Junction, kinds: dict[Key, Kind], entry: Edge) -> dict[Key, Slots]:
+    r, slots = junction.r, {}
+    entry.enter(r)
+    for key, kind in kinds.items():
+        home = r.homes.get(key)
+        slots[key] = home if home and home.kind == kind else Slots.declare(r, kind)
+    junction.store(slots, entry)
+    return slots

@@ -1,0 +1,239 @@
+"""Running a piece of code for each item of an iterable."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from levada import _core
+from levada._core import Expr, Refusal
+from levada._reader import arithmetic, containers, flow, numbers, subscripts
+from levada._reader.context import Key, Reader, TooLarge
+from levada._reader.values import (
+    Array,
+    Dict,
+    Fixed,
+    List,
+    Mutable,
+    Range,
+    Union,
+    equal,
+    from_index,
+    is_number,
+    less,
+    select,
+    type_name,
+)
+
+MAX_UNROLLED = 1024
+_MAX_UNROLLED_TO_AVOID_A_REFUSAL = 64
+_MAX_UNROLLED_TO_KEEP_LISTS_FIXED = 16
+
+Body = Callable[[Any], object]
+
+
+@dataclasses.dataclass(frozen=True)
+class Walk:
+    """What the code that consumes the items tells the loop."""
+
+    live: flow.Live | None = None
+    assigned: Sequence[Key] = ()
+    unrolled_up_to: int = 1
+
+
+BUILDING = Walk(unrolled_up_to=_MAX_UNROLLED_TO_KEEP_LISTS_FIXED)
+
+
+@dataclasses.dataclass(frozen=True)
+class Indexed:
+    """Items that are reached by position. `count` may be negative, which means none."""
+
+    count: Expr
+    at: Callable[[Expr], Any]
+    must_unroll: bool = False
+    first: Expr = dataclasses.field(default_factory=lambda: Expr(0))  # a good start for the index
+    lists: tuple[List, ...] = ()  # whose length `count` stands for
+
+
+@dataclasses.dataclass(eq=False)
+class Iterator(Mutable):
+    """Its content says whether it has been used. `source` is indexed, or drives the loop itself."""
+
+    source: Indexed | Callable[[Body, Walk], None] | None = None
+
+
+def new_iterator(r: Reader, source: Indexed | Callable[[Body, Walk], None]) -> Iterator:
+    made = Iterator(r.serial(), source=source)
+    r.state[made] = False
+    return made
+
+
+def _take(r: Reader, iterator: Iterator) -> Indexed | Callable[[Body, Walk], None]:
+    if r.get(iterator) is not False:
+        raise Refusal("an iterator can be used only once in compiled code; make a list of it")
+    r.state[iterator] = True
+    assert iterator.source is not None
+    return iterator.source
+
+
+def is_indexed(iterable: Any) -> bool:
+    return not isinstance(iterable, Iterator) or isinstance(iterable.source, Indexed)
+
+
+def indexed(r: Reader, iterable: Any) -> Indexed:
+    match iterable:
+        case Range():
+            return _of_range(r, iterable)
+        case Array():
+            if iterable.rank == 0:
+                r.fail(TypeError, "iteration over a 0-d array")
+            view = iterable.view
+            return Indexed(view.shape[0], lambda k: subscripts.part(r, iterable, view.at([k])))
+        case List():
+            return Indexed(
+                containers.length(r, iterable),
+                lambda k: containers.item_at(r, r.get(iterable), k),
+                isinstance(r.get(iterable), Fixed),
+                lists=(iterable,),
+            )
+        case Dict():
+            return indexed(r, tuple(key for key, _ in containers.pairs(r, iterable)))
+        case tuple() | str():
+            items = tuple(iterable)
+            return Indexed(Expr(len(items)), lambda k: containers.item_at(r, items, k), True)
+        case Iterator():
+            source = _take(r, iterable)
+            if not isinstance(source, Indexed):
+                raise Refusal("a generator is not supported here; make a list of it")
+            return source
+    if iterable is None or is_number(iterable):
+        r.fail(TypeError, f"'{type_name(iterable)}' object is not iterable")
+    raise Refusal(f"iterating over a '{type_name(iterable)}' is not supported")
+
+
+def _of_range(r: Reader, items: Range) -> Indexed:
+    start, stop, step = (numbers.to_index(r, v) for v in (items.start, items.stop, items.step))
+    if step == 1:
+        count = arithmetic.exact(r, "subtract", stop, start)
+        return Indexed(count, lambda k: from_index(start + k), first=start)
+    span = arithmetic.exact(r, "subtract", stop, start)
+    rising, falling = (span - 1) // step + 1, (-span - 1) // -step + 1
+    is_rising = r.builder.holds(less(0, step))
+    if is_rising or r.builder.holds(less(step, 0)):
+        count = rising if is_rising else falling
+    else:
+        count = r.builder.let_index(select(less(0, step), *map(_core.index, (rising, falling))))
+
+    def at(k: Expr) -> Any:
+        if is_rising and k.constant is None:
+            r.builder.assume(less(start + k * step, stop))
+        return from_index(start + k * step)
+
+    return Indexed(count, at)
+
+
+def zipped(r: Reader, parts: Sequence[Indexed], combine: Callable[..., Any]) -> Indexed:
+    def shorter(a: Expr, b: Expr) -> Expr:
+        return a if r.builder.holds(equal(a, b)) else r.builder.simplify(a.min(b))
+
+    return Indexed(
+        functools.reduce(shorter, (part.count for part in parts)) if parts else Expr(0),
+        lambda k: combine(*(part.at(k) for part in parts)),
+        any(part.must_unroll for part in parts),
+        lists=tuple(items for part in parts for items in part.lists),
+    )
+
+
+def for_each(r: Reader, iterable: Any, body: Body, walk: Walk) -> None:
+    if isinstance(iterable, Union):
+        flow.fork(r, iterable, lambda option: for_each(r, option, body, walk))
+    elif not is_indexed(iterable):
+        source = _take(r, iterable)
+        assert not isinstance(source, Indexed)
+        source(body, walk)
+    else:
+        checkpoint = flow.Checkpoint(r) if isinstance(iterable, List) else None
+        try:
+            _for_each_index(r, indexed(r, iterable), body, walk)
+        except _ListResized:
+            if checkpoint is None:
+                raise
+            checkpoint.restore()
+            _for_each_as_it_grows(r, iterable, body, walk)
+
+
+class _ListResized(Refusal):
+    def __init__(self) -> None:
+        super().__init__("a list changes its length while zip, enumerate or the like runs over it")
+
+
+def _for_each_index(r: Reader, items: Indexed, body: Body, walk: Walk) -> None:
+    def step(k: Expr) -> None:
+        before = [containers.length(r, each) for each in items.lists]
+        body(items.at(k))
+        for each, count in zip(items.lists, before, strict=True):
+            if not r.builder.decide(equal(count, containers.length(r, each))):
+                raise _ListResized
+
+    count = r.builder.simplify(items.count).constant
+    if count is None and items.must_unroll:
+        count = r.builder.pin(items.count)
+    if count is not None and (items.must_unroll or count <= walk.unrolled_up_to):
+        return _unrolled(count, step)
+
+    bounds = items.first, items.first + items.count
+    is_short = count is not None and count <= _MAX_UNROLLED_TO_KEEP_LISTS_FIXED
+    checkpoint = flow.Checkpoint(r)
+    try:
+        flow.loop(r, bounds, lambda i: step(i - items.first), walk.live, walk.assigned, is_short)
+    except (TooLarge, _ListResized):
+        raise
+    except Refusal:  # the body may need its index as a constant
+        if count is None or count > _MAX_UNROLLED_TO_AVOID_A_REFUSAL:
+            raise
+        checkpoint.restore()
+        _unrolled(count, step)
+    return None
+
+
+def _unrolled(count: int, step: Callable[[Expr], None]) -> None:
+    if count > MAX_UNROLLED:
+        raise TooLarge(
+            f"a loop over a tuple or a fixed list is unrolled, up to a limit of {MAX_UNROLLED} "
+            "items; use an array"
+        )
+    for k in range(count):
+        step(Expr(k))
+
+
+def _for_each_as_it_grows(r: Reader, items: List, body: Body, walk: Walk) -> None:
+    counter = Mutable(r.serial())
+    r.state[counter] = 0
+
+    def until_the_end(done: flow.Exit) -> None:
+        def step(_: Expr) -> None:
+            k = numbers.to_index(r, r.get(counter))
+            flow.branch(r, less(k, containers.length(r, items)), lambda: None, lambda: done.jump(r))
+            r.state[counter] = from_index(k + 1)
+            body(containers.item_at(r, r.get(items), k))
+
+        flow.loop(r, None, step, walk.live, [*walk.assigned, counter])
+
+    flow.labelled(r, until_the_end, walk.live)
+
+
+def unpack(r: Reader, iterable: Any, count: int | None = None) -> tuple[Any, ...]:
+    """All the items. Unless there should be `count`, their number must be a constant."""
+    if isinstance(iterable, tuple) and count in (None, len(iterable)):
+        return iterable
+    items = indexed(r, iterable if is_indexed(iterable) else containers.to_list(r, iterable))
+    if count is not None:
+        message = f"wrong number of values to unpack (expected {count}, got {{}})"
+        r.check(equal(items.count.max(0), count), ValueError, message, _core.index(items.count))
+    elif (count := r.builder.pin(items.count)) is None:
+        raise Refusal("the number of items here must be known when the function is compiled")
+    found: list[Any] = []
+    _unrolled(count, lambda k: found.append(items.at(k)))
+    return tuple(found)

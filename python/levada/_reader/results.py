@@ -1,0 +1,185 @@
+"""How a run ends: the forms of what is returned, and the exceptions that are raised."""
+
+from __future__ import annotations
+
+import builtins
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any, ClassVar, NoReturn
+
+import numpy as np
+
+from levada import _core
+from levada._core import PathEnded, Refusal, Value, View
+from levada._errors import CompileError, at_line
+from levada._reader import calls, containers, flow, numbers
+from levada._reader.context import Reader
+from levada._reader.kinds import Kind, Number, Record, Same
+from levada._reader.slots import leaf_dtypes, shared_dtype_of
+from levada._reader.values import (
+    NUMBER_DTYPES,
+    Array,
+    Deferred,
+    Dict,
+    Growable,
+    List,
+    Range,
+    Scalar,
+    Union,
+    Unusable,
+    from_index,
+    is_known,
+    type_name,
+    type_of,
+)
+
+_MAX_FAILURE_VALUES = 16
+
+Operands = list[Value | View]
+
+
+class Outcomes:
+    KNOWN_ERRORS: ClassVar[dict[str, type[BaseException]]] = {
+        name: kind
+        for name, kind in vars(builtins).items()
+        if isinstance(kind, type) and issubclass(kind, BaseException)
+    } | {"AxisError": np.exceptions.AxisError, "CompileError": CompileError}
+
+    def __init__(self) -> None:
+        self.forms: list[_core.Form] = []
+        self._raised: dict[str, _core.Form] = {}
+
+    def jump(self, r: Reader, value: Any) -> NoReturn:
+        """Returns from the entry function."""
+        operands: Operands = []
+        self.forms.append(_form_of(r, value, operands))
+        r.builder.emit_return(len(self.forms) - 1, operands)
+        raise PathEnded
+
+    def raise_(self, r: Reader, error: Any) -> None:
+        if isinstance(error, Union):
+            flow.fork(r, error, functools.partial(self.raise_, r))
+        if isinstance(error, type) and issubclass(error, BaseException):
+            error = calls.call(r, error, [])
+        if not issubclass(type_of(error), BaseException):
+            r.fail(TypeError, "exceptions must derive from BaseException")
+        if type_of(error) is Refusal:  # Levada's own library declines
+            raise Refusal(_build(_form_of(r, error.arguments[0], []), iter(())))
+        operands: Operands = []
+        form = _form_of(r, error, operands)
+        values = [operand for operand in operands if isinstance(operand, Value)]
+        if len(values) != len(operands) or len(values) > _MAX_FAILURE_VALUES:
+            raise Refusal(
+                f"an exception can carry at most {_MAX_FAILURE_VALUES} numbers out of compiled "
+                "code, and no array"
+            )
+        kind = f"{type_of(error).__name__}#{len(self._raised)}"
+        self._raised[kind] = form
+        r.builder.emit_raise(kind, "", values)
+        raise PathEnded
+
+    def make_error(
+        self, kind: str, message: str, values: tuple[Any, ...], file: str, line: int
+    ) -> BaseException:
+        if kind in self._raised:
+            return at_line(_build(self._raised[kind], iter(values)), file, line)
+        if kind == "CompileError":
+            return CompileError(message, file, line)
+        for value in values:
+            message = message.replace("{}", str(value), 1)
+        return at_line(self.KNOWN_ERRORS[kind](message), file, line)
+
+
+def _form_of(r: Reader, value: Any, operands: Operands) -> _core.Form:
+    def forms(*items: Any) -> list[_core.Form]:
+        return [_form_of(r, item, operands) for item in items]
+
+    match value:
+        case Scalar():
+            operands.append(value.value)
+            return "scalar", value.type
+        case Array():
+            passed = (given.strides for given in r.inputs.arrays if given.array is value)
+            strides = next(passed, None) or r.builder.strides(value.view)
+            operands += [value.view, *map(_core.index, value.view.shape + strides)]
+            return "array", value.dtype, value.rank, value.writable, not value.is_view
+        case Union(options):
+            chosen = [(condition, k) for k, (condition, _) in enumerate(options)]
+            operands.append(numbers.merged(r, chosen, "int64"))
+            return "choice", forms(*(option for _, option in options))
+        case tuple() if type(value) is tuple:
+            return "tuple", forms(*value)
+        case tuple():
+            return "call", functools.partial(tuple.__new__, type(value)), forms(tuple(value))
+        case List() if isinstance(items := r.get(value), Growable):
+            if "reference" in leaf_dtypes(items.element):
+                raise Refusal(
+                    "a list of arrays whose length varies cannot be returned; return "
+                    "np.array() of it"
+                )
+            columns = [Array(column) for column in items.columns]
+            rebuild = functools.partial(_list_from_columns, items.element)
+            return "call", rebuild, forms(from_index(items.length), *columns)
+        case List():
+            return "list", forms(*r.get(value))
+        case Dict():
+            return "call", dict, forms(containers.pairs(r, value))
+        case Range() | slice():
+            return "call", type_of(value), forms(value.start, value.stop, value.step)
+        case Deferred(function, arguments):
+            return "call", function, forms(*arguments)
+        case Unusable(cause):
+            raise Refusal(cause)
+    if not is_known(value):
+        raise Refusal(f"a '{type_name(value)}' made in compiled code cannot leave it")
+    return "same", value
+
+
+def _build(form: _core.Form, values: Iterator[Any]) -> Any:
+    """What the dispatcher does for results, for the numbers that come with a failure."""
+    match form:
+        case ("scalar", kind):
+            return kind(next(values))
+        case ("tuple" | "list" as kind, items):
+            return getattr(builtins, kind)([_build(item, values) for item in items])
+        case ("call", function, items):
+            return function(*[_build(item, values) for item in items])
+        case ("choice", items):
+            chosen = next(values)
+            return [_build(item, values) for item in items][chosen]
+    return form[1]
+
+
+def _list_from_columns(element: Kind, length: int, *columns: Any) -> list[Any]:
+    read = _item_reader(element, iter([column[:length] for column in columns]))
+    return [read(row) for row in range(length)]
+
+
+def _item_reader(kind: Kind, columns: Iterator[Any]) -> Callable[[int], Any]:
+    """Follows the order of `leaf_dtypes`."""
+    flags = [next(columns) for _ in kind[1:]]
+    shared = next(columns) if (wide := shared_dtype_of(kind)) else None
+    readers: list[Callable[[int], Any]] = []
+    for alternative in kind:
+        match alternative:
+            case Same(value):
+                readers.append(lambda _, value=value: value)  # type: ignore[misc]
+            case Number(number_type):
+                column = shared if NUMBER_DTYPES[number_type] == wide else next(columns)
+                readers.append(functools.partial(_number_in, number_type, column))
+            case Record(record_type, fields):
+                parts = [_item_reader(field, columns) for field in fields]
+                readers.append(functools.partial(_record_in, record_type, parts))
+    return lambda row: readers[next((k for k, f in enumerate(flags) if f[row]), -1)](row)
+
+
+def _number_in(kind: type, column: Any, row: int) -> Any:
+    return kind(column[row])
+
+
+def _record_in(kind: type, parts: list[Callable[[int], Any]], row: int) -> Any:
+    fields = [part(row) for part in parts]
+    if issubclass(kind, tuple):
+        return tuple.__new__(kind, fields)
+    makers: dict[type, Callable[..., Any]] = {List: list, Dict: dict, Range: range}
+    return makers.get(kind, kind)(*fields)

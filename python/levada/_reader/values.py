@@ -1,0 +1,225 @@
+"""What the reader computes with.
+
+What is known at compile time stands for itself: numbers, None, strings, dtypes, functions, modules.
+Tuples and slices may hold any value. The classes here stand for the rest.
+"""
+
+from __future__ import annotations
+
+import ast
+import dataclasses
+import types
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from levada import _core
+from levada._core import Expr, Value, View
+
+if TYPE_CHECKING:
+    from levada._reader.kinds import Kind
+    from levada._reader.scopes import Frame
+
+INT64_MIN, INT64_MAX = -(2**63), 2**63 - 1
+TRUE, FALSE = _core.literal(True, "bool"), _core.literal(False, "bool")
+
+PYTHON_NUMBERS: dict[type, str] = {
+    bool: "bool",
+    int: "int64",
+    float: "float64",
+    complex: "complex128",
+}
+NUMBER_DTYPES = PYTHON_NUMBERS | {np.dtype(c).type: np.dtype(c).name for c in "?bhilqBHILQefdFD"}
+NUMPY_TYPES: dict[str, type] = {name: np.dtype(name).type for name in NUMBER_DTYPES.values()}
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Scalar:
+    """A Python or NumPy number that is known only at run time. `value` reads no memory."""
+
+    value: Value
+    type: type
+    # The same number as a float, where that is at hand. It lets a variable that starts as `0` or
+    # `0.0` and then holds NumPy floats live in one register.
+    widened: Value | None = None
+
+
+@dataclasses.dataclass(eq=False)
+class Array:
+    view: View
+    writable: bool = True
+    is_view: bool = False  # surely not the object that the caller passed
+
+    @property
+    def dtype(self) -> str:
+        return self.view.dtype
+
+    @property
+    def rank(self) -> int:
+        return len(self.view.shape)
+
+    def viewed(self, view: View) -> Array:
+        return Array(view, self.writable, is_view=True)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Union:
+    """A value whose type depends on the path taken. Exactly one option's condition is true."""
+
+    options: tuple[tuple[Value, Any], ...]
+
+
+@dataclasses.dataclass(eq=False)
+class Mutable:
+    """An object whose content is a variable of the reader's state, with the object as its key."""
+
+    serial: int
+    frozen: str | None = None  # why it must not change
+    initial: Any = None  # the content of one that comes from outside, and is frozen
+
+
+class List(Mutable):
+    """Its content is a `Fixed` or a `Growable`."""
+
+
+class Dict(Mutable):
+    """Its content is a tuple of (key, value) pairs, with keys known at compile time."""
+
+
+class Fixed(tuple[Any, ...]):
+    """The items of a list whose length is known."""
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Growable:
+    """The items of a list in memory: a column for each leaf of the items' kind."""
+
+    element: Kind
+    length: Expr
+    capacity: Expr
+    columns: tuple[View, ...]
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Range:
+    start: Any
+    stop: Any
+    step: Any
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Closure:
+    """A function defined in the code being read."""
+
+    node: ast.FunctionDef | ast.Lambda
+    parent: Frame
+    defaults: dict[str, Any]
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Method:
+    function: Any
+    receiver: Any
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Deferred:
+    """An object that Python makes from run-time values once compiled code has ended."""
+
+    function: Callable[..., Any]
+    arguments: tuple[Any, ...]
+    type: type
+
+
+@dataclasses.dataclass(frozen=True)
+class Unusable:
+    """Harmless until the program uses it."""
+
+    cause: str
+
+
+class Unbound:
+    """The value of a variable that has none."""
+
+
+UNBOUND = Unbound()
+
+
+def is_number(value: Any) -> bool:
+    return isinstance(value, Scalar) or type(value) in NUMBER_DTYPES
+
+
+def is_python_number(value: Any) -> bool:
+    return type_of(value) in PYTHON_NUMBERS
+
+
+def is_integral(value: Any) -> bool:
+    """Whether `value` is a number that can index a sequence."""
+    return issubclass(type_of(value), (int, np.integer))
+
+
+def type_of(value: Any) -> type:
+    if isinstance(value, (Scalar, Deferred)):
+        return value.type
+    return _STANDS_FOR.get(type(value), type(value))
+
+
+def type_name(value: Any) -> str:
+    kind = type_of(value)
+    return f"numpy.{kind.__name__}" if kind.__module__ == "numpy" else kind.__name__
+
+
+def is_known(value: Any) -> bool:
+    """Whether `value` and all within it stand for themselves."""
+    if isinstance(value, tuple):
+        return all(map(is_known, value))
+    if isinstance(value, slice):
+        return is_known((value.start, value.stop, value.step))
+    return not type(value).__module__.startswith("levada._reader")
+
+
+def options_of(value: Any) -> tuple[tuple[Value, Any], ...]:
+    return value.options if isinstance(value, Union) else ((TRUE, value),)
+
+
+def from_index(expr: Expr | int) -> Any:
+    """A Python int."""
+    constant = expr if isinstance(expr, int) else expr.constant
+    return Scalar(_core.index(expr), int) if constant is None else constant
+
+
+def number(value: Value, kind: type) -> Any:
+    """A number of type `kind`, known at compile time if `value` is a literal."""
+    literal = value.literal
+    return Scalar(value, kind) if literal is None else kind(literal)
+
+
+def numpy_result(result: View | Value) -> Any:
+    return Array(result) if isinstance(result, View) else number(result, NUMPY_TYPES[result.dtype])
+
+
+def less(left: Expr | int, right: Expr | int) -> Value:
+    return _core.apply("less", _core.index(left), _core.index(right))
+
+
+def less_equal(left: Expr | int, right: Expr | int) -> Value:
+    return _core.apply("less_equal", _core.index(left), _core.index(right))
+
+
+def equal(left: Expr | int, right: Expr | int) -> Value:
+    return _core.apply("equal", _core.index(left), _core.index(right))
+
+
+def select(condition: Value, if_true: Value, if_false: Value) -> Value:
+    return _core.apply("select", condition, if_true, if_false)
+
+
+_STANDS_FOR: dict[type, type] = {
+    Array: np.ndarray,
+    List: list,
+    Dict: dict,
+    Range: range,
+    Closure: types.FunctionType,
+    Method: types.MethodType,
+}

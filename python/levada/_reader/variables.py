@@ -1,0 +1,71 @@
+"""Looking names up, and binding them."""
+
+from __future__ import annotations
+
+import builtins
+from typing import Any
+
+from levada._core import Refusal
+from levada._reader import numbers
+from levada._reader.context import Reader
+from levada._reader.inputs import ABSENT
+from levada._reader.scopes import Frame
+from levada._reader.values import UNBOUND, Union, Unusable, options_of
+
+
+def owner(frame: Frame, name: str) -> Frame | None:
+    """The frame that has `name` as a variable, unless it comes from outside the compiled code."""
+    found: Frame | None = frame
+    while found and name not in found.locals:
+        found = None if name in found.scope.globals else found.parent
+    return found
+
+
+def usable(value: Any) -> Any:
+    for _, option in options_of(value):
+        if isinstance(option, Unusable):
+            raise Refusal(option.cause)
+    return value
+
+
+def look_up(r: Reader, name: str) -> Any:
+    if name.startswith("__") and not name.endswith("__"):
+        raise Refusal(f"the private name `{name}` is not supported")
+    frame = owner(r.frame, name)
+    if frame is None:
+        return _outside(r, name)
+    value = usable(r.get((frame, name)))
+    options = options_of(value)
+    bound = tuple(option for option in options if option[1] is not UNBOUND)
+    if len(bound) == len(options):
+        return value
+    error = UnboundLocalError if frame.scope is r.frame.scope else NameError
+    message = f"cannot access variable '{name}' where it is not associated with a value"
+    if not bound:
+        r.fail(error, message)
+    r.check(~next(flag for flag, option in options if option is UNBOUND), error, message)
+    return bound[0][1] if len(bound) == 1 else Union(bound)
+
+
+def _outside(r: Reader, name: str) -> Any:
+    function = r.frame.function
+    if r.frame.is_library:
+        return function.__globals__[name] if name in function.__globals__ else vars(builtins)[name]
+    cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
+    if name in cells and name not in r.frame.scope.globals:
+        value = r.find_input(("cell", cells[name]), name)
+    elif (value := r.find_input(("item", function.__globals__, name), name)) is ABSENT:
+        value = r.find_input(("item", vars(builtins), name), name)
+    if value is ABSENT:
+        r.fail(NameError, f"name '{name}' is not defined")
+    return usable(value)
+
+
+def bind(r: Reader, name: str, value: Any) -> None:
+    frame = owner(r.frame, name)
+    if frame is None:
+        raise Refusal(
+            f"assigning to `{name}`, which lives outside the compiled function, is not supported; "
+            "return the value instead"
+        )
+    r.state[frame, name] = numbers.settle(r, value)

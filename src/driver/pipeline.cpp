@@ -1,0 +1,77 @@
+#include "driver/pipeline.hpp"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <string_view>
+
+#include "ir/verify.hpp"
+#include "machine/cpu.hpp"
+#include "support/error.hpp"
+#include "targets/cpu/schedule.hpp"
+#include "transform/passes.hpp"
+
+namespace levada::driver {
+namespace {
+
+struct Pass {
+  std::string_view name;
+  ir::NodePtr (*run)(const ir::Function&, ir::Names&);
+};
+
+ir::NodePtr move_maps_outwards(const ir::Function& function, ir::Names& names) {
+  return transform::move_maps_outwards(function, names, machine::processor_count());
+}
+
+constexpr Pass kSimplify{"simplify", transform::simplify};
+constexpr Pass kRemoveDeadCode{"remove dead code", transform::remove_dead_code};
+constexpr Pass kInlineProducers{"inline producers", transform::inline_producers};
+
+constexpr std::array kPasses{
+    // Unused type tags and temporaries would stand in the way of everything else.
+    kRemoveDeadCode,
+    kSimplify,
+    // First, since it leaves a small part of the loops that there were.
+    kInlineProducers,
+    // A loop that can fail is seldom parallel.
+    Pass{"hoist checks", transform::hoist_checks},
+    Pass{"find parallel loops", transform::find_parallel_loops},
+    // Loops written element by element are producers now too.
+    kInlineProducers,
+    Pass{"choose products", cpu::choose_products},
+    kSimplify,
+    Pass{"fuse loops", transform::fuse_loops},
+    // After fusion, which gathers the statements of a sequential loop into one map.
+    Pass{"move maps outwards", move_maps_outwards},
+    // The loop around a short one becomes innermost, and so can be vectorized.
+    Pass{"unroll short loops", transform::unroll_short_loops},
+    kSimplify,
+    kRemoveDeadCode,
+    Pass{"schedule loops", cpu::schedule_loops},
+    // Last, since no other pass keeps a release in its place.
+    Pass{"plan memory", transform::plan_memory},
+};
+
+void verify(const ir::Program& program, std::string_view culprit) {
+  if (const auto fault = ir::find_fault(program)) {
+    throw InternalError(fmt::format("broken IR after \"{}\": {}", culprit, *fault));
+  }
+}
+
+}  // namespace
+
+ir::Program optimize(ir::Program program) {
+  verify(program, "the front end");
+  for (const Pass& pass : kPasses) {
+    bool changed = false;
+    for (ir::Function& function : program.functions) {
+      const ir::NodePtr before = function.body;
+      function.body = pass.run(function, program.names);
+      changed |= function.body != before;
+    }
+    if (changed) verify(program, pass.name);
+  }
+  return program;
+}
+
+}  // namespace levada::driver

@@ -1,0 +1,34 @@
+#include "library/product.hpp"
+
+namespace levada::library {
+
+using namespace ir;
+
+NodePtr expand_product(const Node& node, Names& names) {
+  const Product& product = *node.as<Product>();
+  const auto make = [&](Node::Kind kind) {
+    return make_node(names.node(), node.location, std::move(kind));
+  };
+  const auto over = [&](Symbol index, Expr extent, std::vector<NodePtr> body) {
+    return Loop{index, 0, extent, make(Sequence{std::move(body)})};
+  };
+  const Symbol i = names.symbol();
+  const Symbol j = names.symbol();
+  const Symbol k = names.symbol();
+  const Expr columns = product.result.axes[1].extent;
+  const DType dtype = product.result.dtype();
+  const bool is_logical = dtype == DType::Bool;
+
+  // A row of the result gathers multiples of the rows of `right`, so the inner loop is a map.
+  const Memlet element = product.result.at({i, j});
+  const Value term = apply(is_logical ? Op::And : Op::Multiply,
+                           {load(product.left.at({i, k})), load(product.right.at({k, j}))});
+  const NodePtr clear = make(Block{Store{element, integer(0, dtype), std::nullopt}});
+  const NodePtr update = make(Block{Store{element, term, is_logical ? Op::Or : Op::Add}});
+  const NodePtr clear_row = make(Map{over(j, columns, {clear}), {}});
+  const NodePtr update_row = make(Map{over(j, columns, {update}), {}});
+  const NodePtr sum = make(For{over(k, product.left.axes[1].extent, {update_row})});
+  return with_kind(node, Map{over(i, product.result.axes[0].extent, {clear_row, sum}), {}});
+}
+
+}  // namespace levada::library

@@ -1,0 +1,124 @@
+#include "targets/cpu/schedule.hpp"
+
+#include <algorithm>
+
+#include "analysis/cost.hpp"
+#include "analysis/effects.hpp"
+#include "ir/reasoning.hpp"
+#include "ir/walk.hpp"
+#include "library/product.hpp"
+#include "transform/editing.hpp"
+
+namespace levada::cpu {
+namespace {
+
+using namespace ir;
+using sym::Facts;
+
+/// Up to this in every extent, a product is done before BLAS would have begun.
+constexpr std::int64_t kSmallExtent = 16;
+/// Too few iterations to share out, or to fill a vector.
+constexpr std::int64_t kFewTrips = 4;
+/// A loop that can never have this much work is not even prepared for threads.
+constexpr double kLeastThreadedWork = 40'000;
+
+bool is_blas_type(DType dtype) {
+  return is_complex(dtype) || dtype == DType::Float32 || dtype == DType::Float64;
+}
+
+bool is_few(Expr count) { return count.as_constant().value_or(kFewTrips + 1) <= kFewTrips; }
+
+NodePtr choose_product(const NodePtr& node, Names& names) {
+  Product product = *node->as<Product>();
+  const Expr rows = product.result.axes[0].extent;
+  const Expr columns = product.result.axes[1].extent;
+  const Expr depth = product.left.axes[1].extent;
+  const NodePtr loops = library::expand_product(*node, names);
+  if (!is_blas_type(product.result.dtype()) || (is_few(depth) && (is_few(columns) || is_few(rows))))
+    return loops;
+
+  const transform::NodeMaker make(names, *node);
+  product.implementation = ProductImplementation::Blas;
+  const Value is_small = less_equal(rows, kSmallExtent) && less_equal(columns, kSmallExtent) &&
+                         less_equal(depth, kSmallExtent);
+  return make(
+      IfElse{is_small, make.sequence({loops}), make.sequence({with_kind(*node, Block{product})})});
+}
+
+/// An upper bound on the work of a loop, from the ranges that the facts give its symbols.
+double most_work(const Value& work, const Facts& facts) {
+  if (const auto* literal = work.as<Constant>()) return literal->number.real();
+  if (const auto expr = as_expr(work)) return static_cast<double>(facts.interval(*expr).high);
+  const Tasklet& tasklet = *work.as<Tasklet>();
+  const double first = most_work(tasklet.operands.front(), facts);
+  if (tasklet.op == Op::Cast) return first;
+  const double second = most_work(tasklet.operands.back(), facts);
+  return tasklet.op == Op::Add ? first + second : first * second;
+}
+
+bool can_vectorize(const Loop& loop) {
+  return !is_few(loop.end - loop.begin) && !any_node(loop.body, [](const Node& node) {
+    const auto* allocate = node.as<Allocate>();
+    const bool is_register = allocate && allocate->placement == Placement::Register &&
+                             allocate->container.dtype != DType::Reference;
+    return !(is_register || node.as<Let>() || node.as<Store>() || node.as<IfElse>() ||
+             node.as<Sequence>());
+  });
+}
+
+/// Whether all iterations take about as long.
+bool is_uniform(const Loop& loop) {
+  const std::set<Symbol> inner = analysis::symbols_defined_in(loop.body);
+  return !any_node(loop.body, [&](const Node& node) {
+    if (!node.as_loop()) return node.as<While>() || node.as<Call>() || node.as<Break>();
+    const Expr trips = node.as_loop()->end - node.as_loop()->begin;
+    return trips.uses(loop.index) || std::ranges::any_of(trips.symbols(), [&](Symbol symbol) {
+             return inner.contains(symbol);
+           });
+  });
+}
+
+NodePtr schedule(const NodePtr& node, const Facts& facts, bool has_threads) {
+  if (!any_node(node, [](const Node& inner) { return inner.as<Map>() || inner.as<Reduce>(); }))
+    return node;
+  Schedule chosen;
+  const bool is_parallel = node->as<Map>() || node->as<Reduce>();
+  if (is_parallel) {
+    const Loop& loop = *node->as_loop();
+    chosen.vector = can_vectorize(loop);
+    const bool has_better_inside =
+        is_few(loop.end - loop.begin) && any_node(loop.body, [](const Node& inner) {
+          return inner.as<Map>() || inner.as<Reduce>();
+        });
+    if (!has_threads && !has_better_inside) {
+      const Value work = analysis::work_of(node);
+      if (most_work(work, facts) >= kLeastThreadedWork)
+        chosen = {chosen.vector, work, is_uniform(loop)};
+      has_threads = true;
+    }
+  }
+  const NodePtr result =
+      transform::map_children(node, facts, [&](const NodePtr& child, const Facts& inside) {
+        return schedule(child, inside, has_threads);
+      });
+  if (const auto* reduce = result->as<Reduce>())
+    return with_kind(*node, Reduce{*reduce, reduce->accumulators, chosen});
+  return is_parallel ? with_kind(*node, Map{*result->as_loop(), chosen}) : result;
+}
+
+}  // namespace
+
+NodePtr choose_products(const Function& function, Names& names) {
+  const std::function<NodePtr(const NodePtr&)> visit = [&](const NodePtr& node) {
+    const auto* product = node->as<Product>();
+    const bool is_open = product && product->implementation == ProductImplementation::Undecided;
+    return is_open ? choose_product(node, names) : map_children(node, visit);
+  };
+  return visit(function.body);
+}
+
+NodePtr schedule_loops(const Function& function, Names& /*names*/) {
+  return schedule(function.body, entry_facts(function), false);
+}
+
+}  // namespace levada::cpu

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "ir/program.hpp"
+
+namespace levada::cpu {
+
+/// Sends each matrix product to BLAS or to plain loops, or to either by its size at run time.
+ir::NodePtr choose_products(const ir::Function& function, ir::Names& names);
+
+/// Gives the outermost parallel loops to threads and the innermost to vector units.
+ir::NodePtr schedule_loops(const ir::Function& function, ir::Names& names);
+
+}  // namespace levada::cpu

@@ -1,0 +1,178 @@
+#include "transform/accumulators.hpp"
+
+#include <algorithm>
+
+#include "analysis/dependence.hpp"
+#include "ir/walk.hpp"
+#include "transform/editing.hpp"
+
+namespace levada::transform {
+namespace {
+
+using namespace ir;
+
+std::optional<Symbol> as_symbol(const Value& value) {
+  if (const auto* used = value.as<Use>()) return used->symbol;
+  const auto expr = as_expr(value);
+  return expr ? expr->as_symbol() : std::nullopt;
+}
+
+/// A value that is the variable as it is now, combined with `rest` if there is one.
+struct Update {
+  std::optional<Op> combiner;
+  std::optional<Value> rest;
+};
+
+/// Follows the variable's value through `Let`s to the stores that put it back.
+class UpdateRewriter {
+ public:
+  explicit UpdateRewriter(Container variable) : variable_(variable) {}
+
+  NodePtr visit(const NodePtr& node) {
+    if (node->as<Sequence>()) {
+      std::vector<NodePtr> nodes;
+      for (const NodePtr& child : nodes_of(node)) {
+        const auto* let = child->as<Let>();
+        if (const auto update = let ? as_update(let->value) : std::nullopt) {
+          updates_.insert_or_assign(let->symbol, *update);
+          dropped_.insert(let->symbol);
+        } else {
+          nodes.push_back(visit(child));
+        }
+      }
+      return with_nodes(node, std::move(nodes));
+    }
+    const auto* store = node->as<Store>();
+    if (store && store->target.container == variable_) return rewrite_store(node, *store);
+    // What was read before the variable is written no longer stands for it afterwards.
+    const bool writes = analysis::effects_of(node).writes.contains(variable_);
+    if (writes && !node->as<IfElse>()) updates_.clear();
+    const auto before = updates_;
+    NodePtr result = ir::map_children(node, [&](const NodePtr& child) {
+      updates_ = before;
+      return visit(child);
+    });
+    updates_ = writes ? decltype(updates_){} : before;
+    return result;
+  }
+
+  /// The one combiner of a rewritten body in which the variable has no other use.
+  std::optional<Op> sole_combiner(const NodePtr& body) const {
+    std::set<std::optional<Op>> combiners;
+    for_each_node(body, [&](const NodePtr& node) {
+      analysis::for_each_access(*node, [&](const analysis::Access& access) {
+        if (access.container == variable_) combiners.insert(access.combine);
+      });
+      for_each_symbol(*node, [&](Symbol symbol) {
+        if (dropped_.contains(symbol)) combiners.insert(std::nullopt);
+      });
+    });
+    return combiners.size() == 1 ? *combiners.begin() : std::nullopt;
+  }
+
+ private:
+  std::optional<Update> as_update(const Value& value, int depth = 0) const {
+    constexpr int kMaxChain = 16;
+    if (const auto* read = value.as<Load>()) {
+      return read->source.container == variable_ ? std::optional(Update{}) : std::nullopt;
+    }
+    if (const auto symbol = as_symbol(value)) {
+      const auto found = updates_.find(*symbol);
+      return found == updates_.end() ? std::nullopt : std::optional(found->second);
+    }
+    const auto* tasklet = value.as<Tasklet>();
+    if (!tasklet || depth == kMaxChain) return std::nullopt;
+    const bool subtracts = tasklet->op == Op::Subtract;
+    const Op combiner = subtracts ? Op::Add : tasklet->op;
+    if (!is_combiner(combiner)) return std::nullopt;
+    for (const int side : {0, 1}) {
+      if (side == 1 && (subtracts || depth > 2)) break;
+      const auto inner = as_update(tasklet->operands[side], depth + 1);
+      const Value& other = tasklet->operands[1 - side];
+      // The rest moves to the store, where a load in it might see something else.
+      if (!inner || inner->combiner.value_or(combiner) != combiner || other->reads_memory) continue;
+      const Value term = subtracts ? apply(Op::Negate, {other}) : other;
+      return Update{combiner, inner->rest ? apply(combiner, {*inner->rest, term}) : term};
+    }
+    return std::nullopt;
+  }
+
+  NodePtr rewrite_store(const NodePtr& node, const Store& store) {
+    auto update = as_update(store.value);
+    updates_.clear();
+    if (const auto flag = as_boolean(store.value)) update = {*flag ? Op::Or : Op::And, store.value};
+    if (store.combine || !update || !update->rest) return node;
+    return with_kind(*node, Block{Store{store.target, *update->rest, update->combiner}});
+  }
+
+  Container variable_;
+  std::map<Symbol, Update> updates_;
+  std::set<Symbol> dropped_;
+};
+
+bool is_inside(const Memlet& element, const Layout& layout, const sym::Facts& facts) {
+  for (std::size_t axis = 0; axis < layout.shape.size(); ++axis) {
+    const Expr subscript = element.subscripts[axis];
+    if (!facts.proves_nonnegative(subscript) || !facts.proves_less(subscript, layout.shape[axis]))
+      return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+std::optional<Accumulation> as_accumulation(const NodePtr& body, Container variable) {
+  UpdateRewriter rewriter(variable);
+  const NodePtr rewritten = rewriter.visit(body);
+  const auto combiner = rewriter.sole_combiner(rewritten);
+  return combiner ? std::optional(Accumulation{rewritten, *combiner}) : std::nullopt;
+}
+
+std::optional<Promotion> promote_element(const NodePtr& loop, const sym::Facts& facts,
+                                         const analysis::Aliasing& aliasing,
+                                         const std::map<Container, Layout>& layouts, Names& names) {
+  const NodePtr& body = loop->as_loop()->body;
+  const analysis::Effects effects = analysis::effects_of(body);
+  if (effects.has_loop || effects.may_jump_out || !effects.addressed.empty()) return std::nullopt;
+  const analysis::Footprint footprint(loop);
+  const analysis::Dependences dependences(aliasing, facts);
+
+  for (const NodePtr& node : nodes_of(body)) {
+    const auto* store = node->as<Store>();
+    if (!store || store->target.subscripts.empty() ||
+        effects.defined.contains(store->target.container))
+      continue;
+    const Memlet& element = store->target;
+    const auto varies = [&](Expr subscript) {
+      return std::ranges::any_of(subscript.symbols(),
+                                 [&](Symbol s) { return footprint.inner_symbols.contains(s); });
+    };
+    if (std::ranges::any_of(element.subscripts, varies)) continue;
+    // A failure would leave the element unwritten, and may be what guards its subscripts.
+    if (effects.may_fail && (aliasing.is_visible_to_caller(element.container) ||
+                             !is_inside(element, layouts.at(element.container), facts))) {
+      continue;
+    }
+    const analysis::Site site{{element.container, &element.subscripts, true}, {}};
+    const bool is_alone = std::ranges::all_of(footprint.sites, [&](const analysis::Site& other) {
+      const analysis::Access& access = other.access;
+      const bool is_same = access.container == element.container && access.subscripts &&
+                           *access.subscripts == element.subscripts;
+      return is_same || !dependences.may_conflict(footprint, site, footprint, other);
+    });
+    if (!is_alone) continue;
+
+    const NodeMaker make(names, *node);
+    const Memlet variable{names.container(element.container.dtype), {}};
+    return Promotion{{make.block(Allocate{variable.container, {}, Placement::Register}),
+                      make.block(Store{variable, load(element), std::nullopt})},
+                     rewrite_tree(loop, {.memlet =
+                                             [&](const Memlet& memlet) {
+                                               return memlet == element ? variable : memlet;
+                                             }}),
+                     make.block(Store{element, load(variable), std::nullopt})};
+  }
+  return std::nullopt;
+}
+
+}  // namespace levada::transform

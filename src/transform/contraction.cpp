@@ -1,0 +1,106 @@
+#include "transform/contraction.hpp"
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+
+#include "analysis/effects.hpp"
+#include "ir/walk.hpp"
+
+namespace levada::transform {
+namespace {
+
+using namespace ir;
+
+/// The axis along which every access to `array` has the loop's index as its subscript.
+std::optional<std::size_t> axis_of_index(const Loop& loop, Container array, std::size_t rank) {
+  std::vector<bool> follows(rank, true);
+  for_each_node(loop.body, [&](const NodePtr& node) {
+    analysis::for_each_access(*node, [&](const analysis::Access& access) {
+      for (std::size_t axis = 0; access.container == array && axis < rank; ++axis) {
+        if ((*access.subscripts)[axis] != Expr(loop.index)) follows[axis] = false;
+      }
+    });
+  });
+  const auto found = std::find(follows.begin(), follows.end(), true);
+  return found == follows.end() ? std::nullopt
+                                : std::optional<std::size_t>(found - follows.begin());
+}
+
+/// The axes of a dense layout from slowest to fastest.
+std::vector<int> axis_order(const Layout& layout) {
+  std::vector<int> left(layout.shape.size());
+  std::iota(left.rbegin(), left.rend(), 0);
+  std::vector<int> order;
+  for (Expr stride = 1; !left.empty();) {
+    auto next = std::ranges::find(left, stride, [&](int axis) { return layout.strides[axis]; });
+    if (next == left.end()) next = left.begin();
+    stride = stride * layout.shape[*next];
+    order.insert(order.begin(), *next);
+    left.erase(next);
+  }
+  return order;
+}
+
+Layout without_axis(const Layout& layout, std::size_t dropped) {
+  std::vector<Expr> shape = layout.shape;
+  shape.erase(shape.begin() + static_cast<std::ptrdiff_t>(dropped));
+  std::vector<int> order = axis_order(layout);
+  std::erase(order, static_cast<int>(dropped));
+  for (int& axis : order) axis -= axis > static_cast<int>(dropped) ? 1 : 0;
+  return dense_layout(std::move(shape), order);
+}
+
+NodePtr with_slice_inside(const NodePtr& node, const Node& allocation, std::size_t axis) {
+  Allocate slice = *allocation.as<Allocate>();
+  slice.layout = without_axis(slice.layout, axis);
+  const bool is_single =
+      std::ranges::all_of(slice.layout.shape, [](Expr extent) { return extent == Expr(1); });
+  if (is_single) slice = {slice.container, {}, Placement::Register};
+
+  Loop loop = *node->as_loop();
+  loop.body = rewrite_tree(
+      loop.body, {.memlet = [&](Memlet memlet) {
+        if (memlet.container != slice.container) return memlet;
+        memlet.subscripts.erase(memlet.subscripts.begin() + static_cast<std::ptrdiff_t>(axis));
+        if (is_single) memlet.subscripts.clear();
+        return memlet;
+      }});
+  std::vector<NodePtr> body = nodes_of(loop.body);
+  body.insert(body.begin(), with_kind(allocation, Block{slice}));
+  loop.body = with_nodes(loop.body, std::move(body));
+  return with_loop(node, loop);
+}
+
+}  // namespace
+
+std::vector<NodePtr> contract_temporaries(std::vector<NodePtr> nodes) {
+  std::map<Container, std::set<std::size_t>> users;
+  std::set<Container> addressed;
+  for (std::size_t position = 0; position < nodes.size(); ++position) {
+    analysis::Effects effects = analysis::effects_of(nodes[position]);
+    effects.reads.merge(effects.writes);
+    for (Container container : effects.reads) users[container].insert(position);
+    addressed.merge(effects.addressed);
+  }
+  for (NodePtr& node : nodes) {
+    const auto* allocate = node->as<Allocate>();
+    if (!allocate || allocate->container.dtype == DType::Reference ||
+        addressed.contains(allocate->container))
+      continue;
+    const std::set<std::size_t>& found = users[allocate->container];
+    if (found.size() != 1) continue;
+    NodePtr& user = nodes[*found.begin()];
+    const Loop* loop = user->as_loop();
+    const auto axis = loop
+                          ? axis_of_index(*loop, allocate->container, allocate->layout.shape.size())
+                          : std::nullopt;
+    if (!axis) continue;
+    user = with_slice_inside(user, *node, *axis);
+    node = nullptr;
+  }
+  std::erase(nodes, nullptr);
+  return nodes;
+}
+
+}  // namespace levada::transform

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <vector>
+
+#include "ir/node.hpp"
+
+namespace levada::transform {
+
+/// Moves each array that one loop alone uses, a slice for each iteration, into that loop as that
+/// slice. An array that is down to one element becomes a register.
+std::vector<ir::NodePtr> contract_temporaries(std::vector<ir::NodePtr> nodes);
+
+}  // namespace levada::transform

@@ -1,0 +1,75 @@
+#include "transform/editing.hpp"
+
+#include "ir/reasoning.hpp"
+#include "ir/walk.hpp"
+
+namespace levada::transform {
+
+using namespace ir;
+
+NodePtr map_children(const NodePtr& node, const sym::Facts& facts, const Rewrite& rewrite) {
+  if (!node->as<Sequence>()) {
+    return ir::map_children(node, [&](const NodePtr& child) {
+      return rewrite(child, facts_inside(facts, *node, child));
+    });
+  }
+  sym::Facts here = facts;
+  std::vector<NodePtr> nodes;
+  for (const NodePtr& child : nodes_of(node)) {
+    const NodePtr result = rewrite(child, here);
+    const bool is_spliced =
+        result->as<Sequence>() && !child->as<Sequence>() && !is_broken_from(result);
+    for (const NodePtr& piece : is_spliced ? nodes_of(result) : std::vector{result}) {
+      learn_from(here, *nodes.emplace_back(piece));
+    }
+  }
+  return with_nodes(node, std::move(nodes));
+}
+
+std::map<Container, Layout> layouts_of(const Function& function) {
+  std::map<Container, Layout> layouts;
+  for (const Parameter& parameter : function.parameters) {
+    if (const auto* array = std::get_if<ArrayParameter>(&parameter.kind)) {
+      layouts.emplace(array->container, array->layout);
+    }
+  }
+  for_each_node(function.body, [&](const NodePtr& node) {
+    if (const auto definition = definition_in(*node)) {
+      layouts.insert_or_assign(definition->container, *definition->layout);
+    }
+  });
+  return layouts;
+}
+
+std::vector<NodePtr> instantiate(const std::vector<NodePtr>& blocks, sym::Substitution replacements,
+                                 Names& names) {
+  std::map<Symbol, Symbol> renamed;
+  const Rewriter rewriter{
+      .expr = [&](Expr expr) { return substitute(expr, replacements); },
+      .value =
+          [&](const Value& value) {
+            const auto* used = value.as<Use>();
+            const auto found = used ? renamed.find(used->symbol) : renamed.end();
+            return found == renamed.end() ? value : use(found->second, value.dtype());
+          }};
+  std::vector<NodePtr> copies;
+  for (const NodePtr& block : blocks) {
+    NodePtr copy = rewrite_operands(block, rewriter);
+    if (const auto* let = copy->as<Let>()) {
+      const Symbol fresh = names.symbol();
+      renamed.emplace(let->symbol, fresh);
+      replacements.emplace(let->symbol, fresh);
+      copy = with_kind(*copy, Block{Let{fresh, let->value}});
+    }
+    copies.push_back(std::move(copy));
+  }
+  return copies;
+}
+
+bool is_broken_from(const NodePtr& node) {
+  return any_node(node, [&](const Node& inner) {
+    return inner.as<Break>() && inner.as<Break>()->target == node->id;
+  });
+}
+
+}  // namespace levada::transform

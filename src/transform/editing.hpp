@@ -1,0 +1,47 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <vector>
+
+#include "ir/program.hpp"
+#include "symbolic/facts.hpp"
+
+// What the passes share.
+namespace levada::transform {
+
+using Rewrite = std::function<ir::NodePtr(const ir::NodePtr&, const sym::Facts&)>;
+
+/// Rewrites each child of `node`, given the facts on entry to it. In a sequence, a child that is
+/// rewritten from something else into a sequence is spliced in.
+ir::NodePtr map_children(const ir::NodePtr& node, const sym::Facts& facts, const Rewrite& rewrite);
+
+/// Makes nodes that stem from the source line of another.
+class NodeMaker {
+ public:
+  NodeMaker(ir::Names& names, const ir::Node& origin) : names_(names), location_(origin.location) {}
+
+  ir::NodePtr operator()(ir::Node::Kind kind) const {
+    return make_node(names_.node(), location_, std::move(kind));
+  }
+  ir::NodePtr block(ir::Block::Sink sink) const { return (*this)(ir::Block{std::move(sink)}); }
+  ir::NodePtr sequence(std::vector<ir::NodePtr> nodes = {}) const {
+    return (*this)(ir::Sequence{std::move(nodes)});
+  }
+
+ private:
+  ir::Names& names_;
+  ir::Location location_;
+};
+
+/// The layout of each container in a function.
+std::map<ir::Container, ir::Layout> layouts_of(const ir::Function& function);
+
+/// A run of `Let`s and `Store`s with `replacements` made, and new symbols for the `Let`s.
+std::vector<ir::NodePtr> instantiate(const std::vector<ir::NodePtr>& blocks,
+                                     sym::Substitution replacements, ir::Names& names);
+
+/// Whether a `Break` under `node` goes to its end.
+bool is_broken_from(const ir::NodePtr& node);
+
+}  // namespace levada::transform

@@ -1,0 +1,108 @@
+#include <algorithm>
+
+#include "analysis/dependence.hpp"
+#include "ir/reasoning.hpp"
+#include "ir/walk.hpp"
+#include "transform/editing.hpp"
+#include "transform/passes.hpp"
+
+namespace levada::transform {
+namespace {
+
+using namespace ir;
+using sym::Facts;
+
+/// Strips start at multiples of this, so that they fill whole vectors and cache lines.
+constexpr std::int64_t kAlignment = 64;
+/// Where each iteration walks its own row of memory, a strip has few enough for the cache.
+constexpr std::int64_t kRowsInStrip = 8;
+
+class MapMover {
+ public:
+  MapMover(const Function& function, Names& names, int strips)
+      : aliasing_(function), layouts_(layouts_of(function)), names_(names), strips_(strips) {}
+
+  /// Whatever is inside a parallel loop has threads already, so it is left alone.
+  NodePtr visit(const NodePtr& node, const Facts& facts) {
+    if (node->as<Map>() || node->as<Reduce>() || node->as<Block>()) return node;
+    const NodePtr result = map_children(
+        node, facts,
+        [&](const NodePtr& child, const Facts& inside) { return visit(child, inside); });
+    return result->as<For>() && is_legal(result, facts) ? moved(result) : result;
+  }
+
+ private:
+  bool is_legal(const NodePtr& node, const Facts& facts) const {
+    const std::vector<NodePtr>& body = nodes_of(node->as_loop()->body);
+    if (body.empty() || !body.back()->as<Map>()) return false;
+    if (!std::all_of(body.begin(), body.end() - 1,
+                     [](const NodePtr& inner) { return inner->as<Let>(); }))
+      return false;
+    const Loop& map = *body.back()->as_loop();
+    const analysis::Footprint footprint(node);
+    for (Expr bound : {map.begin, map.end}) {
+      if (std::ranges::any_of(bound.symbols(),
+                              [&](Symbol s) { return footprint.inner_symbols.contains(s); }))
+        return false;
+    }
+    const analysis::Effects effects = analysis::effects_of(node);
+    if (effects.may_fail || effects.may_jump_out || (map.end - map.begin).as_constant())
+      return false;
+    // The accesses of the `Let`s stand for every index of the map, since nothing constrains it.
+    return !analysis::Dependences(aliasing_, facts)
+                .may_conflict_ahead(map.index, footprint, footprint);
+  }
+
+  bool strides_through_rows(const Loop& map) const {
+    int strided = 0;
+    int contiguous = 0;
+    for (const analysis::Site& site : analysis::Footprint(map.body).sites) {
+      const auto layout = layouts_.find(site.access.container);
+      if (!site.access.subscripts || layout == layouts_.end()) continue;
+      for (std::size_t axis = 0; axis < site.access.subscripts->size(); ++axis) {
+        if (!(*site.access.subscripts)[axis].uses(map.index)) continue;
+        ++(layout->second.strides[axis].as_constant() ? contiguous : strided);
+      }
+    }
+    return strided > contiguous;
+  }
+
+  NodePtr moved(const NodePtr& node) {
+    const NodeMaker make(names_, *node);
+    Loop sequential = *node->as_loop();
+    std::vector<NodePtr> body = nodes_of(sequential.body);
+    const NodePtr map_node = body.back();
+    Loop outer = *map_node->as_loop();
+
+    if (analysis::effects_of(outer.body).has_loop) {
+      body.back() = outer.body;
+    } else {
+      const Expr count = outer.end - outer.begin;
+      const Expr width =
+          strides_through_rows(outer)
+              ? kRowsInStrip
+              : (sym::floor_div(sym::max(count, 1) - 1, strips_ * kAlignment) + 1) * kAlignment;
+      const Symbol strip = names_.symbol();
+      const Expr first = outer.begin + strip * width;
+      body.back() =
+          with_loop(map_node, {outer.index, first, sym::min(first + width, outer.end), outer.body});
+      outer = {strip, 0, sym::floor_div(count + width - 1, width), nullptr};
+    }
+    sequential.body = with_nodes(sequential.body, std::move(body));
+    outer.body = make.sequence({with_loop(node, sequential)});
+    return make(Map{outer, {}});
+  }
+
+  analysis::Aliasing aliasing_;
+  std::map<Container, Layout> layouts_;
+  Names& names_;
+  std::int64_t strips_;
+};
+
+}  // namespace
+
+NodePtr move_maps_outwards(const Function& function, Names& names, int strips) {
+  return MapMover(function, names, strips).visit(function.body, entry_facts(function));
+}
+
+}  // namespace levada::transform

@@ -1,0 +1,87 @@
+#include <algorithm>
+
+#include "analysis/dependence.hpp"
+#include "ir/reasoning.hpp"
+#include "ir/walk.hpp"
+#include "transform/accumulators.hpp"
+#include "transform/editing.hpp"
+#include "transform/passes.hpp"
+
+namespace levada::transform {
+namespace {
+
+using namespace ir;
+using sym::Facts;
+
+class ParallelLoopFinder {
+ public:
+  ParallelLoopFinder(const Function& function, Names& names)
+      : aliasing_(function), layouts_(layouts_of(function)), names_(names) {
+    for_each_node(function.body, [&](const NodePtr& node) {
+      const auto* allocate = node->as<Allocate>();
+      if (allocate && allocate->placement == Placement::Register)
+        registers_.insert(allocate->container);
+    });
+  }
+
+  NodePtr visit(const NodePtr& node, const Facts& facts) {
+    if (!any_node(node, [](const Node& inner) { return inner.as<For>(); })) return node;
+    const NodePtr result = map_children(
+        node, facts,
+        [&](const NodePtr& child, const Facts& inside) { return visit(child, inside); });
+    return result->as<For>() ? visit_loop(result, facts) : result;
+  }
+
+ private:
+  NodePtr visit_loop(const NodePtr& node, const Facts& facts) {
+    const Loop& loop = *node->as_loop();
+    const Value runs = less(loop.begin, loop.end);
+    Facts running = facts;
+    assume(running, runs);
+    auto promotion = promote_element(node, running, aliasing_, layouts_, names_);
+    if (!promotion) return as_parallel(node, facts);
+
+    const NodeMaker make(names_, *node);
+    std::vector<NodePtr> nodes = std::move(promotion->before);
+    registers_.insert(nodes.front()->as<Allocate>()->container);
+    nodes.push_back(visit_loop(promotion->loop, running));
+    nodes.push_back(promotion->after);
+    const NodePtr all = make.sequence(std::move(nodes));
+    return decide(runs, facts) == true ? all : make(IfElse{runs, all, make.sequence()});
+  }
+
+  NodePtr as_parallel(const NodePtr& node, const Facts& facts) const {
+    Loop loop = *node->as_loop();
+    const analysis::Effects effects = analysis::effects_of(loop.body);
+    if (effects.may_jump_out) return node;
+
+    std::vector<Accumulator> accumulators;
+    std::set<Container> combined;
+    for (Container written : effects.writes) {
+      // After a failure the caller must find exactly the earlier iterations' writes.
+      if (effects.may_fail && aliasing_.is_visible_to_caller(written)) return node;
+      if (effects.defined.contains(written) || !registers_.contains(written)) continue;
+      const auto accumulation = as_accumulation(loop.body, written);
+      if (!accumulation) return node;
+      loop.body = accumulation->body;
+      accumulators.push_back({written, accumulation->combiner});
+      combined.insert(written);
+    }
+    if (analysis::carries_dependence(loop, aliasing_, facts, combined)) return node;
+    if (accumulators.empty()) return with_kind(*node, Map{loop, {}});
+    return with_kind(*node, Reduce{loop, std::move(accumulators), {}});
+  }
+
+  analysis::Aliasing aliasing_;
+  std::map<Container, Layout> layouts_;
+  std::set<Container> registers_;
+  Names& names_;
+};
+
+}  // namespace
+
+NodePtr find_parallel_loops(const Function& function, Names& names) {
+  return ParallelLoopFinder(function, names).visit(function.body, entry_facts(function));
+}
+
+}  // namespace levada::transform

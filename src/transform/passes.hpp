@@ -1,0 +1,37 @@
+#pragma once
+
+#include "ir/program.hpp"
+
+// Each pass gives the function's new body, which is the old one if it changed nothing.
+namespace levada::transform {
+
+/// Folds what the facts decide, flattens sequences, and turns jumps into structure where it can.
+ir::NodePtr simplify(const ir::Function& function, ir::Names& names);
+
+/// Drops whatever has no bearing on the results, the caller's arrays or a failure.
+ir::NodePtr remove_dead_code(const ir::Function& function, ir::Names& names);
+
+/// Computes the elements of a temporary array where they are read, and not ahead into memory.
+ir::NodePtr inline_producers(const ir::Function& function, ir::Names& names);
+
+/// Gives a loop a second version without its checks, chosen by one test before it.
+ir::NodePtr hoist_checks(const ir::Function& function, ir::Names& names);
+
+/// Turns each `For` whose iterations are independent into a `Map`, or into a `Reduce` if all that
+/// links them is accumulators.
+ir::NodePtr find_parallel_loops(const ir::Function& function, ir::Names& names);
+
+/// Merges neighboring loops over the same range and data, and shrinks each temporary that is then
+/// used by one iteration at a time.
+ir::NodePtr fuse_loops(const ir::Function& function, ir::Names& names);
+
+/// Moves a map out of the sequential loop around it, in strips of `strips` if it is innermost.
+ir::NodePtr move_maps_outwards(const ir::Function& function, ir::Names& names, int strips);
+
+/// Writes out short innermost loops of constant length.
+ir::NodePtr unroll_short_loops(const ir::Function& function, ir::Names& names);
+
+/// Places each allocation, and releases it after its last use.
+ir::NodePtr plan_memory(const ir::Function& function, ir::Names& names);
+
+}  // namespace levada::transform
