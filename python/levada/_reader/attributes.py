@@ -151,7 +151,9 @@ def _of_object(r: Reader, target: Any, name: str, member: Any) -> Any:
     is_slot = isinstance(member, types.MemberDescriptorType)
     is_cached = is_own and isinstance(member, functools.cached_property)
     is_data = is_slot or is_cached or not hasattr(member, "__get__")
-    is_plain = kind is types.SimpleNamespace or all("__getattribute__" not in vars(k) for k in kind.__mro__[:-1])
+    is_plain = kind is types.SimpleNamespace or all(
+        "__getattribute__" not in vars(k) for k in kind.__mro__[:-1]
+    )
     if isinstance(target, tuple) and member is not ABSENT and is_data:
         return r.find_input(("attribute", kind, name), name)
     if not (is_data and is_plain and (is_own or member is not ABSENT)):

@@ -122,7 +122,7 @@ def _call_primitive(
         named = dict(zip(kwargs, values[len(args) :], strict=True))
         return found.handler(r, *values[: len(args)], **named)
 
-    return flow.fork_all(r, [*args, *kwargs.values()], resolved)
+    return flow.fork_all(r, [*args, *kwargs.values()], resolved, deep=not found.takes_mixed_items)
 
 
 def _is_library(function: Inlinable) -> bool:

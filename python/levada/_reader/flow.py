@@ -184,17 +184,19 @@ def fork(r: Reader, value: Any, action: Callable[[Any], Any], live: Live | None 
     return branch(r, condition, lambda: action(option), rest, live)
 
 
-def fork_all(r: Reader, values: Sequence[Any], action: Callable[..., Any]) -> Any:
-    """`action(*values)`, with the unions among them, and within their tuples, resolved."""
+def fork_all(
+    r: Reader, values: Sequence[Any], action: Callable[..., Any], *, deep: bool = True
+) -> Any:
+    """`action(*values)`, with the unions among them, and if `deep` in their tuples, resolved."""
     for position, value in enumerate(values):
         before, after = values[:position], values[position + 1 :]
 
         def proceed(item: Any, before: Any = before, after: Any = after) -> Any:
-            return fork_all(r, (*before, item, *after), action)
+            return fork_all(r, (*before, item, *after), action, deep=deep)
 
         if isinstance(value, Union):
             return fork(r, value, proceed)
-        if _has_union(value):
+        if deep and _has_union(value):
             if isinstance(value, slice):
                 parts = value.start, value.stop, value.step
                 return fork_all(r, parts, lambda *items: proceed(slice(*items)))

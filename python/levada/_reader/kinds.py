@@ -177,6 +177,9 @@ class Widener:
         if self._depth > MAX_NESTING:
             raise Refusal("a tuple or list here is nested more deeply on each pass of the loop")
         for _, option in options_of(value):
+            if not is_visible(option, self._horizon) and _family_of_value(self._r, option) is None:
+                name = type_name(option)
+                option = Unusable(f"a {name} made in a branch or a loop cannot be used after it")
             position = matching(self._r, kind, option)
             if position is None:
                 kind = (*kind, self._first(option))
@@ -192,11 +195,7 @@ class Widener:
         has_family = _family_of_value(self._r, value) is not None
         if is_visible(value, self._horizon) and (self._keep_same or not has_family):
             return Same(value)
-        if has_family:
-            return self._merge(None, value)
-        return Same(
-            Unusable(f"a {type_name(value)} made in a branch or a loop cannot be used after it")
-        )
+        return self._merge(None, value)
 
     def _merge(self, old: Alternative | None, value: Any) -> Alternative:
         if is_number(value):

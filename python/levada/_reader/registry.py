@@ -17,6 +17,7 @@ class Primitive:
 
     handler: Callable[..., Any]
     takes_unions: bool
+    takes_mixed_items: bool
 
     @functools.cached_property
     def signature(self) -> inspect.Signature:
@@ -27,12 +28,18 @@ class Primitive:
 _PRIMITIVES: dict[int, tuple[object, Primitive]] = {}
 
 
-def primitive(*subjects: object, takes_unions: bool = False) -> Callable[[Function], Function]:
-    """Makes a handler stand for `subjects`. Unless it `takes_unions`, it is run for each option."""
+def primitive(
+    *subjects: object, takes_unions: bool = False, takes_mixed_items: bool = False
+) -> Callable[[Function], Function]:
+    """Makes a handler stand for `subjects`.
+
+    Unless it `takes_unions`, it is run for each option of a union among its arguments, and also,
+    unless it `takes_mixed_items`, of one within a tuple.
+    """
 
     def register(handler: Function) -> Function:
         for subject in subjects:
-            _PRIMITIVES[id(subject)] = subject, Primitive(handler, takes_unions)
+            _PRIMITIVES[id(subject)] = subject, Primitive(handler, takes_unions, takes_mixed_items)
         return handler
 
     return register

@@ -172,7 +172,7 @@ primitive(min, takes_unions=True)(functools.partial(_extreme, False))
 primitive(max, takes_unions=True)(functools.partial(_extreme, True))
 
 
-@primitive(len)
+@primitive(len, takes_mixed_items=True)
 def _len(r: Reader, value: Any, /) -> Any:
     return from_index(containers.length(r, value))
 
@@ -184,7 +184,7 @@ def _isinstance(r: Reader, value: Any, kinds: Any, /) -> Any:
     return numbers.each(r, lambda option: r.evaluate(issubclass, type_of(option), kinds), value)
 
 
-@primitive(type)
+@primitive(type, takes_mixed_items=True)
 def _type(r: Reader, value: Any, /) -> type:
     if isinstance(value, iteration.Iterator):
         raise Refusal("type() of an iterator is not supported")
@@ -229,7 +229,7 @@ def _index(r: Reader, value: Any, /) -> Any:
     return from_index(numbers.to_index(r, value))
 
 
-@primitive(zip)
+@primitive(zip, takes_mixed_items=True)
 def _zip(r: Reader, *iterables: Any, strict: bool = False) -> Any:
     parts = [iteration.indexed(r, iterable) for iterable in iterables]
     if strict and not all(r.builder.holds(equal(p.count, parts[0].count)) for p in parts):
@@ -237,7 +237,7 @@ def _zip(r: Reader, *iterables: Any, strict: bool = False) -> Any:
     return iteration.new_iterator(r, iteration.zipped(r, parts, lambda *items: items))
 
 
-@primitive(map)
+@primitive(map, takes_mixed_items=True)
 def _map(r: Reader, function: Any, first: Any, /, *rest: Any) -> Any:
     def apply(*items: Any) -> Any:
         return calls.call(r, function, items)
@@ -251,7 +251,7 @@ def _map(r: Reader, function: Any, first: Any, /, *rest: Any) -> Any:
     return iteration.new_iterator(r, iteration.zipped(r, parts, apply))
 
 
-@primitive(enumerate)
+@primitive(enumerate, takes_mixed_items=True)
 def _enumerate(r: Reader, iterable: Any, start: Any = 0) -> Any:
     first = from_index(numbers.to_index(r, start))
 
@@ -276,7 +276,7 @@ def _enumerate(r: Reader, iterable: Any, start: Any = 0) -> Any:
     return iteration.new_iterator(r, Indexed(items.count, at, items.must_unroll, lists=items.lists))
 
 
-@primitive(reversed)
+@primitive(reversed, takes_mixed_items=True)
 def _reversed(r: Reader, sequence: Any, /) -> Any:
     if isinstance(sequence, iteration.Iterator):
         r.fail(TypeError, "an iterator is not reversible")
@@ -287,7 +287,7 @@ def _reversed(r: Reader, sequence: Any, /) -> Any:
     return iteration.new_iterator(r, backwards)
 
 
-@primitive(itertools.product)
+@primitive(itertools.product, takes_mixed_items=True)
 def _product(r: Reader, *iterables: Any, repeat: Any = 1) -> Any:
     # Python takes all the items first, which only a range or a tuple cannot tell.
     pools = [i if isinstance(i, (Range, tuple)) else containers.to_list(r, i) for i in iterables]
@@ -303,17 +303,17 @@ def _product(r: Reader, *iterables: Any, repeat: Any = 1) -> Any:
     return iteration.new_iterator(r, produce)
 
 
-@primitive(tuple)
+@primitive(tuple, takes_mixed_items=True)
 def _tuple(r: Reader, items: Any = (), /) -> tuple[Any, ...]:
     return tuple(iteration.unpack(r, items))
 
 
-@primitive(list)
+@primitive(list, takes_mixed_items=True)
 def _list(r: Reader, items: Any = (), /) -> List:
     return containers.to_list(r, items)
 
 
-@primitive(dict)
+@primitive(dict, takes_mixed_items=True)
 def _dict(r: Reader, items: Any = (), /, **named: Any) -> Dict:
     pairs = containers.pairs(r, items) if isinstance(items, Dict) else iteration.unpack(r, items)
     return containers.new_dict(r, [*(iteration.unpack(r, p, 2) for p in pairs), *named.items()])
@@ -329,5 +329,5 @@ primitive(dict.items)(functools.partial(_dict_view, tuple))
 primitive(dict.keys)(functools.partial(_dict_view, operator.itemgetter(0)))
 primitive(dict.values)(functools.partial(_dict_view, operator.itemgetter(1)))
 primitive(list.append, takes_unions=True)(containers.append)
-primitive(list.extend)(containers.extend)
+primitive(list.extend, takes_mixed_items=True)(containers.extend)
 primitive(list.pop)(containers.pop)
