@@ -44,6 +44,8 @@ struct Page {
   Knowledge at_start;
   Knowledge at_end;
   std::vector<std::variant<NodePtr, Inset, Nest>> items;
+  /// The graphs that have a symbol already, so that equal computations stay equal values.
+  std::unordered_map<Value, Value> named{};
 };
 
 void expect_condition(const Value& value) {
@@ -266,8 +268,11 @@ const Layout& Builder::layout(Container container) const {
 Value Builder::let(const Value& value) {
   if (value.as<Constant>() != nullptr || value.as<Use>() != nullptr) return value;
   if (const auto expr = as_expr(value); expr && expr->size() <= kLargestInlineIndex) return value;
+  auto& named = state_->page(current()).named;
+  if (const auto known = named.find(value); known != named.end()) return known->second;
   const Symbol symbol = program().names.symbol();
   emit(Block{Let{symbol, value}});
+  if (!value->reads_memory) named.emplace(value, use(symbol, value.dtype()));
   return use(symbol, value.dtype());
 }
 
@@ -394,6 +399,7 @@ Draft Builder::hole() {
 void Builder::clear(Draft draft) {
   Page& page = state_->page(draft);
   page.items.clear();
+  page.named.clear();
   page.at_end = page.at_start;
 }
 

@@ -186,10 +186,26 @@ class Widener:
             elif not (isinstance(old := kind[position], Same) and identical(old.value, option)):
                 merged = self._merge(None if isinstance(old, Same) else old, option)
                 kind = (*kind[:position], merged, *kind[position + 1 :])
+        if sum(isinstance(a, Number) or self._is_plain_number(a) for a in kind) > 1:
+            # Numbers of several types share one register, so that most uses need not tell them apart.
+            kind = tuple(
+                self._merge(None, a.value)
+                if isinstance(a, Same) and self._is_plain_number(a)
+                else a
+                for a in kind
+            )
         if len(kind) > MAX_ALTERNATIVES:
             raise Refusal(f"a variable has more than {MAX_ALTERNATIVES} different types here")
         self._depth -= 1
         return kind
+
+    @staticmethod
+    def _is_plain_number(alternative: Alternative) -> bool:
+        return (
+            isinstance(alternative, Same)
+            and is_number(alternative.value)
+            and not numbers.is_huge(alternative.value)
+        )
 
     def _first(self, value: Any) -> Alternative:
         has_family = _family_of_value(self._r, value) is not None

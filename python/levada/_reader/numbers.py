@@ -97,10 +97,18 @@ def to_constant(r: Reader, value: Any, what: str) -> int:
 
 def merged(r: Reader, options: Options, dtype: str) -> Value:
     """Whichever number is chosen, as `dtype`."""
+
+    def convert(value: Any) -> Value:
+        return (
+            merged(r, value.options, dtype)
+            if isinstance(value, Union)
+            else to_value(r, value, dtype)
+        )
+
     *others, (_, last) = options
-    result = to_value(r, last, dtype)
+    result = convert(last)
     for condition, option in reversed(others):
-        result = select(condition, to_value(r, option, dtype), result)
+        result = select(condition, convert(option), result)
     return result
 
 
@@ -116,6 +124,7 @@ def shared_dtype(types: tuple[type, ...]) -> str | None:
 
 def choose(r: Reader, options: Options) -> Any:
     """One of several numbers, with no branch. Exactly one condition must be true."""
+    options = [option for option in options if option[0].literal is not False]
     by_type: dict[type, list[tuple[Value, Any]]] = {}
     for outer, value in options:
         for inner, option in options_of(value):
@@ -130,7 +139,7 @@ def choose(r: Reader, options: Options) -> Any:
         )
 
     dtype = shared_dtype(tuple(by_type))
-    wide = merged(r, [o for group in by_type.values() for o in group], dtype) if dtype else None
+    wide = merged(r, options, dtype) if dtype else None
     result = []
     for kind, group in by_type.items():
         condition = functools.reduce(Value.__or__, (condition for condition, _ in group))
@@ -149,12 +158,14 @@ def each(r: Reader, operation: Callable[..., Any], *operands: Any) -> Any:
     """
     if not any(isinstance(operand, Union) for operand in operands):
         return operation(*operands)
+    operands = tuple(settle(r, operand) for operand in operands)
     outer, results = r.predicate, []
     for combination in itertools.product(*map(options_of, operands)):
         condition = functools.reduce(Value.__and__, (c for c, _ in combination), TRUE)
         r.predicate = outer & condition
         try:
-            results.append((condition, operation(*(option for _, option in combination))))
+            result = operation(*(option for _, option in combination))
+            results.append((condition, settle(r, result)))
         except PathEnded:
             pass
         finally:
@@ -162,19 +173,12 @@ def each(r: Reader, operation: Callable[..., Any], *operands: Any) -> Any:
     return choose(r, results)
 
 
-def settle(r: Reader, value: Any, named: dict[Value, Value] | None = None) -> Any:
+def settle(r: Reader, value: Any) -> Any:
     """`value` with its computations written out, so that each use does not repeat them."""
-    seen = {} if named is None else named
-
-    def name(graph: Value) -> Value:
-        if graph not in seen:
-            seen[graph] = r.builder.let(graph)
-        return seen[graph]
-
     if isinstance(value, Scalar):
-        own, wide = name(value.value), value.widened and name(value.widened)
+        own, wide = r.builder.let(value.value), value.widened and r.builder.let(value.widened)
         if own != value.value or wide != value.widened:
             return dataclasses.replace(value, value=own, widened=wide)
     if isinstance(value, Union):
-        return Union(tuple((name(c), settle(r, option, seen)) for c, option in value.options))
+        return Union(tuple((r.builder.let(c), settle(r, option)) for c, option in value.options))
     return value

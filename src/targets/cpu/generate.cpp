@@ -49,6 +49,8 @@ std::vector<std::string> compiler_flags(bool is_clang) {
   if (!is_clang) {
     // It would move a math call into one arm of a select, where it cannot be vectorized.
     flags.emplace_back("-fno-tree-sink");
+    // A recurrence then passes its value in a register, and does not wait for memory.
+    flags.emplace_back("-fpredictive-commoning");
   }
   return flags;
 }

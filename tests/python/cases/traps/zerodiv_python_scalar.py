@@ -1,7 +1,6 @@
 """Dividing a Python float by a Python int that reaches zero raises ZeroDivisionError."""
 
 
-
 def kernel(n, pole):
     total = 0.0
     for i in range(n):
