@@ -147,6 +147,15 @@ class Builder:
     def call(
         self, function: int, arguments: Sequence[Value | View], results: Sequence[View]
     ) -> None: ...
+    def routine(
+        self,
+        name: str,
+        address: Value,
+        arguments: Sequence[Value | View],
+        written: Sequence[int],
+        result: View | None,
+        is_observable: bool,
+    ) -> None: ...
     def assume(self, condition: Value) -> None: ...
     def check(
         self, condition: Value, kind: str, message: str, values: Sequence[Value] = ()

@@ -73,7 +73,7 @@ class WorkEstimator {
       for_each_operand(*node, [&](const Value& value) { work.fixed += cost_of(value); });
       const auto* allocate = node->as<Allocate>();
       if (allocate && allocate->placement != Placement::Register) work.fixed += kAllocationCost;
-      work.fixed += node->as<Call>() ? kCallCost : node->as<Store>() ? 1 : 0;
+      work.fixed += node->as<Call>() || node->as<Routine>() ? kCallCost : node->as<Store>() ? 1 : 0;
       for_each_child(*node, [&](const NodePtr& child) { add(child, work); });
     }
   }

@@ -34,6 +34,12 @@ void for_each_access(const Node& node, const std::function<void(const Access&)>&
       visit({argument, nullptr, true});
     });
     for (Container result : call->results) visit({result, nullptr, true});
+  } else if (const auto* routine = node.as<Routine>()) {
+    for_each_address_taken(node, [&](Container argument) { visit({argument}); });
+    for (const std::uint32_t place : routine->written) {
+      visit({std::get<Memlet>(routine->arguments[place]).container, nullptr, true});
+    }
+    if (routine->result) visit({*routine->result, nullptr, true});
   }
 }
 
@@ -53,6 +59,8 @@ void for_each_address_taken(const Node& node, const std::function<void(Container
     }
   } else if (const auto* call = node.as<Call>()) {
     references(call->arguments);
+  } else if (const auto* routine = node.as<Routine>()) {
+    references(routine->arguments);
   } else if (const auto* exit = node.as<Return>()) {
     references(exit->operands);
   }
@@ -73,9 +81,11 @@ Effects effects_of(const NodePtr& root) {
     if (is_loop || node->as<Sequence>()) inside.insert(node->id);
     effects.has_loop |= is_loop;
     effects.may_fail |= node->as<Check>() || node->as<Raise>() || node->as<Call>();
+    const bool is_observable = node->as<Routine>() && node->as<Routine>()->is_observable;
     const auto* leave = node->as<Break>();
     const auto* skip = node->as<Continue>();
-    effects.may_jump_out |= node->as<Return>() || (leave && !inside.contains(leave->target)) ||
+    effects.may_jump_out |= is_observable || node->as<Return>() ||
+                            (leave && !inside.contains(leave->target)) ||
                             (skip && !inside.contains(skip->target));
   });
   return effects;

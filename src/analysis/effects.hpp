@@ -32,7 +32,8 @@ struct Effects {
   std::set<ir::Container> addressed;
   std::set<ir::Container> defined;
   bool may_fail = false;  ///< For any cause but a lack of memory.
-  bool may_jump_out = false;
+  bool may_jump_out =
+      false;  ///< Also set by an observable routine, which pins order as a jump does.
   bool has_loop = false;
 
   bool touches(ir::Container container) const {

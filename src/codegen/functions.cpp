@@ -190,6 +190,39 @@ void print(Printer& printer, const ir::Call& call) {
   }
 }
 
+void print(Printer& printer, const ir::Routine& routine) {
+  const auto c_type = [](DType dtype) {
+    return fmt::format("{}{}", value_type(dtype), ir::is_complex(dtype) ? " _Complex" : "");
+  };
+  Graph graph(printer);
+  std::vector<std::string> types;
+  std::vector<std::string> arguments;
+  for (const ir::Operand& operand : routine.arguments) {
+    match(
+        operand,
+        [&](const ir::Value& value) {
+          const Scalar parts = graph.value(value);
+          types.push_back(c_type(value.dtype()));
+          arguments.push_back(ir::is_complex(value.dtype())
+                                  ? fmt::format("({}){{__builtin_complex({}, {})}}", types.back(),
+                                                parts.real, parts.imag)
+                                  : parts.real);
+        },
+        [&](const ir::Memlet& memlet) {
+          types.emplace_back("void*");
+          arguments.push_back(address_of(printer, memlet));
+        });
+  }
+  const std::string result_type = routine.result ? c_type(routine.result->dtype) : "void";
+  const std::string call =
+      fmt::format("(({} (*)({})){})({})", result_type, fmt::join(types, ", "),
+                  graph.value(routine.address).real, fmt::join(arguments, ", "));
+  if (!routine.result) return printer.out.line("{};", call);
+  const std::string result = printer.out.declare("t", result_type, call).name;
+  store(printer, {*routine.result, {}},
+        {routine.result->dtype, "__real__ " + result, "__imag__ " + result});
+}
+
 void print(Printer& printer, const ir::Return& exit) {
   Graph graph(printer);
   for (std::size_t n = 0; n < exit.operands.size(); ++n) {

@@ -349,11 +349,24 @@ class Reader {
           view(field["result"]), view(field["left"]), view(field["right"]),
           field["implementation"].one_of<ProductImplementation>(stored::kImplementations)};
     }
+    if (kind == "routine") return routine(field);
     if (kind != "call") return field["kind"].known<Block::Sink>(std::nullopt);
     Call call{field["function"].count(), list(field["arguments"], &Reader::operand), {}};
     field["results"].for_each(
         [&](const Field& result) { call.results.push_back(container(result)); });
     return call;
+  }
+
+  Routine routine(const Field& field) {
+    Routine made{field["name"].text(),
+                 value(field["address"]),
+                 list(field["arguments"], &Reader::operand),
+                 {},
+                 {},
+                 field["observable"].truth()};
+    field["written"].for_each([&](const Field& place) { made.written.push_back(place.count()); });
+    field["results"].for_each([&](const Field& result) { made.result = container(result); });
+    return made;
   }
 
   Node::Kind node_kind(const Field& field) {

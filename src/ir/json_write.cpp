@@ -229,6 +229,16 @@ class Writer {
             {"arguments", put(call.arguments)},
             {"results", put(call.results)}};
   }
+  Json fields(const Routine& routine) {
+    return {
+        {"kind", "routine"},
+        {"name", routine.name},
+        {"address", put(routine.address)},
+        {"arguments", put(routine.arguments)},
+        {"written", routine.written},
+        {"results", put(routine.result ? std::vector{*routine.result} : std::vector<Container>{})},
+        {"observable", routine.is_observable}};
+  }
   Json fields(const Sequence& sequence) {
     return {{"kind", "sequence"}, {"nodes", put(sequence.nodes)}};
   }

@@ -101,8 +101,21 @@ struct Call {
   std::vector<Container> results;
 };
 
+/// Calls a C function of some library, whose address the host passes in as a `UInt64`. A value is
+/// passed as itself, and a memlet as a pointer through which all of its container may be read.
+struct Routine {
+  std::string name;  ///< For people. It never reaches generated code.
+  Value address;
+  std::vector<Operand> arguments;
+  std::vector<std::uint32_t> written;  ///< The pointers that it also writes through.
+  std::optional<Container> result;     ///< Rank 0.
+  /// It does something beyond its arguments, such as printing, so it is never dropped or moved.
+  bool is_observable = false;
+};
+
 struct Block {
-  using Sink = std::variant<Let, Store, Allocate, Alias, Point, Open, Release, Product, Call>;
+  using Sink =
+      std::variant<Let, Store, Allocate, Alias, Point, Open, Release, Product, Call, Routine>;
   Sink sink;
 };
 

@@ -184,6 +184,10 @@ std::string show(const Block& block) {
                            to_string(sink.right),
                            sink.implementation == ProductImplementation::Blas ? " blas" : "");
       },
+      [](const Routine& routine) {
+        return fmt::format("routine {:?}({}){}", routine.name, show(routine.arguments),
+                           routine.result ? " -> " + show(*routine.result) : "");
+      },
       [](const Call& call) {
         const std::string results =
             listed(call.results, [](Container result) { return show(result); });

@@ -260,6 +260,21 @@ class FunctionVerifier {
     }
   }
 
+  void visit(const Routine& routine) {
+    check(routine.address);
+    expect(routine.address.dtype() == DType::UInt64, "a routine's address must be a uint64");
+    for (const Operand& argument : routine.arguments) check(argument);
+    for (const std::uint32_t place : routine.written) {
+      expect(place < routine.arguments.size() &&
+                 std::holds_alternative<Memlet>(routine.arguments[place]),
+             "a routine writes through argument {}, which is no pointer", place);
+    }
+    if (routine.result) {
+      check(Memlet{*routine.result, {}}, std::nullopt);
+      expect(routine.result->dtype != DType::Reference, "a routine cannot return a reference");
+    }
+  }
+
   void visit(const Call& call) {
     expect(call.function < program_.functions.size(), "there is no function f{}", call.function);
     const std::vector<Parameter>& parameters = program_.functions[call.function].parameters;

@@ -47,6 +47,8 @@ void for_each_part(Part& part, Visit& visit) {
     each(part.result, part.left, part.right);
   } else if constexpr (OneOf<Part, Call>) {
     each(part.arguments);
+  } else if constexpr (OneOf<Part, Routine>) {
+    each(part.address, part.arguments);
   } else if constexpr (OneOf<Part, IfElse>) {
     each(part.condition);
   } else if constexpr (OneOf<Part, For>) {

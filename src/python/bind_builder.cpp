@@ -149,6 +149,16 @@ void bind_blocks(Class& type) {
         self.emit(ir::Block{std::move(call)});
       },
       "function"_a, "arguments"_a, "results"_a);
+  type.def(
+      "routine",
+      [](Builder& self, std::string name, const Value& address, const Objects& arguments,
+         std::vector<std::uint32_t> written, const std::optional<View>& result,
+         bool is_observable) {
+        const auto container = result ? std::optional(result->origin.container) : std::nullopt;
+        self.emit(ir::Block{ir::Routine{std::move(name), address, operands_from(arguments),
+                                        std::move(written), container, is_observable}});
+      },
+      "name"_a, "address"_a, "arguments"_a, "written"_a, "result"_a.none(), "is_observable"_a);
   type.def("assume", &Builder::assume, "condition"_a);
 }
 
