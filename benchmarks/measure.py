@@ -22,7 +22,7 @@ def prepare(engine: str, program: ModuleType) -> tuple[Kernel, tuple[type[Except
     if engine == "Levada":
         import levada
 
-        return levada.jit(program.kernel), ()
+        return levada.jit(program.kernel, fallback="none"), ()
     if engine == "Numba":
         import numba
 

@@ -47,7 +47,7 @@ def main() -> int:
     speed = np.where(np.hypot(y - 150, x - 130) < 90, 0.7, 1.0)  # A disc in which sound is slower.
     steps = 1000
 
-    compiled = levada.jit(peak_pressure, cache=False)
+    compiled = levada.jit(peak_pressure, fallback="none", cache=False)
     first, _ = timed(compiled, speed, 1)
     numpy_times, expected = zip(
         *(timed(peak_pressure, speed, steps) for _ in range(3)), strict=True

@@ -21,6 +21,18 @@ class CompileError(Exception):
         return place + self.cause + (f"\n    {self.source}" if self.source else "")
 
 
+class FallbackWarning(UserWarning):
+    """A line cannot be compiled, and so runs in Python."""
+
+    __module__ = "levada"
+
+
+class VerificationError(Exception):
+    """Under `verify=True`, the compiled function and the plain one did not agree."""
+
+    __module__ = "levada"
+
+
 def at_line(error: BaseException, file: str, line: int) -> BaseException:
     """`error`, with a traceback that ends at a line of the user's source."""
     code = compile("raise error", file, "exec").replace(co_firstlineno=line, co_name="<compiled>")

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, overload
 
 from levada import _core
 from levada._errors import CompileError
+from levada._options import Options, resolve
 from levada._program import Program
 
 if TYPE_CHECKING:
@@ -27,13 +28,13 @@ class JitFunction(_core.Dispatcher):
     __name__: str
     __qualname__: str
 
-    def __init__(self, function: types.FunctionType, use_cache: bool) -> None:
+    def __init__(self, function: types.FunctionType, options: Options) -> None:
         code = function.__code__
         is_plain = not code.co_flags & _VARIADIC and not code.co_kwonlyargcount
         super().__init__(code.co_argcount if is_plain else -1)
         functools.update_wrapper(self, function)
         self.py_func = function
-        self._use_cache = use_cache
+        self._options = options
         self._lock = threading.RLock()
         _every_function.add(self)
 
@@ -57,13 +58,13 @@ class JitFunction(_core.Dispatcher):
             found = getattr(found, name, None)
         if found is self:
             return self.__qualname__
-        return JitFunction, (self.py_func, self._use_cache)
+        return JitFunction, (self.py_func, self._options)
 
     @functools.cached_property
     def _specializer(self) -> "Specializer":
         from levada._specialize import Specializer  # the reader is slow to import
 
-        return Specializer(self.py_func)
+        return Specializer(self.py_func, self._options)
 
     @functools.cached_property
     def _binder(self) -> Any:
@@ -84,7 +85,7 @@ class JitFunction(_core.Dispatcher):
         while (result := self._run(arguments, _DECLINED)) is _DECLINED:
             with self._lock:
                 if self._specializer.count == seen:
-                    self._add(self._specializer.variant(arguments, self._use_cache))
+                    self._add(self._specializer.variant(arguments))
                 seen = self._specializer.count
         return result
 
@@ -100,27 +101,51 @@ os.register_at_fork(after_in_child=_renew_locks)
 
 @overload
 def jit(
-    f: Callable[..., Any], *, target: str | None = None, cache: bool | None = None
+    f: Callable[..., Any],
+    *,
+    target: str | None = None,
+    reorder: bool | None = None,
+    fallback: str | None = None,
+    verify: bool | None = None,
+    cache: bool | None = None,
 ) -> JitFunction: ...
 @overload
 def jit(
-    *, target: str | None = None, cache: bool | None = None
+    *,
+    target: str | None = None,
+    reorder: bool | None = None,
+    fallback: str | None = None,
+    verify: bool | None = None,
+    cache: bool | None = None,
 ) -> Callable[[Callable[..., Any]], JitFunction]: ...
 def jit(
-    f: Callable[..., Any] | None = None, *, target: str | None = None, cache: bool | None = None
+    f: Callable[..., Any] | None = None,
+    *,
+    target: str | None = None,
+    reorder: bool | None = None,
+    fallback: str | None = None,
+    verify: bool | None = None,
+    cache: bool | None = None,
 ) -> JitFunction | Callable[[Callable[..., Any]], JitFunction]:
     """Compiles a NumPy function, and the functions that it calls, on first use.
 
-    `target` defaults to LEVADA_TARGET, and then to "cpu". `cache=False` keeps the machine code out
-    of the disk cache.
+    An option left at None takes its environment variable, if it has one, and then its default.
+
+    target: where the code runs. LEVADA_TARGET, then "cpu".
+    reorder: whether sums and products of many terms may be reordered. True.
+    fallback: "python" runs what cannot be compiled in Python, with a FallbackWarning, and "none"
+        raises CompileError. LEVADA_FALLBACK, then "python".
+    verify: whether each call also runs the plain function, on copies, and raises
+        VerificationError if the two differ. False.
+    cache: whether the machine code is kept on disk. True.
     """
-    chosen = target or os.environ.get("LEVADA_TARGET") or "cpu"
-    if chosen != "cpu":
-        raise ValueError(f"unknown target {chosen!r}: the only target is 'cpu'")
-    if f is None:
-        return functools.partial(jit, target=target, cache=cache)
-    if isinstance(f, JitFunction):
-        f = f.py_func
-    if not isinstance(f, types.FunctionType):
-        raise CompileError(f"levada.jit takes a function written in Python, not {f!r}")
-    return JitFunction(f, use_cache=cache is None or bool(cache))
+    options = resolve(target=target, reorder=reorder, fallback=fallback, verify=verify, cache=cache)
+
+    def decorate(function: Callable[..., Any]) -> JitFunction:
+        if isinstance(function, JitFunction):
+            function = function.py_func
+        if not isinstance(function, types.FunctionType):
+            raise CompileError(f"levada.jit takes a function written in Python, not {function!r}")
+        return JitFunction(function, options)
+
+    return decorate if f is None else decorate(f)

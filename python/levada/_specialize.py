@@ -7,6 +7,7 @@ from typing import Any
 
 from levada import _core
 from levada._errors import CompileError
+from levada._options import Options
 from levada._reader.entry import Reading, read
 from levada._reader.inputs import History
 
@@ -16,16 +17,17 @@ MAX_VARIANTS = 256
 class Specializer:
     """Makes the variants of one function, each more general than the last of its kind."""
 
-    def __init__(self, function: types.FunctionType) -> None:
+    def __init__(self, function: types.FunctionType, options: Options) -> None:
         self.count = 0
         self._function = function
+        self._options = options
         self._history = History()
 
     def optimized(self, arguments: tuple[Any, ...]) -> _core.Program:
         with self._blamed_on_the_function():
             return self._read(arguments).program.optimized()
 
-    def variant(self, arguments: tuple[Any, ...], use_cache: bool) -> _core.Variant:
+    def variant(self, arguments: tuple[Any, ...]) -> _core.Variant:
         with self._blamed_on_the_function():
             if self.count >= MAX_VARIANTS:
                 raise _core.Refusal(
@@ -34,7 +36,7 @@ class Specializer:
                     "and the same function objects from call to call"
                 )
             reading = self._read(arguments)
-            variant = reading.variant(reading.program.optimized().load(use_cache))
+            variant = reading.variant(reading.program.optimized().load(self._options.cache))
         self._history.record(arguments, reading.small_extents)
         self.count += 1
         return variant

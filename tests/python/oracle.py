@@ -91,7 +91,7 @@ def _builtin_type(error):
 
 def agree(function, *arguments, exact=False, compiled=None):
     """Asserts that the compiled function behaves as the plain one, and returns it."""
-    compiled = compiled or levada.jit(function)
+    compiled = compiled or levada.jit(function, fallback="none")
     want_error, *want = _observe(function, clone(arguments, {}))
     got_error, *got = _observe(compiled, clone(arguments, {}))
     assert _builtin_type(got_error) is _builtin_type(want_error), f"{got_error!r}, {want_error!r}"
@@ -102,5 +102,5 @@ def agree(function, *arguments, exact=False, compiled=None):
 
 def count(function, *arguments, line):
     """How many lines of the optimized program start with a match for the pattern `line`."""
-    text = str(levada.jit(function).program(*arguments))
+    text = str(levada.jit(function, fallback="none").program(*arguments))
     return len(re.findall(rf"^\s*(?:{line})\b", text, re.MULTILINE))
