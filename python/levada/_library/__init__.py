@@ -10,6 +10,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from levada._library import on_demand
+
 FOLDER = os.path.dirname(__file__) + os.sep
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -30,6 +32,8 @@ def implements(*subjects: object) -> Callable[[Function], Function]:
 
 
 def implementation_of(subject: object) -> Any:
+    if id(subject) not in _IMPLEMENTATIONS:
+        on_demand.load_for_imported_packages()
     entry = _IMPLEMENTATIONS.get(id(subject))
     return entry[1] if entry else None
 
