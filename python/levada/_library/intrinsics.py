@@ -10,6 +10,10 @@ def constant(integer: Any) -> int:
     return int(integer)
 
 
+def truncate(items: Any, count: int) -> None:
+    del items[count:]
+
+
 def iota(count: int) -> Any:
     return np.arange(max(count, 0))
 

@@ -24,19 +24,6 @@ def look_up(pairs: Any, key: Any) -> Any:
     raise KeyError(key)
 
 
-def repeated(items: Any, times: Any) -> Any:
-    return [item for _ in range(times) for item in items]
-
-
-def shift_down(items: Any, start: int) -> None:
-    for k in range(start, len(items) - 1):
-        items[k] = items[k + 1]
-
-
-def sliced(items: Any, start: Any, stop: Any, step: Any) -> Any:
-    return [items[k] for k in np.arange(len(items))[start:stop:step]]
-
-
 @implements(sum)
 def _sum(items: Any, /, start: Any = 0) -> Any:
     for item in items:
@@ -78,19 +65,6 @@ def extreme(largest: bool, items: Any, key: Any, defaults: Any) -> Any:
     if defaults:
         return defaults[0]
     raise ValueError("min() or max() of an empty sequence")
-
-
-@implements(list.index, tuple.index)
-def _index(items: Any, wanted: Any, /) -> int:
-    for position, item in enumerate(items):
-        if item == wanted:
-            return position
-    raise ValueError("the item is not in the sequence")
-
-
-@implements(list.copy)
-def _copy(items: Any, /) -> Any:
-    return list(items)
 
 
 @implements(dict.get)

@@ -145,7 +145,8 @@ def _integer_power(r: Reader, base: Expr, exponent: Expr) -> Any:
     is_whole = less_equal(0, exponent)
     estimate = apply("power", a.cast("float64"), b.cast("float64"))
     fits = apply("less", apply("abs", estimate), real(2.0**63))
-    r.check(~is_whole | fits, OverflowError, TOO_LARGE)
+    is_lowest = apply("equal", estimate, real(-(2.0**63)))
+    r.check(~is_whole | fits | is_lowest | equal(exponent, 1), OverflowError, TOO_LARGE)
     if r.builder.holds(is_whole):
         return int_value(r, apply("power", a, b))
     r.check(

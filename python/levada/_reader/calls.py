@@ -21,7 +21,10 @@ from levada._reader.scopes import Frame
 from levada._reader.source import FunctionNode, syntax_of
 from levada._reader.values import Closure, Deferred, Method, Union, is_known, type_name, type_of
 
-MAX_INLINE_DEPTH = 40
+MAX_CALL_DEPTH = 80
+# Recursion on constants is unfolded up to these limits.
+_MAX_UNFOLDED_DEPTH = 12
+_MAX_UNFOLDED_CALLS = 64
 _FOREIGN_PACKAGES = frozenset(["numpy", "scipy", *sys.stdlib_module_names])
 
 Inlinable = types.FunctionType | Closure
@@ -92,7 +95,7 @@ def _call_object(r: Reader, function: Any, args: Sequence[Any], kwargs: Mapping[
         return flow.fork_all(r, args, on_constants)
     if method := special_method(r, function, "__call__"):
         return call(r, method, args, kwargs)
-    if not callable(function) and not hasattr(type_of(function), "__call__"):  # noqa: B004
+    if not any("__call__" in vars(kind) for kind in type_of(function).__mro__):
         r.fail(TypeError, f"'{type_name(function)}' object is not callable")
     raise Refusal(f"{display_name(function)} is not supported in compiled code")
 
@@ -156,11 +159,13 @@ def _call_inlined(
         r.fail(TypeError, f"{getattr(node, 'name', '<lambda>')}() {error}")
     scope = scopes.scope_of(node)
     active = [frame for frame in r.stack if frame.scope is scope and not frame.is_library]
-    is_deep = len(r.stack) >= MAX_INLINE_DEPTH
-    if active and (is_deep or active[-1].branches_at_entry != r.branches):
-        return r.subroutines.call(r, function, arguments)
-    if is_deep and len(r.stack) >= 2 * MAX_INLINE_DEPTH:
-        raise TooLarge(f"calls nest more than {2 * MAX_INLINE_DEPTH} deep, which is the limit")
+    if active:
+        active[0].unfolded += 1
+        is_large = len(active) > _MAX_UNFOLDED_DEPTH or active[0].unfolded > _MAX_UNFOLDED_CALLS
+        if is_large or active[-1].branches_at_entry != r.branches:
+            return r.subroutines.call(r, function, arguments)
+    if len(r.stack) >= MAX_CALL_DEPTH:
+        raise TooLarge(f"calls nest more than {MAX_CALL_DEPTH} deep, which is the limit")
     place = r.place
     if scope.returns_early:
         result = flow.labelled(r, lambda exit_: run(r, function, arguments, exit_))

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Iterable
 from typing import Any
 
 from levada._core import Expr, Refusal
-from levada._library import sequences
-from levada._reader import calls, flow, iteration, numbers
+from levada._library import lists
+from levada._reader import boxes, calls, flow, iteration, numbers
 from levada._reader.context import Reader
 from levada._reader.kinds import Horizon, Widener
-from levada._reader.slots import Slots, in_columns, store_item
+from levada._reader.slots import Slots, in_columns
 from levada._reader.values import (
     Array,
+    Boxed,
     Dict,
     Fixed,
     Growable,
@@ -49,14 +51,30 @@ def new_dict(r: Reader, items: Iterable[tuple[Any, Any]] = ()) -> Dict:
 
 
 def content(r: Reader, sequence: Any) -> Any:
-    return r.get(sequence) if isinstance(sequence, List) else sequence
+    """A list's items as they are now, `Fixed` or `Growable`. Anything else stands for itself."""
+    items = r.get(sequence) if isinstance(sequence, List) else sequence
+    return boxes.header(items).load(r) if isinstance(items, Boxed) else items
+
+
+def replace(r: Reader, target: List, items: Fixed | Growable) -> None:
+    r.require_changeable(target)
+    if isinstance(box := r.get(target), Boxed):
+        r.boxes.admit(r, box.group, items)
+        boxes.header(box).store(r, items)
+        box.group.root.resizes += 1
+    else:
+        r.state[target] = items
+
+
+def version(r: Reader, target: List | Dict) -> Expr | int:
+    """Stays equal only if the list keeps its length."""
+    box = r.get(target)
+    return -1 - box.group.root.resizes if isinstance(box, Boxed) else length(r, target)
 
 
 def fixed_items(r: Reader, sequence: tuple[Any, ...] | List) -> tuple[Any, ...]:
     items = content(r, sequence)
-    if isinstance(items, Growable):
-        raise Refusal("the length of this list must be known when the function is compiled")
-    return tuple(items)
+    return tuple(iteration.unpack(r, sequence) if isinstance(items, Growable) else items)
 
 
 def pairs(r: Reader, mapping: Dict) -> tuple[tuple[Any, Any], ...]:
@@ -107,7 +125,9 @@ def position(r: Reader, sequence: Any, index: Any) -> Expr:
 def item_at(r: Reader, items: tuple[Any, ...] | Growable, at: Expr) -> Any:
     """The item at a position that is known to be in range."""
     if isinstance(items, Growable):
-        return Slots.row(items, at).load(r, frozen=True)
+        if not items.element:  # nothing is ever put in
+            r.fail(IndexError, "list index out of range")
+        return Slots.row(items, at).load(r)
     if at.constant is not None:
         return items[at.constant]
     options = [(equal(at, k), item) for k, item in enumerate(items)]
@@ -119,12 +139,15 @@ def item_at(r: Reader, items: tuple[Any, ...] | Growable, at: Expr) -> Any:
 
 
 def set_item(r: Reader, target: List, index: Any, item: Any) -> None:
+    if isinstance(index, slice):
+        calls.call(r, lists.assign_slice, [target, index, item])
+        return
     at, items = position(r, target, index), r.get(target)
     if isinstance(items, Fixed) and at.constant is not None:
         item = numbers.settle(r, item)
         r.change(target, Fixed((*items[: at.constant], item, *items[at.constant + 1 :])))
     else:
-        store_item(r, _make_room_for(r, target, item), at, item)
+        Slots.row(_make_room_for(r, target, item), at).store(r, item)
 
 
 def append(r: Reader, target: List, item: Any) -> None:
@@ -135,32 +158,41 @@ def append(r: Reader, target: List, item: Any) -> None:
     old = _make_room_for(r, target, item)
 
     def grow() -> None:
-        r.change(target, in_columns(r, old, old.element, 2 * old.capacity + _FIRST_CAPACITY))
+        replace(r, target, in_columns(r, old, old.element, 2 * old.capacity + _FIRST_CAPACITY))
 
     flow.branch(r, less(old.length, old.capacity), lambda: None, grow)
-    new: Growable = r.get(target)
-    store_item(r, new, old.length, item)
-    r.change(target, Growable(new.element, old.length + 1, new.capacity, new.columns))
+    new: Growable = content(r, target)
+    Slots.row(new, old.length).store(r, item)
+    replace(r, target, dataclasses.replace(new, length=old.length + 1))
 
 
-def pop(r: Reader, target: List, index: Any = -1) -> Any:
-    items = r.get(target)
+def pop(r: Reader, target: List, index: Any = -1, /) -> Any:
+    r.require_changeable(target)
     r.check(less(0, length(r, target)), IndexError, "pop from empty list")
-    at = position(r, target, index)
+    at, items = position(r, target, index), content(r, target)
     item = item_at(r, items, at)
     if isinstance(items, Fixed) and at.constant is not None:
         r.change(target, Fixed(items[: at.constant] + items[at.constant + 1 :]))
         return item
-    _make_room_for(r, target, item)
-    if at != length(r, target) - 1:
-        calls.call(r, sequences.shift_down, [target, from_index(at)])
-    old: Growable = r.get(target)
-    r.change(target, Growable(old.element, old.length - 1, old.capacity, old.columns))
+    if not (type(index) is int and index == -1):
+        calls.call(r, lists.shift_down, [target, from_index(at)])
+    truncate(r, target, from_index(length(r, target) - 1))
     return item
 
 
+def truncate(r: Reader, target: List, count: Any) -> None:
+    """Keeps the first `count` items, which it must have."""
+    items = r.get(target)
+    if isinstance(items, Fixed) and is_known(count):
+        r.change(target, Fixed(items[:count]))
+    else:
+        kept = numbers.to_index(r, count)
+        replace(r, target, dataclasses.replace(_make_room_for(r, target), length=kept))
+
+
 def extend(r: Reader, target: List, items: Any) -> None:
-    source = to_list(r, items) if items is target else items
+    may_be_same = isinstance(items, List) and isinstance(r.get(target), Boxed)
+    source = to_list(r, items) if items is target or may_be_same else items
     iteration.for_each(r, source, lambda item: append(r, target, item), iteration.BUILDING)
 
 
@@ -186,21 +218,23 @@ def repeated(r: Reader, sequence: Any, times: Any) -> Any:
         return tuple(sequence) * count
     total = (numbers.to_index(r, times) * length(r, sequence)).constant
     if total is not None and total <= MAX_FIXED_ITEMS and is_known(times):
-        return new_list(r, fixed_items(r, sequence) * times)
-    return calls.call(r, sequences.repeated, [sequence, times])
+        return new_list(r, fixed_items(r, sequence) * times if total > 0 else ())
+    return calls.call(r, lists.repeated, [sequence, times])
 
 
-def _make_room_for(r: Reader, target: List, item: Any) -> Growable:
-    """Moves a list into columns that can hold `item` too."""
+def _make_room_for(r: Reader, target: List, *more: Any) -> Growable:
+    """Moves a list into columns that can hold `more` too."""
+    r.require_changeable(target)
     items = r.get(target)
-    widener = Widener(r, Horizon(r.program.next_name, -1), keep_same=False)
-    element = items.element if isinstance(items, Growable) else ()
-    for each in (*(items if isinstance(items, Fixed) else ()), item):
-        element = widener.widen(element, each)
-    if isinstance(items, Fixed) or element != items.element:
-        items = in_columns(r, items, element)
-        r.change(target, items)
-    elif target.frozen:
-        raise Refusal(target.frozen)
-    assert isinstance(items, Growable)
-    return items
+    if isinstance(items, Boxed):
+        r.boxes.admit(r, items.group, Fixed(more))
+    else:
+        widener = Widener(r, Horizon(r.program.next_name, -1))
+        element = items.element if isinstance(items, Growable) else widener.element_of((), items)
+        element = widener.element_of(element, Fixed(more))
+        if r.get(target) is not items:
+            raise Refusal("a list that contains itself is not supported")
+        if isinstance(items, Fixed) or element != items.element:
+            r.change(target, in_columns(r, items, element))
+    columns: Growable = content(r, target)
+    return columns

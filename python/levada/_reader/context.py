@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from levada import _core
 from levada._core import PathEnded, Refusal, Value
 from levada._reader.scopes import Frame
-from levada._reader.values import TRUE, UNBOUND, Mutable
+from levada._reader.values import SHARED, TRUE, UNBOUND, List, Mutable, Reread
 
 if TYPE_CHECKING:
+    from levada._reader.boxes import Boxes
     from levada._reader.flow import Exit
     from levada._reader.inputs import Inputs
     from levada._reader.results import Outcomes
@@ -44,6 +45,7 @@ def plain(entry: Any) -> Any:
 class Reader:
     """Writes one function of the IR."""
 
+    boxes: Boxes
     inputs: Inputs
     outcomes: Outcomes
     subroutines: Subroutines
@@ -89,9 +91,15 @@ class Reader:
         return plain(self.state.get(key, key.initial if isinstance(key, Mutable) else UNBOUND))
 
     def change(self, target: Mutable, content: Any) -> None:
+        self.require_changeable(target)
+        self.state[target] = content
+
+    def require_changeable(self, target: Mutable) -> None:
+        if isinstance(target, List) and target.frozen == SHARED and not self.boxes.is_enabled:
+            self.boxes.is_enabled = True
+            raise Reread
         if target.frozen:
             raise Refusal(target.frozen)
-        self.state[target] = content
 
     @contextlib.contextmanager
     def inside(self, frame: Frame) -> Iterator[None]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import sys
 import types
@@ -12,12 +13,16 @@ from levada._binding import parameter_names
 from levada._core import PathEnded, Refusal
 from levada._errors import CompileError
 from levada._reader import calls, primitives, variables
+from levada._reader.boxes import Boxes
 from levada._reader.context import Reader
 from levada._reader.inputs import Inputs, Policy
 from levada._reader.results import Outcomes
 from levada._reader.subroutines import Subroutines
+from levada._reader.values import Reread
 
 primitives.register_all()
+
+MAX_READINGS = 64
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,7 +40,19 @@ class Reading:
 
 
 def read(function: types.FunctionType, arguments: tuple[Any, ...], policy: Policy) -> Reading:
+    boxes, code = Boxes(), function.__code__
+    for _ in range(MAX_READINGS):
+        with contextlib.suppress(Reread):
+            return _read_once(function, arguments, policy, boxes)
+    cause = "the types of the items in this function's nested lists never settle; use arrays"
+    raise CompileError(cause, code.co_filename, code.co_firstlineno)
+
+
+def _read_once(
+    function: types.FunctionType, arguments: tuple[Any, ...], policy: Policy, boxes: Boxes
+) -> Reading:
     r = Reader(_core.Program(), function.__name__)
+    r.boxes = boxes
     r.inputs, r.outcomes, r.subroutines = Inputs(r, policy), Outcomes(), Subroutines(r)
     r.builder.set_betting(policy.allows_bets)
     r.move_to((function.__code__.co_filename, function.__code__.co_firstlineno))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import collections
 import dataclasses
 import functools
 from collections.abc import Callable, Iterable, Sequence
@@ -12,7 +11,7 @@ from levada._core import Expr, PathEnded, Refusal, Value
 from levada._reader.context import Held, Key, Reader, State, plain
 from levada._reader.kinds import Columns, Horizon, Kind, Number, Same, Widener, identical
 from levada._reader.scopes import Frame, Names
-from levada._reader.slots import Slots, mutables_in
+from levada._reader.slots import Slots, share_repeated
 from levada._reader.values import UNBOUND, Array, List, Mutable, Union, is_number, options_of
 
 
@@ -75,6 +74,8 @@ class _Junction:
         frame, name = key
         if self.live and frame is self.live.frame:
             return name in self.live.names
+        if frame.waiting_for is not None:
+            return name in frame.waiting_for and frame.serial < self.horizon.serial
         is_function = frame.locals is frame.scope.locals
         return frame.serial < self.horizon.serial and (is_function or key in self.before)
 
@@ -114,35 +115,41 @@ class _Junction:
             if not (isinstance(entry, Held) and entry.slots is target):
                 target.store(self.r, plain(entry))
 
-    def shares_lists(self, keys: Iterable[Key | None], edges: Sequence[Edge]) -> bool:
-        """Whether the copies that a join makes of new lists would split one list in two."""
-        for edge in edges:
-            edge.enter(self.r)
-            found = (m for key in keys for m in mutables_in(self.r, plain(edge.entry(key))))
-            counts = collections.Counter(m for m in found if m.serial >= self.horizon.serial)
-            if any(count > 1 or made.frozen for made, count in counts.items()):
-                return True
-        return False
+    def widen_all(
+        self, known: dict[Any, Kind], base: State, edges: Sequence[Edge], entry: Edge | None = None
+    ) -> dict[Any, Kind]:
+        """The kinds of all that differs from `base`. A loop's `entry` must fit them too."""
+        every = [entry, *edges] if entry else edges
+        while True:
+            states = [dict(edge.state) for edge in every] if self.r.boxes.is_enabled else []
+            changed = self.changed(base, edges)
+            keys = [*changed, *self.changed(self.before, [entry])] if entry else [*changed, None]
+            for edge in edges:
+                edge.enter(self.r)
+                values = tuple(plain(edge.entry(key)) for key in keys)
+                share_repeated(self.r, values, self.horizon.serial)
+            known = known | {key: self.widen(known.get(key, ()), key, every) for key in keys}
+            # Boxing a list on the way is one more change.
+            if all(edge.entry(k) is v for edge, s in zip(every, states) for k, v in s.items()):  # noqa: B905
+                return known
 
     def join(self, edges: Sequence[Edge]) -> Any:
         r = self.r
-        changed = self.changed(self.before, edges)
         slots: dict[Key | None, Slots] = {}
-        for key in (*changed, None):
+        for key, kind in self.widen_all({}, self.before, edges).items():
             home = self.home_for(key, edges)
-            kind = home.kind if home else self.widen((), key, edges)
             r.builder.resume(self.declarations)
             slots[key] = home or Slots.declare(r, kind)
-        frozen = self.shares_lists(slots, edges)
         for edge in edges:
             self.store(slots, edge)
 
         r.builder.resume(self.outer)
         r.rejoins += 1
         r.state = {key: entry for key, entry in self.before.items() if self.is_needed(key)}
-        for key in changed:
-            r.state[key] = Held(slots[key], slots[key].load(r, frozen=frozen))
-        return slots[None].load(r, frozen=frozen)
+        for key, held in slots.items():
+            if key is not None:
+                r.state[key] = Held(held, held.load(r))
+        return slots[None].load(r)
 
 
 def branch(
@@ -277,7 +284,7 @@ def loop(
     kinds = _first_guess(junction, entry, assigned)
     r.builder.resume(junction.outer)
     r.state = dict(junction.before)
-    checkpoint, frozen = Checkpoint(r), False
+    checkpoint = Checkpoint(r)
     r.branches += 1
     while True:
         entry = Edge.here(r)
@@ -285,10 +292,10 @@ def loop(
         slots = _slots_for_loop(junction, kinds, entry)
         r.homes = outer_homes | slots
 
-        def load(slots: dict[Key, Slots] = slots, frozen: bool = frozen) -> None:
+        def load(slots: dict[Key, Slots] = slots) -> None:
             r.state = {k: v for k, v in junction.before.items() if junction.is_needed(k)}
             for key, home in slots.items():
-                r.state[key] = Held(home, home.load(r, frozen=frozen))
+                r.state[key] = Held(home, home.load(r))
 
         r.builder.resume(after)
         draft, _, index = (
@@ -308,14 +315,12 @@ def loop(
             r.homes = outer_homes
         r.move_to(place)
 
-        changed = junction.changed(head, back)
-        if refuse_lists and any(isinstance(key, List) for key in changed):
+        if refuse_lists and any(isinstance(key, List) for key in junction.changed(head, back)):
             raise Refusal("the loop changes a list, so it is better unrolled")
-        wider = kinds | {k: junction.widen(kinds.get(k, ()), k, [entry, *back]) for k in changed}
-        shares = junction.shares_lists(wider, back)
-        if wider == kinds and (frozen or not shares):
+        wider = junction.widen_all(kinds, head, back, entry)
+        if wider == kinds:
             break
-        kinds, frozen = wider, frozen or shares
+        kinds = wider
         checkpoint.restore()
 
     for edge in back:
@@ -343,6 +348,8 @@ def _slots_for_loop(junction: _Junction, kinds: dict[Key, Kind], entry: Edge) ->
     r, slots = junction.r, {}
     entry.enter(r)
     for key, kind in kinds.items():
+        if r.boxes.is_enabled:  # boxes the lists that the kind has boxed
+            junction.widen(kind, key, [entry])
         home = r.homes.get(key)
         slots[key] = home if home and home.kind == kind else Slots.declare(r, kind)
     junction.store(slots, entry)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -54,7 +55,10 @@ class Indexed:
     at: Callable[[Expr], Any]
     must_unroll: bool = False
     first: Expr = dataclasses.field(default_factory=lambda: Expr(0))  # a good start for the index
-    lists: tuple[List, ...] = ()  # whose length `count` stands for
+    lists: tuple[
+        tuple[List | Dict, Expr | int], ...
+    ] = ()  # whose length counts, each with its version
+    recount: Callable[[], Expr] | None = None  # the count once those lists have changed
 
 
 @dataclasses.dataclass(eq=False)
@@ -94,12 +98,13 @@ def indexed(r: Reader, iterable: Any) -> Indexed:
         case List():
             return Indexed(
                 containers.length(r, iterable),
-                lambda k: containers.item_at(r, r.get(iterable), k),
+                lambda k: containers.item_at(r, containers.content(r, iterable), k),
                 isinstance(r.get(iterable), Fixed),
-                lists=(iterable,),
+                lists=((iterable, containers.version(r, iterable)),),
+                recount=lambda: containers.length(r, iterable),
             )
         case Dict():
-            return indexed(r, tuple(key for key, _ in containers.pairs(r, iterable)))
+            return of_dict(r, iterable, operator.itemgetter(0))
         case tuple() | str():
             items = tuple(iterable)
             return Indexed(Expr(len(items)), lambda k: containers.item_at(r, items, k), True)
@@ -111,6 +116,15 @@ def indexed(r: Reader, iterable: Any) -> Indexed:
     if iterable is None or is_number(iterable):
         r.fail(TypeError, f"'{type_name(iterable)}' object is not iterable")
     raise Refusal(f"iterating over a '{type_name(iterable)}' is not supported")
+
+
+def of_dict(r: Reader, mapping: Dict, pick: Callable[[tuple[Any, Any]], Any]) -> Indexed:
+    keys = [key for key, _ in containers.pairs(r, mapping)]
+
+    def at(k: Expr) -> Any:
+        return containers.item_at(r, tuple(map(pick, containers.pairs(r, mapping))), k)
+
+    return Indexed(Expr(len(keys)), at, True, lists=((mapping, len(keys)),))
 
 
 def _of_range(r: Reader, items: Range) -> Indexed:
@@ -138,11 +152,15 @@ def zipped(r: Reader, parts: Sequence[Indexed], combine: Callable[..., Any]) -> 
     def shorter(a: Expr, b: Expr) -> Expr:
         return a if r.builder.holds(equal(a, b)) else r.builder.simplify(a.min(b))
 
+    def recount() -> Expr:
+        return functools.reduce(shorter, (p.recount() if p.recount else p.count for p in parts))
+
     return Indexed(
         functools.reduce(shorter, (part.count for part in parts)) if parts else Expr(0),
         lambda k: combine(*(part.at(k) for part in parts)),
         any(part.must_unroll for part in parts),
         lists=tuple(items for part in parts for items in part.lists),
+        recount=recount if all(part.recount or not part.lists for part in parts) else None,
     )
 
 
@@ -153,29 +171,38 @@ def for_each(r: Reader, iterable: Any, body: Body, walk: Walk) -> None:
         source = _take(r, iterable)
         assert not isinstance(source, Indexed)
         source(body, walk)
+    elif not (items := indexed(r, iterable)).lists:
+        _for_each_index(r, items, body, walk)
     else:
-        checkpoint = flow.Checkpoint(r) if isinstance(iterable, List) else None
+        checkpoint = flow.Checkpoint(r)
         try:
-            _for_each_index(r, indexed(r, iterable), body, walk)
-        except _ListResized:
-            if checkpoint is None:
+            _require_same_lengths(r, items, items.lists)
+            _for_each_index(r, items, body, walk)
+        except _Resized as resized:
+            if resized.items is not items or items.recount is None:
                 raise
             checkpoint.restore()
-            _for_each_as_it_grows(r, iterable, body, walk)
+            _for_each_as_it_grows(r, items.recount, items.at, body, walk)
 
 
-class _ListResized(Refusal):
-    def __init__(self) -> None:
-        super().__init__("a list changes its length while zip, enumerate or the like runs over it")
+class _Resized(Refusal):
+    def __init__(self, items: Indexed) -> None:
+        super().__init__("a list or dict changes its length while it is iterated; iterate a copy")
+        self.items = items
+
+
+def _require_same_lengths(
+    r: Reader, items: Indexed, versions: Sequence[tuple[List | Dict, Expr | int]]
+) -> None:
+    if not all(r.builder.decide(equal(v, containers.version(r, each))) for each, v in versions):
+        raise _Resized(items)
 
 
 def _for_each_index(r: Reader, items: Indexed, body: Body, walk: Walk) -> None:
     def step(k: Expr) -> None:
-        before = [containers.length(r, each) for each in items.lists]
+        before = [(each, containers.version(r, each)) for each, _ in items.lists]
         body(items.at(k))
-        for each, count in zip(items.lists, before, strict=True):
-            if not r.builder.decide(equal(count, containers.length(r, each))):
-                raise _ListResized
+        _require_same_lengths(r, items, before)
 
     count = r.builder.simplify(items.count).constant
     if count is None and items.must_unroll:
@@ -188,7 +215,7 @@ def _for_each_index(r: Reader, items: Indexed, body: Body, walk: Walk) -> None:
     checkpoint = flow.Checkpoint(r)
     try:
         flow.loop(r, bounds, lambda i: step(i - items.first), walk.live, walk.assigned, is_short)
-    except (TooLarge, _ListResized):
+    except (TooLarge, _Resized):
         raise
     except Refusal:  # the body may need its index as a constant
         if count is None or count > _MAX_UNROLLED_TO_AVOID_A_REFUSAL:
@@ -208,16 +235,18 @@ def _unrolled(count: int, step: Callable[[Expr], None]) -> None:
         step(Expr(k))
 
 
-def _for_each_as_it_grows(r: Reader, items: List, body: Body, walk: Walk) -> None:
+def _for_each_as_it_grows(
+    r: Reader, count: Callable[[], Expr], at: Callable[[Expr], Any], body: Body, walk: Walk
+) -> None:
     counter = Mutable(r.serial())
     r.state[counter] = 0
 
     def until_the_end(done: flow.Exit) -> None:
         def step(_: Expr) -> None:
             k = numbers.to_index(r, r.get(counter))
-            flow.branch(r, less(k, containers.length(r, items)), lambda: None, lambda: done.jump(r))
+            flow.branch(r, less(k, count()), lambda: None, lambda: done.jump(r))
             r.state[counter] = from_index(k + 1)
-            body(containers.item_at(r, r.get(items), k))
+            body(at(k))
 
         flow.loop(r, None, step, walk.live, [*walk.assigned, counter])
 
@@ -228,12 +257,18 @@ def unpack(r: Reader, iterable: Any, count: int | None = None) -> tuple[Any, ...
     """All the items. Unless there should be `count`, their number must be a constant."""
     if isinstance(iterable, tuple) and count in (None, len(iterable)):
         return iterable
+    if isinstance(iterable, Union):
+        found = flow.fork(r, iterable, lambda option: tuple(unpack(r, option, count)))
+        if isinstance(found, Union):
+            raise Refusal("the number of items here depends on the path taken")
+        return tuple(found)
     items = indexed(r, iterable if is_indexed(iterable) else containers.to_list(r, iterable))
+    _require_same_lengths(r, items, items.lists)
     if count is not None:
         message = f"wrong number of values to unpack (expected {count}, got {{}})"
         r.check(equal(items.count.max(0), count), ValueError, message, _core.index(items.count))
     elif (count := r.builder.pin(items.count)) is None:
         raise Refusal("the number of items here must be known when the function is compiled")
-    found: list[Any] = []
-    _unrolled(count, lambda k: found.append(items.at(k)))
-    return tuple(found)
+    taken: list[Any] = []
+    _unrolled(count, lambda k: taken.append(items.at(k)))
+    return tuple(taken)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import dataclasses
-from typing import Any
+import functools
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from levada._reader.values import (
     INT64_MAX,
     INT64_MIN,
     Array,
+    Boxed,
     Closure,
     Dict,
     Fixed,
@@ -35,6 +37,9 @@ from levada._reader.values import (
     type_of,
 )
 
+if TYPE_CHECKING:
+    from levada._reader.boxes import Group
+
 MAX_ALTERNATIVES = 12
 MAX_NESTING = 12
 
@@ -45,6 +50,7 @@ class Horizon:
 
     name: int
     serial: int
+    sees_closures: bool = False  # whatever their age
 
 
 NOTHING_VISIBLE = Horizon(0, -1)
@@ -85,6 +91,7 @@ class Record:
 
     type: type
     fields: tuple[Kind, ...]
+    frozen: str | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -94,8 +101,19 @@ class Columns:
     element: Kind
 
 
-Alternative = Same | Number | Strided | Record | Columns
+@dataclasses.dataclass(frozen=True)
+class Box:
+    """The content of boxed lists."""
+
+    group: Group
+
+
+Alternative = Same | Number | Strided | Record | Columns | Box
 Kind = tuple[Alternative, ...]
+
+
+def parts_of(alternative: Record | Columns) -> tuple[Kind, ...]:
+    return alternative.fields if isinstance(alternative, Record) else (alternative.element,)
 
 
 def identical(first: Any, second: Any) -> bool:
@@ -107,6 +125,9 @@ def identical(first: Any, second: Any) -> bool:
         return first.type is second.type and first.value == second.value
     if isinstance(first, tuple):
         return len(first) == len(second) and all(map(identical, first, second))
+    if isinstance(first, Closure):
+        defaults = (tuple(each.defaults.values()) for each in (first, second))
+        return first.node is second.node and first.parent is second.parent and identical(*defaults)
     if is_number(first):
         return repr(first) == repr(second)  # tells the zeros apart, and takes NaN for itself
     return isinstance(first, (str, np.dtype, Unusable)) and bool(first == second)
@@ -141,7 +162,8 @@ def is_visible(value: Any, horizon: Horizon) -> bool:
             return value.serial < horizon.serial
         case Closure():
             defaults = tuple(value.defaults.values())
-            return value.parent.serial < horizon.serial and is_visible(defaults, horizon)
+            is_old = horizon.sees_closures or value.parent.serial < horizon.serial
+            return is_old and is_visible(defaults, horizon)
     return is_known(value) or isinstance(value, (Unbound, Unusable))
 
 
@@ -161,11 +183,19 @@ class Widener:
     """Makes kinds general enough for values, given the state and the facts at the reader's place.
 
     Replacing a `Same` forgets its value, so callers go over their values until nothing changes.
+    If it `shares`, the values live on beside their copies, and it prepares their lists for that.
     """
 
     def __init__(
-        self, r: Reader, horizon: Horizon, *, keep_same: bool = True, tracks_signs: bool = True
+        self,
+        r: Reader,
+        horizon: Horizon,
+        *,
+        keep_same: bool = True,
+        tracks_signs: bool = True,
+        shares: bool = False,
     ) -> None:
+        self._shares = shares
         self._tracks_signs = tracks_signs
         self._r = r
         self._horizon = horizon
@@ -178,16 +208,20 @@ class Widener:
             raise Refusal("a tuple or list here is nested more deeply on each pass of the loop")
         for _, option in options_of(value):
             if not is_visible(option, self._horizon) and _family_of_value(self._r, option) is None:
-                name = type_name(option)
-                option = Unusable(f"a {name} made in a branch or a loop cannot be used after it")
+                option = Unusable(
+                    f"a '{type_name(option)}' object cannot be kept in a list whose length varies, "
+                    "or used after the branch, loop or recursive call that made it"
+                )
             position = matching(self._r, kind, option)
+            if isinstance(option, Mutable) and is_visible(option, self._horizon):
+                position = kind.index(Same(option)) if Same(option) in kind else None
             if position is None:
                 kind = (*kind, self._first(option))
             elif not (isinstance(old := kind[position], Same) and identical(old.value, option)):
                 merged = self._merge(None if isinstance(old, Same) else old, option)
                 kind = (*kind[:position], merged, *kind[position + 1 :])
         if sum(isinstance(a, Number) or self._is_plain_number(a) for a in kind) > 1:
-            # Numbers of several types share one register, so that most uses need not tell them apart.
+            # Numbers of several types share one register, so most uses need not tell them apart.
             kind = tuple(
                 self._merge(None, a.value)
                 if isinstance(a, Same) and self._is_plain_number(a)
@@ -221,11 +255,19 @@ class Widener:
             return Number(type_of(value), nonnegative)
         if isinstance(value, Array):
             return self._merge_array(old if isinstance(old, Strided) else None, value)
+        if isinstance(old, Box):
+            self._r.boxes.admit(self._r, old.group, value)
+            return old
+        if isinstance(value, Boxed):
+            return Box(value.group) if old is None else self._cover_one(Box(value.group), old)
+        if isinstance(value, Mutable) and self._shares:
+            self._r.boxes.share(self._r, value)
         fields = fields_of(self._r, value)
         if fields is None or (isinstance(value, Fixed) and _other_length(old, value)):
             return self._merge_columns(old, value)
-        kinds = old.fields if isinstance(old, Record) else ((),) * len(fields)
-        return Record(type(value), tuple(map(self.widen, kinds, fields)))
+        before = old if isinstance(old, Record) else Record(type(value), ((),) * len(fields))
+        frozen = before.frozen or (value.frozen if isinstance(value, Mutable) else None)
+        return Record(type(value), tuple(map(self.widen, before.fields, fields)), frozen)
 
     def _merge_array(self, old: Strided | None, array: Array) -> Strided:
         shape, strides = array.view.shape, self._r.builder.strides(array.view)
@@ -258,15 +300,22 @@ class Widener:
 
     def _merge_columns(self, old: Alternative | None, content: Fixed | Growable) -> Columns:
         element = old.element if isinstance(old, Columns) else ()
-        items = Widener(self._r, Horizon(self._horizon.name, -1), keep_same=False)
+        if isinstance(old, Record) and not self._keep_same:
+            element = functools.reduce(self.cover, old.fields, element)
+        return Columns(self.element_of(element, content))
+
+    def element_of(self, element: Kind, content: Fixed | Growable) -> Kind:
+        """Widens a list's element kind by some items."""
+        horizon = Horizon(self._horizon.name, -1)
+        items = Widener(
+            self._r, horizon, keep_same=False, tracks_signs=self._tracks_signs, shares=True
+        )
         items._depth = self._depth
         if isinstance(content, Growable):
-            return Columns(items._cover(element, content.element))
-        for item in content:
-            element = items.widen(element, item)
-        return Columns(element)
+            return items.cover(element, content.element)
+        return functools.reduce(items.widen, content, element)
 
-    def _cover(self, kind: Kind, other: Kind) -> Kind:
+    def cover(self, kind: Kind, other: Kind) -> Kind:
         """Widens a list's element kind by another."""
         for new in other:
             family = _family_of(self._r, new)
@@ -291,19 +340,22 @@ class Widener:
 
         match old, new:
             case Number(), Number():
-                return Number(old.type, old.nonnegative and new.nonnegative)
+                return Number(old.type, old.nonnegative and new.nonnegative and self._tracks_signs)
             case Strided(), Strided():
                 shape, strides = both(old.shape, new.shape), both(old.strides, new.strides)
                 dense = old.dense and new.dense
                 return dataclasses.replace(old, shape=shape, strides=strides, dense=dense)
             case Record(), Record() if len(old.fields) == len(new.fields):
-                return Record(old.type, tuple(map(self._cover, old.fields, new.fields)))
+                fields = tuple(map(self.cover, old.fields, new.fields))
+                return Record(old.type, fields, old.frozen or new.frozen)
             case ((Record() | Columns()), (Record() | Columns())):
-                element: Kind = ()
-                for side in (old, new):
-                    for kind in side.fields if isinstance(side, Record) else (side.element,):
-                        element = self._cover(element, kind)
-                return Columns(element)
+                return Columns(functools.reduce(self.cover, parts_of(old) + parts_of(new), ()))
+            case Box(), Box():
+                self._r.boxes.merge(self._r, old.group, new.group)
+            case Box(), (Record() | Columns()) if not self._keep_same:
+                self._r.boxes.admit_kind(self._r, old.group, sum(parts_of(new), ()))
+            case ((Record() | Columns()), Box()):
+                return self._cover_one(new, old)
         return old
 
 
@@ -320,7 +372,7 @@ def _family_of_value(r: Reader, value: Any) -> object:
         )
     if isinstance(value, Array):
         return value.dtype, value.writable, tuple(r.arrays.axis_order(value.view))
-    if isinstance(value, (Fixed, Growable)):
+    if isinstance(value, (Fixed, Growable, Boxed)):
         return Columns
     fields = fields_of(r, value)
     return None if fields is None else (type(value), len(fields))

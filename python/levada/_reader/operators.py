@@ -18,6 +18,7 @@ from levada._reader.values import (
     FALSE,
     TRUE,
     Array,
+    Boxed,
     Deferred,
     Dict,
     List,
@@ -85,6 +86,8 @@ def apply(r: Reader, name: str, *operands: Any) -> Any:
         return flow.fork_all(r, operands, functools.partial(apply, r, name))
     if any(operand is None for operand in operands) and name not in ("equal", "not_equal"):
         _unsupported(r, name, operands)
+    if name == "matmul" and all(map(is_number, operands)):
+        r.fail(TypeError, "unsupported operand type(s) for @")
     if name == "matmul":
         return calls.call(r, np.matmul, list(operands))
     if any(isinstance(operand, Array) for operand in operands):
@@ -99,7 +102,7 @@ def apply(r: Reader, name: str, *operands: Any) -> Any:
 def _on_numbers(r: Reader, name: str, *operands: Any) -> Any:
     if is_known(operands):
         is_growing = name in ("power", "left_shift") and all(type(o) is int for o in operands)
-        if is_growing and abs(operands[0]) > 1 and operands[1] > _MAX_CONSTANT_BITS:
+        if is_growing and abs(operands[0]) > (name == "power") and operands[1] > _MAX_CONSTANT_BITS:
             r.fail(OverflowError, numbers.TOO_LARGE)
         with np.errstate(all="ignore"):
             return r.evaluate(_ON_CONSTANTS[name], *operands)
@@ -151,7 +154,7 @@ def _unsupported(r: Reader, name: str, operands: tuple[Any, ...]) -> NoReturn:
 def _compare_items(r: Reader, name: str, left: tuple[Any, ...], right: tuple[Any, ...]) -> Any:
     is_equality = name in ("equal", "not_equal")
     if not left or not right or (is_equality and len(left) != len(right)):
-        return _ON_CONSTANTS[name](len(left), len(right))
+        return apply(r, name, len(left), len(right))
     same = TRUE if left[0] is right[0] else truth(r, apply(r, "equal", left[0], right[0]))
     if is_equality and all(map(is_number, left + right)):
         rest = truth(r, _compare_items(r, "equal", left[1:], right[1:]))
@@ -215,7 +218,9 @@ def is_same(r: Reader, left: Any, right: Any) -> Any:
             return False
         if type_of(a) in (bool, np.bool_):
             return number(truth(r, apply(r, "equal", a, b)), bool)
-        has_identity = isinstance(a, Mutable) and not (a.frozen and b.frozen)
+        has_identity = isinstance(a, Mutable) and not all(
+            each.frozen or isinstance(r.get(each), Boxed) for each in (a, b)
+        )
         if a is b or has_identity or (is_known((a, b)) and not isinstance(a, tuple)):
             return a is b
         raise Refusal(f"`is` cannot compare two '{type_name(a)}' objects in compiled code")

@@ -111,7 +111,7 @@ def _form_of(r: Reader, value: Any, operands: Operands) -> _core.Form:
             return "tuple", forms(*value)
         case tuple():
             return "call", functools.partial(tuple.__new__, type(value)), forms(tuple(value))
-        case List() if isinstance(items := r.get(value), Growable):
+        case List() if isinstance(items := containers.content(r, value), Growable):
             if "reference" in leaf_dtypes(items.element):
                 raise Refusal(
                     "a list of arrays whose length varies cannot be returned; return "

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 Names = frozenset[str]
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+_CONSUMERS = ("sum", "min", "max", "any", "all", "list", "tuple", "sorted")
 
 
 def _own_nodes(roots: Iterable[ast.AST]) -> Iterator[ast.AST]:
@@ -57,6 +58,20 @@ def _read_names(node: ast.AST) -> Names:
     )
 
 
+def _free_names(node: FunctionNode | ast.GeneratorExp) -> Names:
+    if isinstance(node, ast.GeneratorExp):
+        return frozenset(name.id for name in ast.walk(node) if isinstance(name, ast.Name))
+    return scope_of(node).free
+
+
+def _used_at_once(node: ast.AST) -> list[ast.expr]:
+    """The arguments of a call that are done with when it returns."""
+    match node:
+        case ast.Call(ast.Name(name), [ast.GeneratorExp() as items, *_]) if name in _CONSUMERS:
+            return [items]
+    return []
+
+
 class Scope:
     """What the syntax alone says about one function."""
 
@@ -70,17 +85,20 @@ class Scope:
         self.globals = frozenset(n for s in own if isinstance(s, ast.Global) for n in s.names)
         outer = frozenset(n for s in own if isinstance(s, ast.Nonlocal) for n in s.names)
         self.locals = (bound_names(self.body) | set(parameters_of(node))) - self.globals - outer
-        self.shares_variables = any(isinstance(inner, ast.Nonlocal) for inner in ast.walk(node))
+        every = [inner for statement in self.body for inner in ast.walk(statement)]
+        # The variables of enclosing functions that it may use, and those that it may assign.
+        self.free = frozenset(n.id for n in every if isinstance(n, ast.Name)) - self.locals
+        self.rebound = self.free & {n for s in every if type(s) is ast.Nonlocal for n in s.names}
         self.is_generator = any(isinstance(n, (ast.Yield, ast.YieldFrom)) for n in own)
         self.returns_early = any(isinstance(n, ast.Return) and n is not self.body[-1] for n in own)
         # Inner functions may run at any later time, so what they mention is always live.
+        prompt = {part for call in every for part in _used_at_once(call)}
         self.captured = self.locals & {
-            name.id
-            for statement in self.body
-            for inner in ast.walk(statement)
+            name
+            for inner in every
             if isinstance(inner, (ast.FunctionDef, ast.Lambda, ast.GeneratorExp))
-            for name in ast.walk(inner)
-            if isinstance(name, ast.Name)
+            and inner not in prompt
+            for name in _free_names(inner)
         }
         self.live_after: dict[ast.stmt, Names] = {}
         self.live_at_head: dict[ast.stmt, Names] = {}
@@ -112,6 +130,8 @@ class Scope:
                 return after - bound_names(targets) | _read_names(statement)
             case ast.AnnAssign(target, value=ast.expr()):
                 return after - bound_names([target]) | _read_names(statement)
+            case ast.FunctionDef(name):
+                return after - {name} | _read_names(statement)
             case ast.AugAssign(target):
                 return after | bound_names([target]) | _read_names(statement)
             case _:
@@ -151,3 +171,5 @@ class Frame:
     branches_at_entry: int
     returns: Any = None  # what a `return` before the end jumps to
     loops: list[tuple[Exit | None, Exit | None]] = dataclasses.field(default_factory=list)
+    waiting_for: Names | None = None  # what it still needs, while a generator works for its loop
+    unfolded: int = 0  # how many recursive calls have been inlined within it

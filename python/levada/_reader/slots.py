@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import functools
 import itertools
 from collections.abc import Iterator, Sequence
@@ -9,10 +10,11 @@ from typing import Any
 
 from levada import _core
 from levada._core import Expr, Refusal, Value, View
-from levada._reader import numbers
+from levada._reader import boxes, numbers
 from levada._reader.context import Reader
 from levada._reader.kinds import (
     Alternative,
+    Box,
     Columns,
     Kind,
     Number,
@@ -27,6 +29,7 @@ from levada._reader.values import (
     FALSE,
     NUMBER_DTYPES,
     Array,
+    Boxed,
     Fixed,
     Growable,
     Method,
@@ -38,11 +41,6 @@ from levada._reader.values import (
     is_number,
     less_equal,
     options_of,
-)
-
-SHARED_LIST = (
-    "this list or dict cannot be changed here, because it is reached in two ways that compiled "
-    "code cannot keep in step; finish building it before storing it elsewhere"
 )
 
 
@@ -61,8 +59,8 @@ class Slots:
     def row(cls, content: Growable, position: Expr | int) -> Slots:
         return cls(content.element, [column.at([position]) for column in content.columns])
 
-    def load(self, r: Reader, *, frozen: bool = False) -> Any:
-        return _Loader(r, frozen).load(self.kind, iter(self.leaves))
+    def load(self, r: Reader) -> Any:
+        return _Loader(r).load(self.kind, iter(self.leaves))
 
     def store(self, r: Reader, value: Any) -> None:
         _store(r, self.kind, self.leaves, value)
@@ -91,12 +89,13 @@ def _own_dtypes(alternative: Alternative, wide: str | None) -> list[str]:
             return [dtype for field in fields for dtype in leaf_dtypes(field)]
         case Columns(element):
             return ["int64", "int64"] + ["reference"] * len(leaf_dtypes(element))
+        case Box():
+            return ["reference", "reference"]
 
 
 class _Loader:
-    def __init__(self, r: Reader, frozen: bool) -> None:
+    def __init__(self, r: Reader) -> None:
         self._r = r
-        self._frozen = frozen
 
     def load(self, kind: Kind, leaves: Iterator[View]) -> Any:
         if not kind:
@@ -132,8 +131,12 @@ class _Loader:
                 return Scalar(self._read(next(leaves)), kind, wide)
             case Strided():
                 return self._array(alternative, leaves)
-            case Record(kind, fields):
-                return self._record(kind, [self.load(field, leaves) for field in fields])
+            case Record(kind, fields, frozen):
+                return self._record(kind, [self.load(field, leaves) for field in fields], frozen)
+            case Box(group):
+                sizes = self._r.builder.open("int64", [2], [1], next(leaves))
+                header = self._r.builder.open("reference", [boxes.width(group)], [1], next(leaves))
+                return Boxed(group, sizes, header)
             case Columns(element):
                 length, capacity = (self._index(next(leaves), nonnegative=True) for _ in range(2))
                 columns = tuple(
@@ -156,9 +159,9 @@ class _Loader:
             ]
         return Array(self._r.builder.open(kind.dtype, shape, strides, reference), kind.writable)
 
-    def _record(self, kind: Any, fields: list[Any]) -> Any:
+    def _record(self, kind: Any, fields: list[Any], frozen: str | None) -> Any:
         if issubclass(kind, Mutable):
-            made = kind(self._r.serial(), SHARED_LIST if self._frozen else None)
+            made = kind(self._r.serial(), frozen)
             self._r.state[made] = fields[0]
             return made
         return kind(*fields) if kind in (slice, Range, Method) else tuple.__new__(kind, fields)
@@ -223,6 +226,10 @@ def _store_alternative(r: Reader, alternative: Alternative, leaves: list[View], 
             r.builder.store(leaves[1], _core.index(content.capacity))
             for leaf, column in zip(leaves[2:], content.columns, strict=True):
                 r.builder.point(leaf, column)
+        case Box(group):
+            box = value if isinstance(value, Boxed) else boxes.new_box(r, group, value)
+            r.builder.point(leaves[0], box.sizes)
+            r.builder.point(leaves[1], box.columns)
 
 
 def in_columns(
@@ -235,7 +242,7 @@ def in_columns(
     copy = Growable(element, length, capacity, columns)
     if isinstance(content, Fixed):
         for position, item in enumerate(content):
-            store_item(r, copy, position, item)
+            Slots.row(copy, position).store(r, item)
     elif content.element:
         outer = r.builder.current()
         body, _, index = r.builder.open_for(0, length)
@@ -245,10 +252,12 @@ def in_columns(
     return copy
 
 
-def store_item(r: Reader, content: Growable, position: Expr | int, item: Any) -> None:
-    for inner in mutables_in(r, item):
-        inner.frozen = SHARED_LIST
-    Slots.row(content, position).store(r, item)
+def share_repeated(r: Reader, values: Any, since: int) -> None:
+    """Prepares each list or dict made `since`, if storing `values` would split it in two."""
+    counts = collections.Counter(m for m in mutables_in(r, values) if m.serial >= since)
+    for made, count in counts.items():
+        if count > 1:
+            r.boxes.share(r, made)
 
 
 def mutables_in(r: Reader, value: Any, depth: int = 0) -> Iterator[Mutable]:

@@ -94,6 +94,7 @@ def _run_one(r: Reader, node: ast.stmt) -> None:
             _import(r, node)
         case ast.Delete(targets) if all(isinstance(target, ast.Name) for target in targets):
             for name in sorted(scopes.bound_names(targets)):
+                variables.look_up(r, name)
                 variables.bind(r, name, UNBOUND)
         case ast.Pass() | ast.Global() | ast.Nonlocal() | ast.AnnAssign():
             pass

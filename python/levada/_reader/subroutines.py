@@ -8,20 +8,36 @@ from typing import Any, NoReturn
 
 from levada import _core
 from levada._core import PathEnded, Refusal, Value, View
-from levada._reader import calls, flow
+from levada._reader import calls, flow, scopes, variables
 from levada._reader.context import Key, Reader, TooLarge
-from levada._reader.kinds import NOTHING_VISIBLE, Kind, Widener
-from levada._reader.slots import Slots
-from levada._reader.values import UNBOUND, Closure, is_known
+from levada._reader.kinds import NOTHING_VISIBLE, Horizon, Kind, Record, Strided, Widener, fields_of
+from levada._reader.slots import Slots, share_repeated
+from levada._reader.values import UNBOUND, Closure, is_known, options_of
 
 MAX_SUBROUTINES = 64
 
 
-def _kind_of(r: Reader, value: Any, kind: Kind = ()) -> Kind:
-    widener = Widener(r, NOTHING_VISIBLE, keep_same=False, tracks_signs=False)
+_ARGUMENTS = Horizon(0, -1, sees_closures=True)  # what a closure captures is passed with it
+
+
+def _kind_of(r: Reader, value: Any, kind: Kind = (), *, is_result: bool = False) -> Kind:
+    horizon = NOTHING_VISIBLE if is_result else _ARGUMENTS
+    widener = Widener(r, horizon, keep_same=False, tracks_signs=False, shares=not is_result)
     while (wider := widener.widen(kind, value)) != kind:
         kind = wider
     return kind
+
+
+def _outline(kind: Kind) -> Hashable:
+    """A kind without the extents and strides of its arrays, which recursion often changes."""
+    return tuple(
+        (a.dtype, a.writable, a.order)
+        if isinstance(a, Strided)
+        else (a.type, *map(_outline, a.fields))
+        if isinstance(a, Record)
+        else a
+        for a in kind
+    )
 
 
 def _operands(r: Reader, kind: Kind, value: Any) -> list[Value | View]:
@@ -36,12 +52,16 @@ def _operands(r: Reader, kind: Kind, value: Any) -> list[Value | View]:
 class _Subroutine:
     """Its body is read again until its recursive calls agree with its result and its globals."""
 
-    def __init__(self, root: Reader, function: calls.Inlinable, kind: Kind) -> None:
+    def __init__(
+        self, root: Reader, function: calls.Inlinable, kind: Kind, rebound: list[Key]
+    ) -> None:
         self.r = r = Reader(root.program, getattr(calls.node_of(root, function), "name", "lambda"))
         r.inputs, r.outcomes, r.subroutines = root.inputs, root.outcomes, root.subroutines
-        r.serial = root.serial
+        r.boxes, r.serial = root.boxes, root.serial
         r.find_input = self._find_input
         self.function = function
+        self.kind = kind
+        self.rebound = rebound  # the nonlocal variables, which go back with the result
         self.result: Kind = ()
         self.hidden: dict[Hashable, tuple[_core.Source, str, Kind, Any]] = {}
         self.is_current = False
@@ -52,7 +72,9 @@ class _Subroutine:
         self.parameters = self._receive(kind)
 
     def jump(self, r: Reader, value: Any) -> NoReturn:
-        self.result = _kind_of(r, value, self.result)
+        value = value, *map(r.get, self.rebound)
+        share_repeated(r, value, 0)
+        self.result = _kind_of(r, value, self.result, is_result=True)
         r.builder.emit_return(0, _operands(r, self.result, value))
         raise PathEnded
 
@@ -69,7 +91,7 @@ class _Subroutine:
                 builder.point(leaf, array)
             else:
                 builder.store(leaf, builder.scalar_parameter("value", leaf.dtype))
-        value = slots.load(self.r, frozen=True)
+        value = slots.load(self.r)
         builder.resume(back)
         return value
 
@@ -87,18 +109,24 @@ class _Subroutine:
 class Subroutines:
     def __init__(self, root: Reader) -> None:
         self._root = root
-        self._made: dict[Hashable, _Subroutine] = {}
+        self._made: list[_Subroutine] = []
+        self._latest: dict[Hashable, _Subroutine] = {}
 
     def call(self, r: Reader, function: calls.Inlinable, arguments: Sequence[Any]) -> Any:
-        captured = _captured(r, function)
-        passed = tuple(arguments), tuple(v for v in captured.values() if not isinstance(v, Closure))
+        captured: dict[Key, bool] = {}
+        _find_captured(r, (function, *arguments), captured)
+        passed = tuple(arguments), tuple(map(r.get, captured))
         kind = _kind_of(r, passed)
-        key = function, kind
-        if key not in self._made:
+        purpose = function, tuple(captured), _outline(kind)
+        if similar := self._latest.get(purpose):
+            kind = _kind_of(r, passed, similar.kind)
+        if similar is None or similar.kind != kind:
             if len(self._made) >= MAX_SUBROUTINES:
                 raise TooLarge(f"recursion reaches more than {MAX_SUBROUTINES} kinds of arguments")
-            self._made[key] = _Subroutine(self._root, function, kind)
-        callee = self._made[key]
+            rebound = [key for key, is_rebound in captured.items() if is_rebound]
+            self._made.append(_Subroutine(self._root, function, kind, rebound))
+            self._latest[purpose] = self._made[-1]
+        callee = self._latest[purpose]
         if not callee.is_current:
             self._read(r, callee, captured)
 
@@ -109,24 +137,26 @@ class Subroutines:
         r.builder.call(callee.r.builder.function_index, operands, results.leaves)
         if not callee.result:
             r.fail(RecursionError, "maximum recursion depth exceeded")
-        return results.load(r)
+        for group in r.boxes.groups.values():
+            group.resizes += 1
+        result, *assigned = results.load(r)
+        r.state.update(zip(callee.rebound, assigned, strict=True))
+        return result
 
     def finish(self) -> None:
-        for callee in self._made.values():
+        for callee in self._made:
             if not callee.is_current:  # only code that was thrown away called it
                 assert callee.checkpoint is not None
                 callee.checkpoint.restore()
                 callee.r.builder.emit_raise("SystemError", "unreachable")
             callee.r.builder.finish()
 
-    def _read(self, caller: Reader, callee: _Subroutine, captured: dict[Key, Any]) -> None:
+    def _read(self, caller: Reader, callee: _Subroutine, captured: dict[Key, bool]) -> None:
         r, (arguments, received) = callee.r, callee.parameters
         if callee.checkpoint is None:
-            rest = iter(received)
-            for key, value in captured.items():
-                r.state[key] = value if isinstance(value, Closure) else next(rest)
+            r.state.update(zip(captured, received, strict=True))
             callee.checkpoint = flow.Checkpoint(r)
-        earlier = {other for other in self._made.values() if other.is_current}
+        earlier = {other for other in self._made if other.is_current}
         for attempt in itertools.count():
             callee.is_current = True
             assumed = callee.result, len(callee.hidden)
@@ -143,19 +173,20 @@ class Subroutines:
                 return
             if attempt > MAX_SUBROUTINES:
                 raise TooLarge("the type of this recursive function's result never settles")
-            for other in set(self._made.values()) - earlier:
+            for other in set(self._made) - earlier:
                 other.is_current = False
 
 
-def _captured(r: Reader, function: calls.Inlinable) -> dict[Key, Any]:
-    """The variables of enclosing functions that a nested function may read."""
-    found: dict[Key, Any] = {}
-    frame = function.parent if isinstance(function, Closure) else None
-    while frame:
-        if frame.scope.shares_variables:
-            raise Refusal("`nonlocal` is not supported together with recursion")
-        for name in sorted(frame.scope.captured):
-            if (frame, name) in r.state:
-                found[frame, name] = r.get((frame, name))
-        frame = frame.parent
-    return found
+def _find_captured(r: Reader, value: Any, found: dict[Key, bool]) -> None:
+    """The variables that the closures within `value` may use, and whether they may assign each."""
+    for _, option in options_of(value):
+        for field in fields_of(r, option) or ():
+            _find_captured(r, field, found)
+        if isinstance(option, Closure):
+            scope = scopes.scope_of(option.node)
+            for name in sorted(scope.free):
+                if frame := variables.owner(option.parent, name):
+                    key, is_new = (frame, name), (frame, name) not in found
+                    found[key] = found.get(key, False) or name in scope.rebound
+                    if is_new:
+                        _find_captured(r, r.get(key), found)

@@ -6,7 +6,7 @@ from typing import Any
 
 from levada import _core
 from levada._core import Refusal, View
-from levada._library import sequences
+from levada._library import lists, sequences
 from levada._reader import calls, containers, flow, iteration, numbers, ufuncs
 from levada._reader.context import Reader
 from levada._reader.values import (
@@ -75,7 +75,7 @@ def _text(subscript: _core.Subscript) -> str | None:
 def _sliced(r: Reader, sequence: Any, index: slice) -> Any:
     items = containers.content(r, sequence)
     if isinstance(sequence, List) and (isinstance(items, Growable) or not is_known(index)):
-        return calls.call(r, sequences.sliced, [sequence, index.start, index.stop, index.step])
+        return calls.call(r, lists.sliced, [sequence, index])
     bounds = [
         None if bound is None else numbers.to_constant(r, bound, "a slice of a tuple")
         for bound in (index.start, index.stop, index.step)
@@ -115,7 +115,7 @@ def assign(r: Reader, target: Any, index: Any, source: Any) -> None:
     def resolved(container: Any, key: Any) -> None:
         if isinstance(container, Array):
             _assign_array(r, container, key, source)
-        elif isinstance(container, List) and not isinstance(key, slice):
+        elif isinstance(container, List):
             containers.set_item(r, container, key, source)
         elif isinstance(container, Dict):
             containers.set_key(r, container, key, source)

@@ -18,6 +18,7 @@ from levada import _core
 from levada._core import Expr, Value, View
 
 if TYPE_CHECKING:
+    from levada._reader.boxes import Group
     from levada._reader.kinds import Kind
     from levada._reader.scopes import Frame
 
@@ -32,6 +33,15 @@ PYTHON_NUMBERS: dict[type, str] = {
 }
 NUMBER_DTYPES = PYTHON_NUMBERS | {np.dtype(c).type: np.dtype(c).name for c in "?bhilqBHILQefdFD"}
 NUMPY_TYPES: dict[str, type] = {name: np.dtype(name).type for name in NUMBER_DTYPES.values()}
+SHARED = (
+    "this dict or object cannot be changed here, because it is reached in two ways that compiled "
+    "code cannot keep in step; finish building it before storing it or passing it to a recursive "
+    "function"
+)
+
+
+class Reread(Exception):
+    """Something has been learned that changes code already written."""
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -80,7 +90,7 @@ class Mutable:
 
 
 class List(Mutable):
-    """Its content is a `Fixed` or a `Growable`."""
+    """Its content is a `Fixed`, a `Growable` or a `Boxed`."""
 
 
 class Dict(Mutable):
@@ -99,6 +109,15 @@ class Growable:
     length: Expr
     capacity: Expr
     columns: tuple[View, ...]
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Boxed:
+    """A `Growable` that is itself in memory. See `boxes`."""
+
+    group: Group
+    sizes: View  # the length and the capacity
+    columns: View  # of references
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

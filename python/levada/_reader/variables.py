@@ -34,7 +34,7 @@ def look_up(r: Reader, name: str) -> Any:
     frame = owner(r.frame, name)
     if frame is None:
         return _outside(r, name)
-    value = usable(r.get((frame, name)))
+    value = usable(_narrowed(r, r.get((frame, name))))
     options = options_of(value)
     bound = tuple(option for option in options if option[1] is not UNBOUND)
     if len(bound) == len(options):
@@ -45,6 +45,16 @@ def look_up(r: Reader, name: str) -> Any:
         r.fail(error, message)
     r.check(~next(flag for flag, option in options if option is UNBOUND), error, message)
     return bound[0][1] if len(bound) == 1 else Union(bound)
+
+
+def _narrowed(r: Reader, value: Any) -> Any:
+    """Without the options that the branches taken so far rule out, as after `x is not None`."""
+    if not isinstance(value, Union) or numbers.all_numbers(value):
+        return value
+    left = tuple(option for option in value.options if r.builder.decide(option[0]) is not False)
+    if len(left) in (0, len(value.options)):
+        return value
+    return left[0][1] if len(left) == 1 else Union(left)
 
 
 def _outside(r: Reader, name: str) -> Any:

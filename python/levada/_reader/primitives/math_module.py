@@ -12,7 +12,7 @@ from levada._reader import arithmetic
 from levada._reader.arithmetic import is_finite, is_infinite, is_nan, real
 from levada._reader.context import Reader
 from levada._reader.primitives.python import as_number, as_real, on_numbers
-from levada._reader.values import Scalar, is_integral, number, type_of
+from levada._reader.values import Scalar, is_integral, number, type_name, type_of
 
 Test = Callable[[Value], Value]
 
@@ -84,6 +84,8 @@ def _rounded(op: str, r: Reader, value: Any) -> Any:
     value = as_number(r, value)
     if is_integral(value) and type_of(value) in (int, bool):
         return arithmetic.unary(r, "positive", value)
+    if op == "trunc" and not hasattr(type_of(value), "__trunc__"):
+        r.fail(TypeError, f"type {type_name(value)} doesn't define __trunc__ method")
     return arithmetic.to_int(r, apply(op, as_real(r, value)))
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import itertools
 import operator
@@ -12,7 +13,7 @@ import numpy as np
 
 from levada import _core
 from levada._core import Expr, Refusal
-from levada._library import sequences
+from levada._library import intrinsics, sequences
 from levada._reader import (
     arithmetic,
     calls,
@@ -273,7 +274,7 @@ def _enumerate(r: Reader, iterable: Any, start: Any = 0) -> Any:
     def at(k: Expr) -> Any:
         return operators.apply(r, "add", first, from_index(k)), items.at(k)
 
-    return iteration.new_iterator(r, Indexed(items.count, at, items.must_unroll, lists=items.lists))
+    return iteration.new_iterator(r, dataclasses.replace(items, at=at, first=Expr(0)))
 
 
 @primitive(reversed, takes_mixed_items=True)
@@ -320,9 +321,7 @@ def _dict(r: Reader, items: Any = (), /, **named: Any) -> Dict:
 
 
 def _dict_view(pick: Any, r: Reader, mapping: Dict, /) -> Any:
-    return iteration.new_iterator(
-        r, iteration.indexed(r, tuple(map(pick, containers.pairs(r, mapping))))
-    )
+    return iteration.new_iterator(r, iteration.of_dict(r, mapping, pick))
 
 
 primitive(dict.items)(functools.partial(_dict_view, tuple))
@@ -331,3 +330,4 @@ primitive(dict.values)(functools.partial(_dict_view, operator.itemgetter(1)))
 primitive(list.append, takes_unions=True)(containers.append)
 primitive(list.extend, takes_mixed_items=True)(containers.extend)
 primitive(list.pop)(containers.pop)
+primitive(intrinsics.truncate)(containers.truncate)
