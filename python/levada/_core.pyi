@@ -323,3 +323,8 @@ class Dispatcher:
     def _bind(self, *args: Any, **kwargs: Any) -> tuple[Any, ...]: ...
     def _miss(self, arguments: tuple[Any, ...]) -> Any:
         """The result of a call that no variant accepts."""
+    def _trapped(self, arguments: tuple[Any, ...]) -> Any:
+        """The result of a call that is made while `numpy_traps_errors()`."""
+
+def numpy_traps_errors() -> bool:
+    """Whether `np.errstate` asks for more than a warning on some floating-point error."""

@@ -19,6 +19,10 @@ if TYPE_CHECKING:
 
 _DECLINED = object()
 _VARIADIC = 0x04 | 0x08  # inspect.CO_VARARGS and CO_VARKEYWORDS, without importing inspect
+_TRAPPED = (
+    "np.errstate or np.seterr asks to raise, call, print or log on a floating-point error, which "
+    "compiled code does not detect"
+)
 _every_function: "weakref.WeakSet[JitFunction]" = weakref.WeakSet()
 
 
@@ -88,6 +92,10 @@ class JitFunction(_core.Dispatcher):
                     self._add(self._specializer.variant(arguments))
                 seen = self._specializer.count
         return result
+
+    def _trapped(self, arguments: tuple[Any, ...]) -> Any:
+        code = self.py_func.__code__
+        raise CompileError(_TRAPPED, code.co_filename, code.co_firstlineno)
 
 
 def _renew_locks() -> None:

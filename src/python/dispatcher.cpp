@@ -7,6 +7,7 @@
 #include <new>
 
 #include "python/bindings.hpp"
+#include "python/error_state.hpp"
 #include "python/numpy_api.hpp"
 #include "python/signal_timer.hpp"
 #include "python/variant.hpp"
@@ -68,6 +69,7 @@ PyObject* call(PyObject* self, PyObject* positional, PyObject* keywords) {
       arguments = checked(PyObject_Call(nb::getattr(self, "_bind").ptr(), positional, keywords));
       if (!PyTuple_Check(arguments.ptr())) throw nb::type_error("`_bind` did not return a tuple");
     }
+    if (numpy_traps_errors()) return nb::handle(self).attr("_trapped")(arguments);
     nb::object result = try_variants(self, arguments);
     if (result.is_valid()) return result;
     return nb::handle(self).attr("_miss")(arguments);
@@ -174,6 +176,7 @@ int traverse_variant(PyObject* self, visitproc visit, void* arg) {
 void bind_calls(nb::module_& module) {
   if (PyArray_ImportNumPyAPI() < 0) throw nb::python_error();
   set_up_signal_timer();
+  set_up_error_state();
 
   using Objects = const std::vector<nb::object>&;
   const PyType_Slot variant_slots[] = {slot(Py_tp_traverse, traverse_variant), {}};
@@ -183,6 +186,7 @@ void bind_calls(nb::module_& module) {
                     nb::callable>(),
            "executable"_a, "arguments"_a, "hidden"_a, "apart"_a, "forms"_a, "make_error"_a);
   module.attr("Dispatcher") = dispatcher_type();
+  module.def("numpy_traps_errors", numpy_traps_errors);
   module.def("live_buffers", runtime::live_buffers);
 }
 
