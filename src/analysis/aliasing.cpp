@@ -17,13 +17,6 @@ using Pairs = std::set<std::pair<Container, Container>>;
 
 /// What a reference points at has a name of its own, apart from the memory that holds it.
 constexpr std::uint32_t kTargetOf = 1U << 31U;
-/// The targets of all references that are elements of an array.
-constexpr Container kListed{std::numeric_limits<std::uint32_t>::max(), DType::Reference};
-
-Container target_of(const Memlet& reference) {
-  if (!reference.subscripts.empty()) return kListed;
-  return {reference.container.id | kTargetOf, DType::Reference};
-}
 
 /// `name` comes to point into the memory of one of `sources`, or into new memory.
 struct Binding {
@@ -32,42 +25,71 @@ struct Binding {
   bool may_be_new = false;
 };
 
-std::vector<Binding> bindings_in(const Node& node) {
-  if (const auto* allocate = node.as<Allocate>()) {
-    if (allocate->container.dtype != DType::Reference || !allocate->layout.shape.empty())
-      return {{allocate->container, {}, true}};
-    return {{allocate->container, {}, true}, {target_of({allocate->container, {}}), {}}};
+/// Reads nodes as bindings.
+class Binder {
+ public:
+  explicit Binder(const NodePtr& body) {
+    std::set<Container> addressed;
+    for_each_node(body, [&](const NodePtr& node) {
+      for_each_address_taken(*node, [&](Container taken) { addressed.insert(taken); });
+      const auto* allocate = node->as<Allocate>();
+      if (allocate && allocate->container.dtype == DType::Reference &&
+          allocate->layout.shape.empty()) {
+        variables_.insert(allocate->container);
+      }
+    });
+    std::erase_if(variables_, [&](Container variable) { return addressed.contains(variable); });
   }
-  if (const auto* alias = node.as<Alias>()) return {{alias->container, {alias->source.container}}};
-  if (const auto* open = node.as<Open>()) return {{open->container, {target_of(open->reference)}}};
-  if (const auto* point = node.as<Point>()) {
-    Binding binding{target_of(point->reference), {point->target.container}};
-    if (binding.name == kListed) binding.sources.push_back(kListed);
-    return {binding};
-  }
-  std::vector<Binding> bindings;
-  if (const auto* call = node.as<Call>()) {
-    // A callee may hand back any argument, alone or in a list, or one new array twice.
-    Binding listed{kListed, {kListed}, true};
-    for_each_address_taken(node, [&](Container argument) { listed.sources.push_back(argument); });
-    for (Container result : call->results) {
-      if (result.dtype != DType::Reference) continue;
-      if (bindings.empty()) bindings.push_back(listed);
-      bindings.push_back({target_of({result, {}}), {kListed}});
+
+  std::vector<Binding> bindings_in(const Node& node) const {
+    if (const auto* allocate = node.as<Allocate>()) {
+      const Container made = allocate->container;
+      if (!variables_.contains(made)) return {{made, {}, true}};
+      return {{made, {}, true}, {target_of(made), {}}};
     }
+    if (const auto* alias = node.as<Alias>())
+      return {{alias->container, {alias->source.container}}};
+    if (const auto* open = node.as<Open>()) {
+      return {{open->container, {target_of(open->reference.container)}}};
+    }
+    if (const auto* point = node.as<Point>()) {
+      Binding binding{target_of(point->reference.container), {point->target.container}};
+      if (binding.name == kListedArrays) binding.sources.push_back(kListedArrays);
+      return {binding};
+    }
+    const auto* call = node.as<Call>();
+    if (!call) return {};
+    // A callee may put any argument or new array in a list, and hand back any of those.
+    std::vector<Binding> bindings{{kListedArrays, {kListedArrays}, true}};
+    for_each_address_taken(node, [&](Container taken) { bindings[0].sources.push_back(taken); });
+    for (Container result : call->results) {
+      if (variables_.contains(result)) bindings.push_back({target_of(result), {kListedArrays}});
+    }
+    return bindings;
   }
-  return bindings;
-}
+
+ private:
+  Container target_of(Container references) const {
+    if (!variables_.contains(references)) return kListedArrays;
+    return {references.id | kTargetOf, DType::Reference};
+  }
+
+  std::set<Container> variables_;  ///< Single references that have no other name.
+};
 
 /// Follows the pairs that may overlap along every path, and collects those that meet in scope.
 class OverlapTracker {
  public:
-  explicit OverlapTracker(Pairs& found) : found_(found) {}
+  OverlapTracker(const Binder& binder, Pairs& found) : binder_(binder), found_(found) {}
 
-  void run(const Function& function, const std::set<Container>& parameters) {
+  void run(const Function& function, const std::set<Container>& parameters, bool receives_lists) {
     Pairs pairs;
     for (const auto& [first, second] : function.overlaps) add(pairs, first, second);
+    if (receives_lists) {
+      for (Container parameter : parameters) add(pairs, parameter, kListedArrays);
+    }
     in_scope_ = parameters;
+    in_scope_.insert(kListedArrays);
     found_ = pairs;
     visit(function.body, std::move(pairs));
   }
@@ -136,7 +158,7 @@ class OverlapTracker {
     } else if (node->as<Return>() || node->as<Raise>()) {
       return std::nullopt;
     } else {
-      for (const Binding& binding : bindings_in(*node)) bind(*state, binding);
+      for (const Binding& binding : binder_.bindings_in(*node)) bind(*state, binding);
     }
     if (const auto jumped = breaks_.extract(node->id)) join(state, jumped.mapped());
     return state;
@@ -167,11 +189,29 @@ class OverlapTracker {
     return node.as_loop() ? head : std::nullopt;
   }
 
+  const Binder& binder_;
   Pairs& found_;
   std::set<Container> in_scope_;
   std::map<NodeId, State> breaks_;
   std::map<NodeId, State> continues_;
 };
+
+/// Adds to the origins of each name those of everything that it is ever bound to.
+void propagate(const std::vector<Binding>& bindings,
+               std::map<Container, std::set<Container>>& origins) {
+  for (bool grew = true; grew;) {
+    grew = false;
+    for (const Binding& binding : bindings) {
+      std::set<Container>& known = origins[binding.name];
+      const std::size_t before = known.size();
+      if (binding.may_be_new) known.insert(binding.name);
+      for (Container source : binding.sources) {
+        if (source != binding.name) known.insert(origins[source].begin(), origins[source].end());
+      }
+      grew |= known.size() != before;
+    }
+  }
+}
 
 }  // namespace
 
@@ -182,29 +222,28 @@ Aliasing::Aliasing(const Function& function) {
       origins_[array->container] = {array->container};
     }
   }
-  OverlapTracker(overlaps_).run(function, parameters_);
 
+  const Binder binder(function.body);
   std::vector<Binding> bindings;
   std::vector<Container> kept;
+  std::vector<Container> opened;
   for_each_node(function.body, [&](const NodePtr& node) {
-    std::ranges::move(bindings_in(*node), std::back_inserter(bindings));
+    std::ranges::move(binder.bindings_in(*node), std::back_inserter(bindings));
     if (node->as<Point>() || node->as<Call>() || node->as<Return>()) {
       for_each_address_taken(*node, [&](Container target) { kept.push_back(target); });
     }
+    if (const auto* open = node->as<Open>()) opened.push_back(open->reference.container);
   });
-  for (bool grew = true; grew;) {
-    grew = false;
-    for (const Binding& binding : bindings) {
-      std::set<Container>& known = origins_[binding.name];
-      const std::size_t before = known.size();
-      if (binding.may_be_new) known.insert(binding.name);
-      for (Container source : binding.sources) {
-        if (source != binding.name) known.insert(origins_[source].begin(), origins_[source].end());
-      }
-      grew |= known.size() != before;
-    }
+  propagate(bindings, origins_);
+  // A reference that the caller wrote may point at any memory of the caller's.
+  const bool receives_lists =
+      std::ranges::any_of(opened, [&](Container list) { return is_visible_to_caller(list); });
+  if (receives_lists) {
+    bindings.push_back({kListedArrays, {parameters_.begin(), parameters_.end()}});
+    propagate(bindings, origins_);
   }
   for (Container target : kept) escaping_.merge(origins(target));
+  OverlapTracker(binder, overlaps_).run(function, parameters_, receives_lists);
 }
 
 bool Aliasing::may_overlap(Container first, Container second) const {

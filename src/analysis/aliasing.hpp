@@ -16,8 +16,8 @@ class Aliasing {
   /// control, so it knows that two arrays stay apart however often they are swapped.
   bool may_overlap(ir::Container first, ir::Container second) const;
   /// The parameters and allocations whose memory `container` may be. Memory that a callee
-  /// allocated counts as the `Call`'s result container. One that is newer than this analysis is
-  /// taken to be an allocation.
+  /// allocated counts as `kListedArrays`. A container that is newer than this analysis is taken to
+  /// be an allocation.
   std::set<ir::Container> origins(ir::Container container) const;
   bool is_parameter(ir::Container container) const { return parameters_.contains(container); }
   /// Whether the caller may see a write to `container`, even after a failure.

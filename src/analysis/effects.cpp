@@ -30,8 +30,10 @@ void for_each_access(const Node& node, const std::function<void(const Access&)>&
     visit({product->result.origin.container, nullptr, true});
   } else if (const auto* call = node.as<Call>()) {
     for_each_address_taken(node, [&](Container argument) {
-      visit({argument});
-      visit({argument, nullptr, true});
+      for (Container reached : {argument, kListedArrays}) {
+        visit({reached});
+        visit({reached, nullptr, true});
+      }
     });
     for (Container result : call->results) visit({result, nullptr, true});
   } else if (const auto* routine = node.as<Routine>()) {

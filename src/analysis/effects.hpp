@@ -9,6 +9,10 @@
 
 namespace levada::analysis {
 
+/// Stands for every array that a reference in a list may point at. A callee can reach those through
+/// its arguments, so a `Call` that passes any memory reads and writes this too. It has no layout.
+inline constexpr ir::Container kListedArrays{UINT32_MAX, ir::DType::Reference};
+
 /// One read or write of a container.
 struct Access {
   ir::Container container;
@@ -32,8 +36,8 @@ struct Effects {
   std::set<ir::Container> addressed;
   std::set<ir::Container> defined;
   bool may_fail = false;  ///< For any cause but a lack of memory.
-  bool may_jump_out =
-      false;  ///< Also set by an observable routine, which pins order as a jump does.
+  /// Also set by an observable routine, which pins order as a jump does.
+  bool may_jump_out = false;
   bool has_loop = false;
 
   bool touches(ir::Container container) const {

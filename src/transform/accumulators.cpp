@@ -37,6 +37,7 @@ class UpdateRewriter {
           updates_.insert_or_assign(let->symbol, *update);
           dropped_.insert(let->symbol);
         } else {
+          if (let) updates_.erase(let->symbol);
           nodes.push_back(visit(child));
         }
       }
@@ -84,7 +85,9 @@ class UpdateRewriter {
     if (!tasklet || depth == kMaxChain) return std::nullopt;
     const bool subtracts = tasklet->op == Op::Subtract;
     const Op combiner = subtracts ? Op::Add : tasklet->op;
-    if (!is_combiner(combiner)) return std::nullopt;
+    // Factors in another order may overflow or underflow, where the written order does not.
+    const bool is_order_bound = combiner == Op::Multiply && !is_integer(value.dtype());
+    if (!is_combiner(combiner) || is_order_bound) return std::nullopt;
     for (const int side : {0, 1}) {
       if (side == 1 && (subtracts || depth > 2)) break;
       const auto inner = as_update(tasklet->operands[side], depth + 1);
@@ -110,7 +113,10 @@ class UpdateRewriter {
   std::set<Symbol> dropped_;
 };
 
-bool is_inside(const Memlet& element, const Layout& layout, const sym::Facts& facts) {
+bool is_inside(const Memlet& element, const std::map<Container, Layout>& layouts,
+               const sym::Facts& facts) {
+  if (!layouts.contains(element.container)) return false;
+  const Layout& layout = layouts.at(element.container);
   for (std::size_t axis = 0; axis < layout.shape.size(); ++axis) {
     const Expr subscript = element.subscripts[axis];
     if (!facts.proves_nonnegative(subscript) || !facts.proves_less(subscript, layout.shape[axis]))
@@ -128,12 +134,25 @@ std::optional<Accumulation> as_accumulation(const NodePtr& body, Container varia
   return combiner ? std::optional(Accumulation{rewritten, *combiner}) : std::nullopt;
 }
 
+NodePtr without_idle_accumulators(const NodePtr& node) {
+  const auto* reduce = node->as<Reduce>();
+  if (!reduce) return node;
+  Reduce kept = *reduce;
+  const auto dropped = std::erase_if(kept.accumulators, [&](const Accumulator& accumulator) {
+    return !any_node(reduce->body, [&](const Node& inner) {
+      return inner.as<Store>() && inner.as<Store>()->target.container == accumulator.container;
+    });
+  });
+  if (kept.accumulators.empty()) return with_kind(*node, Map{kept, kept.schedule});
+  return dropped == 0 ? node : with_kind(*node, kept);
+}
+
 std::optional<Promotion> promote_element(const NodePtr& loop, const sym::Facts& facts,
                                          const analysis::Aliasing& aliasing,
                                          const std::map<Container, Layout>& layouts, Names& names) {
   const NodePtr& body = loop->as_loop()->body;
   const analysis::Effects effects = analysis::effects_of(body);
-  if (effects.has_loop || effects.may_jump_out || !effects.addressed.empty()) return std::nullopt;
+  if (effects.has_loop || can_end_early(body) || !effects.addressed.empty()) return std::nullopt;
   const analysis::Footprint footprint(loop);
   const analysis::Dependences dependences(aliasing, facts);
 
@@ -149,8 +168,8 @@ std::optional<Promotion> promote_element(const NodePtr& loop, const sym::Facts& 
     };
     if (std::ranges::any_of(element.subscripts, varies)) continue;
     // A failure would leave the element unwritten, and may be what guards its subscripts.
-    if (effects.may_fail && (aliasing.is_visible_to_caller(element.container) ||
-                             !is_inside(element, layouts.at(element.container), facts))) {
+    if (effects.may_fail &&
+        (aliasing.is_visible_to_caller(element.container) || !is_inside(element, layouts, facts))) {
       continue;
     }
     const analysis::Site site{{element.container, &element.subscripts, true}, {}};

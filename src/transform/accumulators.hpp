@@ -18,6 +18,9 @@ struct Accumulation {
 };
 std::optional<Accumulation> as_accumulation(const ir::NodePtr& body, ir::Container variable);
 
+/// `node`, which if it is a `Reduce` loses the accumulators that its body no longer updates.
+ir::NodePtr without_idle_accumulators(const ir::NodePtr& node);
+
 /// A loop that keeps an array element in a register, with the code that goes around it.
 struct Promotion {
   std::vector<ir::NodePtr> before;

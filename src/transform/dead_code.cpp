@@ -4,6 +4,7 @@
 #include "analysis/aliasing.hpp"
 #include "analysis/effects.hpp"
 #include "ir/walk.hpp"
+#include "transform/accumulators.hpp"
 #include "transform/passes.hpp"
 
 namespace levada::transform {
@@ -27,8 +28,8 @@ class Liveness {
   NodePtr sweep(const NodePtr& node) {
     ++swept_;
     if (!node->as<Sequence>()) {
-      return without_dead_accumulators(
-          map_children(node, [&](const NodePtr& child) { return sweep(child); }));
+      return without_idle_accumulators(
+          ir::map_children(node, [&](const NodePtr& child) { return sweep(child); }));
     }
     std::vector<NodePtr> kept;
     for (const NodePtr& child : nodes_of(node)) {
@@ -58,7 +59,7 @@ class Liveness {
     }
     bool is_needed = node->as<Check>() || node->as<Raise>() || node->as<Return>() ||
                      node->as<Break>() || node->as<Continue>() || node->as<While>() ||
-                     node->as<Call>() || node->as<Release>();
+                     node->as<Call>();
     is_needed |= node->as<Routine>() && node->as<Routine>()->is_observable;
     analysis::for_each_access(*node, [&](const analysis::Access& access) {
       if (!access.writes) return;
@@ -96,18 +97,6 @@ class Liveness {
       access.writes ? mark_all(definitions_, access.container) : mark_read(access.container);
     });
     analysis::for_each_address_taken(node, [&](Container taken) { mark_read(taken); });
-    if (const auto* release = node.as<Release>()) mark_all(definitions_, release->container);
-  }
-
-  NodePtr without_dead_accumulators(const NodePtr& node) const {
-    const auto* reduce = node->as<Reduce>();
-    if (!reduce) return node;
-    Reduce kept = *reduce;
-    const auto dropped = std::erase_if(kept.accumulators, [&](const Accumulator& accumulator) {
-      return writers_.contains(accumulator.container);
-    });
-    if (kept.accumulators.empty()) return with_kind(*node, Map{kept, kept.schedule});
-    return dropped == 0 ? node : with_kind(*node, kept);
   }
 
   analysis::Aliasing aliasing_;

@@ -1,5 +1,6 @@
 #include "transform/editing.hpp"
 
+#include "analysis/effects.hpp"
 #include "ir/reasoning.hpp"
 #include "ir/walk.hpp"
 
@@ -33,11 +34,14 @@ std::map<Container, Layout> layouts_of(const Function& function) {
       layouts.emplace(array->container, array->layout);
     }
   }
+  std::vector<Container> ambiguous;
   for_each_node(function.body, [&](const NodePtr& node) {
     if (const auto definition = definition_in(*node)) {
-      layouts.insert_or_assign(definition->container, *definition->layout);
+      const auto known = layouts.try_emplace(definition->container, *definition->layout).first;
+      if (known->second != *definition->layout) ambiguous.push_back(definition->container);
     }
   });
+  for (Container container : ambiguous) layouts.erase(container);
   return layouts;
 }
 
@@ -70,6 +74,10 @@ bool is_broken_from(const NodePtr& node) {
   return any_node(node, [&](const Node& inner) {
     return inner.as<Break>() && inner.as<Break>()->target == node->id;
   });
+}
+
+bool can_end_early(const NodePtr& body) {
+  return is_broken_from(body) || analysis::effects_of(body).may_jump_out;
 }
 
 }  // namespace levada::transform

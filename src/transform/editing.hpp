@@ -34,7 +34,8 @@ class NodeMaker {
   ir::Location location_;
 };
 
-/// The layout of each container in a function.
+/// The layout of each container in a function, but for those that two versions of some code define
+/// with different layouts.
 std::map<ir::Container, ir::Layout> layouts_of(const ir::Function& function);
 
 /// A run of `Let`s and `Store`s with `replacements` made, and new symbols for the `Let`s.
@@ -43,5 +44,8 @@ std::vector<ir::NodePtr> instantiate(const std::vector<ir::NodePtr>& blocks,
 
 /// Whether a `Break` under `node` goes to its end.
 bool is_broken_from(const ir::NodePtr& node);
+
+/// Whether a jump may skip the rest of a loop's body.
+bool can_end_early(const ir::NodePtr& body);
 
 }  // namespace levada::transform

@@ -130,7 +130,7 @@ class Fuser {
     const Loop& earlier = *first.node->as_loop();
     Loop loop = *second.node->as_loop();
     const NodePtr moved = substitute(earlier.body, {{earlier.index, loop.index}});
-    if (is_broken_from(moved) || is_broken_from(loop.body) ||
+    if (can_end_early(moved) || can_end_early(loop.body) ||
         intersect(first.effects.defined, second.effects.defined) ||
         intersect(analysis::symbols_defined_in(moved), analysis::symbols_defined_in(second.node))) {
       return nullptr;

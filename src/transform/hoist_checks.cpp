@@ -36,12 +36,13 @@ int count_tests(const NodePtr& root) {
 /// Gathers conditions, on what is known before a loop, under which its tests come out as usual.
 class GuardFinder {
  public:
-  GuardFinder(const NodePtr& loop, Facts facts) : inner_(analysis::symbols_defined_in(loop)) {
+  GuardFinder(const NodePtr& loop, Facts facts)
+      : inner_(analysis::symbols_defined_in(loop)), before_(std::move(facts)) {
     for_each_node(loop, [&](const NodePtr& node) {
       if (node->as<Check>() || node->as_loop())
-        for_each_expr(*node, [&](Expr expr) { bound(expr, facts); });
+        for_each_expr(*node, [&](Expr expr) { bound(expr); });
     });
-    visit(loop, facts);
+    visit(loop, before_);
   }
 
   Value guard() const {
@@ -52,11 +53,11 @@ class GuardFinder {
   }
 
  private:
-  void bound(Expr expr, Facts& facts) {
+  void bound(Expr expr) {
     for (Symbol symbol : expr.symbols()) {
-      if (inner_.contains(symbol) || facts.fits(symbol)) continue;
+      if (inner_.contains(symbol) || before_.fits(symbol)) continue;
       ranges_.push_back(less_equal(-kModest, symbol) && less_equal(symbol, kModest));
-      assume(facts, ranges_.back());
+      assume(before_, ranges_.back());
     }
   }
 
@@ -70,7 +71,10 @@ class GuardFinder {
                            [](Expr) { return true; }};
     for (Expr found :
          sufficient_conditions(condition, facts, wager).value_or(std::vector<Expr>{})) {
-      if (std::ranges::count(conditions_, found) == 0) conditions_.push_back(found);
+      // It is computed before the loop, where less is known of its size than here.
+      if (before_.fits(found) && std::ranges::count(conditions_, found) == 0) {
+        conditions_.push_back(found);
+      }
     }
   }
 
@@ -88,6 +92,7 @@ class GuardFinder {
   }
 
   std::set<Symbol> inner_;
+  Facts before_;
   std::vector<Value> ranges_;
   std::vector<Expr> conditions_;
 };

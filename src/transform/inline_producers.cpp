@@ -84,18 +84,34 @@ void count_reads(const NodePtr& node, Container temporary, std::vector<Symbol>& 
   if (is_loop) loops.pop_back();
 }
 
+/// Whether a target may round `value`'s own operation differently from one place to the next, as in
+/// and out of a vector loop.
+bool rounds_freely(const Value& value) {
+  const auto* tasklet = value.as<Tasklet>();
+  if (!tasklet || is_whole(value.dtype())) return false;
+  const Op op = tasklet->op;
+  return (op >= Op::Exp && op <= Op::LogGamma) || op == Op::Power || op == Op::MultiplyAdd ||
+         op == Op::Atan2 || op == Op::Hypot;
+}
+
 bool is_worthwhile(const Nest& producer, const Reads& reads) {
   int cost = 0;
   int nodes = 0;
   bool reads_memory = false;
+  bool is_reproducible = true;
   for (const NodePtr& block : producer.blocks) {
     for_each_operand(*block, [&](const Value& value) {
       cost += analysis::cost_of(value);
       reads_memory |= value->reads_memory;
-      for_each_value(value, [&](const Value&) { ++nodes; });
+      for_each_value(value, [&](const Value& part) {
+        ++nodes;
+        is_reproducible &= !rounds_freely(part);
+      });
     });
   }
   if (nodes > kMaxGraphNodes) return false;
+  // All readers must see one value, or `t == t.max()` might be false everywhere.
+  if (!is_reproducible && (reads.count > 1 || reads.is_repeated)) return false;
   if (reads.is_repeated && (reads_memory || cost > kMaxRepeatedCost)) return false;
   return (reads.count - 1) * cost <= kMaxRecomputation;
 }

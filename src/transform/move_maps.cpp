@@ -45,9 +45,10 @@ class MapMover {
                               [&](Symbol s) { return footprint.inner_symbols.contains(s); }))
         return false;
     }
-    const analysis::Effects effects = analysis::effects_of(node);
-    if (effects.may_fail || effects.may_jump_out || (map.end - map.begin).as_constant())
+    if (analysis::effects_of(node).may_fail || can_end_early(map.body) ||
+        (map.end - map.begin).as_constant()) {
       return false;
+    }
     // The accesses of the `Let`s stand for every index of the map, since nothing constrains it.
     return !analysis::Dependences(aliasing_, facts)
                 .may_conflict_ahead(map.index, footprint, footprint);

@@ -8,7 +8,8 @@ namespace levada::transform {
 /// Folds what the facts decide, flattens sequences, and turns jumps into structure where it can.
 ir::NodePtr simplify(const ir::Function& function, ir::Names& names);
 
-/// Drops whatever has no bearing on the results, the caller's arrays or a failure.
+/// Drops whatever has no bearing on the results, the caller's arrays or a failure. That includes
+/// releases, which no pass keeps in their place, so a finished program can be optimized again.
 ir::NodePtr remove_dead_code(const ir::Function& function, ir::Names& names);
 
 /// Computes the elements of a temporary array where they are read, and not ahead into memory.

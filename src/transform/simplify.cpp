@@ -4,6 +4,7 @@
 
 #include "ir/reasoning.hpp"
 #include "ir/walk.hpp"
+#include "transform/accumulators.hpp"
 #include "transform/editing.hpp"
 #include "transform/passes.hpp"
 
@@ -142,7 +143,7 @@ class SequenceSimplifier {
       return add_label(substitute(simpler.body, {{loop.index, loop.begin}}));
     }
     const NodePtr result = map_children(with_loop(node, simpler), facts_, simplify_sequence);
-    if (!nodes_of(result->as_loop()->body).empty()) keep(result);
+    if (!nodes_of(result->as_loop()->body).empty()) keep(without_idle_accumulators(result));
   }
 
   Facts facts_;
