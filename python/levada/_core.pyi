@@ -96,7 +96,9 @@ class Program:
     def to_json(self) -> str: ...
     @staticmethod
     def from_json(text: bytes) -> Program: ...
-    def optimized(self) -> Program: ...
+    def optimized(self, reorder: bool = True) -> Program: ...
+    def explain(self, reorder: bool) -> list[tuple[str, int, str]]:
+        """What optimizing it decides: a file, a line and a remark."""
     def generated_code(self) -> str:
         """C for this program as it stands."""
     def load(self, use_cache: bool) -> Executable:
@@ -260,6 +262,9 @@ class Arrays:
     def is_contiguous(self, array: View, order: Literal["C", "F"]) -> Value: ...
     def axis_order(self, array: View) -> list[int]:
         """The axes from slowest to fastest, as order "K" sees them."""
+
+def runtime_routine(name: str) -> int:
+    """The address of one of the runtime's C functions."""
 
 # Calling compiled code.
 

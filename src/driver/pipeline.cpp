@@ -14,17 +14,30 @@
 namespace levada::driver {
 namespace {
 
+using transform::Settings;
+
 struct Pass {
   std::string_view name;
-  ir::NodePtr (*run)(const ir::Function&, ir::Names&);
+  ir::NodePtr (*run)(const ir::Function&, ir::Names&, const Settings&);
 };
+
+/// For a pass that has no choices to make or to explain.
+template <ir::NodePtr (*run)(const ir::Function&, ir::Names&)>
+ir::NodePtr plain(const ir::Function& function, ir::Names& names, const Settings& /*settings*/) {
+  return run(function, names);
+}
+
+ir::NodePtr keep_order_if_asked(const ir::Function& function, ir::Names& names,
+                                const Settings& settings) {
+  return settings.reorder ? function.body : transform::keep_written_order(function, names);
+}
 
 ir::NodePtr move_maps_outwards(const ir::Function& function, ir::Names& names) {
   return transform::move_maps_outwards(function, names, machine::processor_count());
 }
 
-constexpr Pass kSimplify{"simplify", transform::simplify};
-constexpr Pass kRemoveDeadCode{"remove dead code", transform::remove_dead_code};
+constexpr Pass kSimplify{"simplify", plain<transform::simplify>};
+constexpr Pass kRemoveDeadCode{"remove dead code", plain<transform::remove_dead_code>};
 constexpr Pass kInlineProducers{"inline producers", transform::inline_producers};
 
 constexpr std::array kPasses{
@@ -38,18 +51,20 @@ constexpr std::array kPasses{
     Pass{"find parallel loops", transform::find_parallel_loops},
     // Loops written element by element are producers now too.
     kInlineProducers,
-    Pass{"choose products", cpu::choose_products},
+    Pass{"choose products", plain<cpu::choose_products>},
+    // After the last pass that writes sums.
+    Pass{"keep written order", keep_order_if_asked},
     kSimplify,
-    Pass{"fuse loops", transform::fuse_loops},
+    Pass{"fuse loops", plain<transform::fuse_loops>},
     // After fusion, which gathers the statements of a sequential loop into one map.
-    Pass{"move maps outwards", move_maps_outwards},
+    Pass{"move maps outwards", plain<move_maps_outwards>},
     // The loop around a short one becomes innermost, and so can be vectorized.
-    Pass{"unroll short loops", transform::unroll_short_loops},
+    Pass{"unroll short loops", plain<transform::unroll_short_loops>},
     kSimplify,
     kRemoveDeadCode,
-    Pass{"schedule loops", cpu::schedule_loops},
+    Pass{"schedule loops", plain<cpu::schedule_loops>},
     // Last, since no other pass keeps a release in its place.
-    Pass{"plan memory", transform::plan_memory},
+    Pass{"plan memory", plain<transform::plan_memory>},
 };
 
 void verify(const ir::Program& program, std::string_view culprit) {
@@ -60,13 +75,13 @@ void verify(const ir::Program& program, std::string_view culprit) {
 
 }  // namespace
 
-ir::Program optimize(ir::Program program) {
+ir::Program optimize(ir::Program program, const Settings& settings) {
   verify(program, "the front end");
   for (const Pass& pass : kPasses) {
     bool changed = false;
     for (ir::Function& function : program.functions) {
       const ir::NodePtr before = function.body;
-      function.body = pass.run(function, program.names);
+      function.body = pass.run(function, program.names, settings);
       changed |= function.body != before;
     }
     if (changed) verify(program, pass.name);

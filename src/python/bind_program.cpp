@@ -1,8 +1,10 @@
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
 #include "analysis/effects.hpp"
 #include "driver/executable.hpp"
+#include "driver/explanation.hpp"
 #include "driver/pipeline.hpp"
 #include "ir/json.hpp"
 #include "ir/text.hpp"
@@ -20,6 +22,17 @@ std::vector<std::uint32_t> written_parameter_ids(const ir::Program& program) {
     ids.push_back(container.id);
   }
   return ids;
+}
+
+using Line = std::tuple<std::string, std::uint32_t, std::string>;
+
+std::vector<Line> explain(const ir::Program& program, bool reorder) {
+  std::vector<Line> lines;
+  for (transform::Remark& remark : driver::explain(program, reorder)) {
+    lines.emplace_back(program.files.at(remark.location.file), remark.location.line,
+                       std::move(remark.text));
+  }
+  return lines;
 }
 
 }  // namespace
@@ -41,7 +54,11 @@ void bind_program(nb::module_& module) {
             return ir::from_json({text.c_str(), text.size()});
           },
           nb::arg("text"))
-      .def("optimized", &driver::optimize, without_gil)
+      .def(
+          "optimized",
+          [](const Program& program, bool reorder) { return driver::optimize(program, {reorder}); },
+          nb::arg("reorder") = true, without_gil)
+      .def("explain", &explain, nb::arg("reorder"), without_gil)
       .def(
           "generated_code", [](const Program& program) { return cpu::generate(program).text; },
           without_gil)

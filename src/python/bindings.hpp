@@ -8,6 +8,7 @@ namespace levada::python {
 void bind_program(nanobind::module_& module);
 void bind_ir(nanobind::module_& module);
 void bind_array(nanobind::module_& module);
+void bind_routines(nanobind::module_& module);
 void bind_calls(nanobind::module_& module);
 
 }  // namespace levada::python

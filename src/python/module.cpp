@@ -35,5 +35,6 @@ NB_MODULE(_core, module) {
   bind_program(module);
   bind_ir(module);
   bind_array(module);
+  bind_routines(module);
   bind_calls(module);
 }

@@ -99,7 +99,7 @@ class GuardFinder {
 
 }  // namespace
 
-NodePtr hoist_checks(const Function& function, Names& names) {
+NodePtr hoist_checks(const Function& function, Names& names, const Settings& settings) {
   const Rewrite visit = [&](const NodePtr& node, const Facts& facts) -> NodePtr {
     const int tests = count_tests(node);
     if (tests == 0) return node;
@@ -113,7 +113,9 @@ NodePtr hoist_checks(const Function& function, Names& names) {
       // A copy of a whole nest pays only if it is left without tests, and so may run in parallel.
       const int left = count_tests(fast);
       if (left == 0 || (left < tests && !analysis::effects_of(loop->body).has_loop)) {
-        return make(IfElse{guard, fast, make.sequence({node})});
+        const NodePtr versions = make(IfElse{guard, fast, make.sequence({node})});
+        settings.remark_on_keeping(*versions, "checks made once, before the loop");
+        return versions;
       }
     }
     return map_children(node, facts, visit);

@@ -153,8 +153,8 @@ std::vector<NodePtr> with_producer(const NodePtr& node, const Nest& producer, Na
 class SequenceInliner {
  public:
   SequenceInliner(const NodePtr& sequence, const analysis::Aliasing& aliasing, Facts facts,
-                  Names& names)
-      : aliasing_(aliasing), names_(names) {
+                  Names& names, const Settings& settings)
+      : aliasing_(aliasing), names_(names), settings_(settings) {
     for (const NodePtr& node : nodes_of(sequence)) {
       items_.push_back({{}, node, analysis::effects_of(node), facts});
       note_user(items_.size() - 1);
@@ -215,14 +215,23 @@ class SequenceInliner {
       std::vector<Symbol> loops;
       count_reads(items_[user].node, temporary, loops, reads);
     }
-    if (!is_worthwhile(*producer, reads) ||
-        !fills(*producer, allocate->layout.shape, source.facts) ||
-        !inputs_survive(*producer, users)) {
+    if (!fills(*producer, allocate->layout.shape, source.facts)) return false;
+    const auto keep = [&](const char* reason) {
+      settings_.remark_on_keeping(*items_[position].node,
+                                  std::string("array kept in memory: ") + reason);
       return false;
-    }
+    };
+    if (!is_worthwhile(*producer, reads))
+      return keep("its elements are read too often to compute them each time");
+    if (!inputs_survive(*producer, users))
+      return keep("what it is computed from changes before it is read");
 
     for (const std::size_t user : std::span(users).subspan(1)) {
       Item& item = items_[user];
+      const Location place = item.node->location;
+      settings_.remark(*source.node, place == source.node->location
+                                         ? "array operations fused, with no temporary between them"
+                                         : "fused into line " + std::to_string(place.line));
       std::vector<NodePtr> nodes = with_producer(item.node, *producer, names_);
       item.node = nodes.back();
       item.prelude.insert(item.prelude.end(), nodes.begin(), nodes.end() - 1);
@@ -289,6 +298,7 @@ class SequenceInliner {
 
   const analysis::Aliasing& aliasing_;
   Names& names_;
+  const Settings& settings_;
   std::vector<Item> items_;
   std::map<Container, std::set<std::size_t>> users_;
   std::set<Container> pinned_;  ///< Read by a prelude, which is not looked at again.
@@ -296,7 +306,7 @@ class SequenceInliner {
 
 }  // namespace
 
-NodePtr inline_producers(const Function& function, Names& names) {
+NodePtr inline_producers(const Function& function, Names& names, const Settings& settings) {
   const analysis::Aliasing aliasing(function);
   const Rewrite visit = [&](const NodePtr& node, const Facts& facts) -> NodePtr {
     if (node->as<Block>() ||
@@ -304,7 +314,7 @@ NodePtr inline_producers(const Function& function, Names& names) {
       return node;
     NodePtr result = map_children(node, facts, visit);
     if (!result->as<Sequence>()) return result;
-    return with_nodes(result, SequenceInliner(result, aliasing, facts, names).run());
+    return with_nodes(result, SequenceInliner(result, aliasing, facts, names, settings).run());
   };
   return visit(function.body, entry_facts(function));
 }

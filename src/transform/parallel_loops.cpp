@@ -15,8 +15,8 @@ using sym::Facts;
 
 class ParallelLoopFinder {
  public:
-  ParallelLoopFinder(const Function& function, Names& names)
-      : aliasing_(function), layouts_(layouts_of(function)), names_(names) {
+  ParallelLoopFinder(const Function& function, Names& names, const Settings& settings)
+      : aliasing_(function), layouts_(layouts_of(function)), names_(names), settings_(settings) {
     for_each_node(function.body, [&](const NodePtr& node) {
       const auto* allocate = node->as<Allocate>();
       if (allocate && allocate->placement == Placement::Register)
@@ -53,21 +53,33 @@ class ParallelLoopFinder {
   NodePtr as_parallel(const NodePtr& node, const Facts& facts) const {
     Loop loop = *node->as_loop();
     const analysis::Effects effects = analysis::effects_of(loop.body);
-    if (effects.may_jump_out) return node;
+    const auto in_order = [&](const char* reason) {
+      settings_.remark_on_keeping(*node, std::string("loop runs in order: ") + reason);
+      return node;
+    };
+    if (effects.may_jump_out) return in_order("it can leave early, or calls back into Python");
 
     std::vector<Accumulator> accumulators;
     std::set<Container> combined;
     for (Container written : effects.writes) {
       // After a failure the caller must find exactly the earlier iterations' writes.
-      if (effects.may_fail && aliasing_.is_visible_to_caller(written)) return node;
+      if (effects.may_fail && aliasing_.is_visible_to_caller(written)) {
+        return in_order("it can raise after writing to an array that the caller sees");
+      }
       if (effects.defined.contains(written) || !registers_.contains(written)) continue;
       const auto accumulation = as_accumulation(loop.body, written);
-      if (!accumulation) return node;
+      if (!accumulation)
+        return in_order("a variable carries its value from one iteration to the next");
+      if (!settings_.reorder && depends_on_order(accumulation->combiner, written.dtype)) {
+        return in_order("reorder=False keeps the order of its sum");
+      }
       loop.body = accumulation->body;
       accumulators.push_back({written, accumulation->combiner});
       combined.insert(written);
     }
-    if (analysis::carries_dependence(loop, aliasing_, facts, combined)) return node;
+    if (analysis::carries_dependence(loop, aliasing_, facts, combined)) {
+      return in_order("an iteration may touch an array element that another writes");
+    }
     if (accumulators.empty()) return with_kind(*node, Map{loop, {}});
     return with_kind(*node, Reduce{loop, std::move(accumulators), {}});
   }
@@ -76,12 +88,13 @@ class ParallelLoopFinder {
   std::map<Container, Layout> layouts_;
   std::set<Container> registers_;
   Names& names_;
+  const Settings& settings_;
 };
 
 }  // namespace
 
-NodePtr find_parallel_loops(const Function& function, Names& names) {
-  return ParallelLoopFinder(function, names).visit(function.body, entry_facts(function));
+NodePtr find_parallel_loops(const Function& function, Names& names, const Settings& settings) {
+  return ParallelLoopFinder(function, names, settings).visit(function.body, entry_facts(function));
 }
 
 }  // namespace levada::transform

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ir/program.hpp"
+#include "transform/remarks.hpp"
 
 // Each pass gives the function's new body, which is the old one if it changed nothing.
 namespace levada::transform {
@@ -12,15 +13,23 @@ ir::NodePtr simplify(const ir::Function& function, ir::Names& names);
 /// releases, which no pass keeps in their place, so a finished program can be optimized again.
 ir::NodePtr remove_dead_code(const ir::Function& function, ir::Names& names);
 
+/// Whether rounding makes the result of many such updates depend on their order.
+bool depends_on_order(ir::Op combiner, ir::DType dtype);
+/// Takes away the freedom to reorder or contract such updates.
+ir::NodePtr keep_written_order(const ir::Function& function, ir::Names& names);
+
 /// Computes the elements of a temporary array where they are read, and not ahead into memory.
-ir::NodePtr inline_producers(const ir::Function& function, ir::Names& names);
+ir::NodePtr inline_producers(const ir::Function& function, ir::Names& names,
+                             const Settings& settings = {});
 
 /// Gives a loop a second version without its checks, chosen by one test before it.
-ir::NodePtr hoist_checks(const ir::Function& function, ir::Names& names);
+ir::NodePtr hoist_checks(const ir::Function& function, ir::Names& names,
+                         const Settings& settings = {});
 
 /// Turns each `For` whose iterations are independent into a `Map`, or into a `Reduce` if all that
 /// links them is accumulators.
-ir::NodePtr find_parallel_loops(const ir::Function& function, ir::Names& names);
+ir::NodePtr find_parallel_loops(const ir::Function& function, ir::Names& names,
+                                const Settings& settings = {});
 
 /// Merges neighboring loops over the same range and data, and shrinks each temporary that is then
 /// used by one iteration at a time.

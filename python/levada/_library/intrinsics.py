@@ -30,3 +30,8 @@ def has_order(array: Any, order: str) -> bool:
 
 def arg_extreme(largest: bool, array: Any, axis: int | None, keepdims: bool) -> Any:
     return (np.argmax if largest else np.argmin)(array, axis, keepdims=keepdims)
+
+
+def in_python(function: Any, /, *arguments: Any) -> None:
+    """Takes the GIL and runs `function`, which must not keep the arrays that it gets."""
+    function(*arguments)

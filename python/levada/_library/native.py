@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from levada._core import Refusal
+from levada._core import Refusal, runtime_routine
 
 # A name is "family:member". Each family finds its members' addresses.
 _FAMILIES: dict[str, Callable[[str], int]] = {}
@@ -31,6 +31,9 @@ def family(name: str) -> Callable[[Callable[[str], int]], Callable[[str], int]]:
         return find
 
     return register
+
+
+family("levada")(runtime_routine)
 
 
 @family("symbol")

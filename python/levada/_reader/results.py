@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import builtins
+import ctypes
 import functools
+import threading
 from collections.abc import Callable, Iterator
 from typing import Any, ClassVar, NoReturn
 
@@ -35,6 +37,9 @@ from levada._reader.values import (
 
 _MAX_FAILURE_VALUES = 16
 
+RAISED_IN_CALLBACK = "raised in a callback"
+raised_in_callback: dict[int, BaseException] = {}  # by thread
+
 Operands = list[Value | View]
 
 
@@ -52,7 +57,7 @@ class Outcomes:
     def jump(self, r: Reader, value: Any) -> NoReturn:
         """Returns from the entry function."""
         operands: Operands = []
-        self.forms.append(_form_of(r, value, operands))
+        self.forms.append(form_of(r, value, operands))
         r.builder.emit_return(len(self.forms) - 1, operands)
         raise PathEnded
 
@@ -64,9 +69,9 @@ class Outcomes:
         if not issubclass(type_of(error), BaseException):
             r.fail(TypeError, "exceptions must derive from BaseException")
         if type_of(error) is Refusal:  # Levada's own library declines
-            raise Refusal(_build(_form_of(r, error.arguments[0], []), iter(())))
+            raise Refusal(build(form_of(r, error.arguments[0], []), iter(())))
         operands: Operands = []
-        form = _form_of(r, error, operands)
+        form = form_of(r, error, operands)
         values = [operand for operand in operands if isinstance(operand, Value)]
         if len(values) != len(operands) or len(values) > _MAX_FAILURE_VALUES:
             raise Refusal(
@@ -82,7 +87,9 @@ class Outcomes:
         self, kind: str, message: str, values: tuple[Any, ...], file: str, line: int
     ) -> BaseException:
         if kind in self._raised:
-            return at_line(_build(self._raised[kind], iter(values)), file, line)
+            return at_line(build(self._raised[kind], iter(values)), file, line)
+        if kind == RAISED_IN_CALLBACK:
+            return at_line(raised_in_callback.pop(threading.get_ident()), file, line)
         if kind == "CompileError":
             return CompileError(message, file, line)
         for value in values:
@@ -90,9 +97,9 @@ class Outcomes:
         return at_line(self.KNOWN_ERRORS[kind](message), file, line)
 
 
-def _form_of(r: Reader, value: Any, operands: Operands) -> _core.Form:
+def form_of(r: Reader, value: Any, operands: Operands) -> _core.Form:
     def forms(*items: Any) -> list[_core.Form]:
-        return [_form_of(r, item, operands) for item in items]
+        return [form_of(r, item, operands) for item in items]
 
     match value:
         case Scalar():
@@ -107,6 +114,8 @@ def _form_of(r: Reader, value: Any, operands: Operands) -> _core.Form:
             chosen = [(condition, k) for k, (condition, _) in enumerate(options)]
             operands.append(numbers.merged(r, chosen, "int64"))
             return "choice", forms(*(option for _, option in options))
+        case tuple() if type_of(value) is not type(value):
+            raise Refusal(f"a '{type_name(value)}' cannot leave compiled code")
         case tuple() if type(value) is tuple:
             return "tuple", forms(*value)
         case tuple():
@@ -135,19 +144,33 @@ def _form_of(r: Reader, value: Any, operands: Operands) -> _core.Form:
     return "same", value
 
 
-def _build(form: _core.Form, values: Iterator[Any]) -> Any:
-    """What the dispatcher does for results, for the numbers that come with a failure."""
+def build(form: _core.Form, values: Iterator[Any]) -> Any:
+    """What the dispatcher does for results, for what comes with a failure or a callback."""
     match form:
+        case ("array", dtype, rank, *_):
+            address, *layout = (next(values) for _ in range(1 + 2 * rank))
+            return array_at(address, dtype, tuple(layout[:rank]), tuple(layout[rank:]))
         case ("scalar", kind):
             return kind(next(values))
         case ("tuple" | "list" as kind, items):
-            return getattr(builtins, kind)([_build(item, values) for item in items])
+            return getattr(builtins, kind)([build(item, values) for item in items])
         case ("call", function, items):
-            return function(*[_build(item, values) for item in items])
+            return function(*[build(item, values) for item in items])
         case ("choice", items):
             chosen = next(values)
-            return [_build(item, values) for item in items][chosen]
+            return [build(item, values) for item in items][chosen]
     return form[1]
+
+
+def array_at(
+    address: int | None, dtype: str, shape: tuple[int, ...], strides: tuple[int, ...]
+) -> Any:
+    """A view of memory that someone else keeps alive. Strides count elements."""
+    size = np.dtype(dtype).itemsize
+    if not address:  # the unused array among a union's options
+        return np.empty((0,) * len(shape), dtype)
+    first = np.frombuffer(memoryview((ctypes.c_char * size).from_address(address)), dtype)
+    return np.lib.stride_tricks.as_strided(first, shape, [stride * size for stride in strides])
 
 
 def _list_from_columns(element: Kind, length: int, *columns: Any) -> list[Any]:

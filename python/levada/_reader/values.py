@@ -181,7 +181,9 @@ def is_integral(value: Any) -> bool:
 def type_of(value: Any) -> type:
     if isinstance(value, (Scalar, Deferred)):
         return value.type
-    return _STANDS_FOR.get(type(value), type(value))
+    kind = type(value)
+    is_stand_in = isinstance(value, tuple) and kind.__module__.startswith("levada.")
+    return getattr(kind, "stands_for", kind) if is_stand_in else _STANDS_FOR.get(kind, kind)
 
 
 def type_name(value: Any) -> str:

@@ -56,16 +56,6 @@ double most_work(const Value& work, const Facts& facts) {
   return tasklet.op == Op::Add ? first + second : first * second;
 }
 
-bool can_vectorize(const Loop& loop) {
-  return !is_few(loop.end - loop.begin) && !any_node(loop.body, [](const Node& node) {
-    const auto* allocate = node.as<Allocate>();
-    const bool is_register = allocate && allocate->placement == Placement::Register &&
-                             allocate->container.dtype != DType::Reference;
-    return !(is_register || node.as<Let>() || node.as<Store>() || node.as<IfElse>() ||
-             node.as<Sequence>());
-  });
-}
-
 /// Whether all iterations take about as long.
 bool is_uniform(const Loop& loop) {
   const std::set<Symbol> inner = analysis::symbols_defined_in(loop.body);
@@ -85,7 +75,7 @@ NodePtr schedule(const NodePtr& node, const Facts& facts, bool has_threads) {
   const bool is_parallel = node->as<Map>() || node->as<Reduce>();
   if (is_parallel) {
     const Loop& loop = *node->as_loop();
-    chosen.vector = can_vectorize(loop);
+    chosen.vector = !obstacle_to_vectors(loop);
     const bool has_better_inside =
         is_few(loop.end - loop.begin) && any_node(loop.body, [](const Node& inner) {
           return inner.as<Map>() || inner.as<Reduce>();
@@ -107,6 +97,25 @@ NodePtr schedule(const NodePtr& node, const Facts& facts, bool has_threads) {
 }
 
 }  // namespace
+
+std::optional<std::string_view> obstacle_to_vectors(const Loop& loop) {
+  if (is_few(loop.end - loop.begin)) return "it has too few iterations";
+  const auto has = [&]<class... Kinds>() {
+    return any_node(loop.body, [](const Node& node) { return (node.as<Kinds>() || ...); });
+  };
+  if (has.operator()<For, While, Map, Reduce>()) return "it is not the innermost";
+  if (has.operator()<Check, Raise>()) return "it can raise";
+  if (has.operator()<Routine, Product, Call>()) return "it calls a function";
+  const bool is_plain = !any_node(loop.body, [](const Node& node) {
+    const auto* allocate = node.as<Allocate>();
+    const bool is_register = allocate && allocate->placement == Placement::Register &&
+                             allocate->container.dtype != DType::Reference;
+    return !(is_register || node.as<Let>() || node.as<Store>() || node.as<IfElse>() ||
+             node.as<Sequence>());
+  });
+  if (!is_plain) return "it makes arrays, or jumps";
+  return std::nullopt;
+}
 
 NodePtr choose_products(const Function& function, Names& names) {
   const std::function<NodePtr(const NodePtr&)> visit = [&](const NodePtr& node) {

@@ -1,11 +1,17 @@
 #pragma once
 
+#include <optional>
+#include <string_view>
+
 #include "ir/program.hpp"
 
 namespace levada::cpu {
 
 /// Sends each matrix product to BLAS or to plain loops, or to either by its size at run time.
 ir::NodePtr choose_products(const ir::Function& function, ir::Names& names);
+
+/// Why a parallel loop cannot use vector units, in words for the user.
+std::optional<std::string_view> obstacle_to_vectors(const ir::Loop& loop);
 
 /// Gives the outermost parallel loops to threads and the innermost to vector units.
 ir::NodePtr schedule_loops(const ir::Function& function, ir::Names& names);

@@ -1,0 +1,41 @@
+"""`f.explain`: the compiler's decisions, set against the source lines."""
+
+import collections
+import inspect
+import linecache
+import types
+from collections.abc import Iterable
+
+Remark = tuple[str, int, str]  # file, line, text
+
+
+class Explanation(str):
+    """Text that a prompt or a notebook shows as it is, with no `print`."""
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
+def annotate(function: types.FunctionType, remarks: Iterable[Remark]) -> Explanation:
+    """All of the function's lines, then those lines of its helpers that have a remark."""
+    by_place: dict[tuple[str, int], dict[str, None]] = collections.defaultdict(dict)
+    for file, line, text in remarks:
+        by_place[file, line][text] = None
+    code = function.__code__
+    source = linecache.getlines(code.co_filename, function.__globals__)[code.co_firstlineno - 1 :]
+    length = len(inspect.getblock(source)) if source else 0
+    own = [(code.co_filename, code.co_firstlineno + offset) for offset in range(length)]
+
+    lines: list[str] = []
+    previous = ("", 0)
+    for file, line in [*own, *sorted(by_place.keys() - set(own))]:
+        text = linecache.getline(file, line).rstrip().expandtabs()
+        if file != previous[0]:
+            lines.append(file)
+        elif line != previous[1] + 1:
+            lines.append(f"{'...':>6}")
+        lines.append(f"{line:6}  {text}".rstrip())
+        indent = " " * (len(text) - len(text.lstrip()))
+        lines += [f"{'':8}{indent}^ {remark}" for remark in by_place[file, line]]
+        previous = file, line
+    return Explanation("\n".join(lines))

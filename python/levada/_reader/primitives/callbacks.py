@@ -1,0 +1,72 @@
+"""Calls back into Python from compiled code, for effects that only Python can have."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from levada import _core
+from levada._core import Value
+from levada._library import intrinsics
+from levada._reader import results
+from levada._reader.context import Reader
+from levada._reader.registry import primitive
+from levada._reader.values import Deferred
+
+
+@primitive(intrinsics.in_python, takes_unions=True)
+def in_python(r: Reader, function: Callable[..., Any], /, *args: Any) -> None:
+    operands: results.Operands = []
+    form = results.form_of(r, Deferred(function, args, type(None)), operands)
+    pointers, dtypes = [], []
+    for operand in operands:
+        is_number = isinstance(operand, Value)
+        pointers.append(_in_memory(r, operand) if isinstance(operand, Value) else operand)
+        dtypes.append(operand.dtype if is_number else None)
+    signature = ctypes.CFUNCTYPE(ctypes.c_bool, *[ctypes.c_void_p] * len(pointers))
+    callback = signature(functools.partial(_run, form, dtypes))
+    # The variant holds this dict, and so keeps the callback alive.
+    holder = {
+        "callback": callback,
+        "address": np.uint64(ctypes.cast(callback, ctypes.c_void_p).value or 0),
+    }
+    address = r.find_input(("item", holder, "address"), "callback").value
+    written = [k for k, dtype in enumerate(dtypes) if dtype is None and function is not _print]
+    succeeded = r.builder.variable("bool")
+    r.builder.routine(
+        f"Python's {function.__name__.strip('_')}", address, pointers, written, succeeded, True
+    )
+    r.builder.check(r.builder.let(succeeded.load()), results.RAISED_IN_CALLBACK, "")
+
+
+def _in_memory(r: Reader, value: Value) -> _core.View:
+    cell = r.arrays.empty([], value.dtype)
+    r.builder.store(cell, value)
+    return cell
+
+
+def _run(form: _core.Form, dtypes: list[str | None], *addresses: int) -> bool:
+    def values() -> Iterator[Any]:
+        for dtype, address in zip(dtypes, addresses, strict=True):
+            yield results.array_at(address, dtype, (), ()).item() if dtype else address
+
+    try:
+        results.build(form, values())
+    except BaseException as error:
+        results.raised_in_callback[threading.get_ident()] = error
+        return False
+    return True
+
+
+def _print(objects: tuple[Any, ...], keywords: tuple[tuple[str, Any], ...]) -> None:
+    print(*objects, **dict(keywords))
+
+
+@primitive(print, takes_unions=True)
+def _compile_print(r: Reader, /, *objects: Any, **keywords: Any) -> None:
+    in_python(r, _print, objects, tuple(keywords.items()))

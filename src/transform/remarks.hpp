@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "ir/node.hpp"
+
+namespace levada::transform {
+
+/// A decision about one node, in words for the user.
+struct Remark {
+  ir::NodeId node;
+  ir::Location location;
+  std::string text;
+  /// It says why the node stays as it is, which a later pass may yet change.
+  bool is_about_keeping = false;
+};
+
+/// What a pass is asked, and where it explains itself.
+struct Settings {
+  /// Whether sums and products of floats may be taken in another order than written.
+  bool reorder = true;
+  /// Null if nobody is listening.
+  std::vector<Remark>* remarks = nullptr;
+
+  void remark(const ir::Node& node, std::string text) const {
+    if (remarks) remarks->push_back({node.id, node.location, std::move(text)});
+  }
+  void remark_on_keeping(const ir::Node& node, std::string text) const {
+    if (remarks) remarks->push_back({node.id, node.location, std::move(text), true});
+  }
+};
+
+}  // namespace levada::transform
