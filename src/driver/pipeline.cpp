@@ -58,6 +58,7 @@ constexpr std::array kPasses{
     Pass{"fuse loops", plain<transform::fuse_loops>},
     // After fusion, which gathers the statements of a sequential loop into one map.
     Pass{"move maps outwards", plain<move_maps_outwards>},
+    Pass{"jam updates", plain<transform::jam_updates>},
     // The loop around a short one becomes innermost, and so can be vectorized.
     Pass{"unroll short loops", plain<transform::unroll_short_loops>},
     kSimplify,

@@ -38,6 +38,9 @@ ir::NodePtr fuse_loops(const ir::Function& function, ir::Names& names);
 /// Moves a map out of the sequential loop around it, in strips of `strips` if it is innermost.
 ir::NodePtr move_maps_outwards(const ir::Function& function, ir::Names& names, int strips);
 
+/// Adds several rows to an array in one pass over it, where a loop adds one at a time.
+ir::NodePtr jam_updates(const ir::Function& function, ir::Names& names);
+
 /// Writes out short innermost loops of constant length.
 ir::NodePtr unroll_short_loops(const ir::Function& function, ir::Names& names);
 
