@@ -274,12 +274,27 @@ class Executable: ...
 def live_buffers() -> int:
     """How many of the runtime's buffers are held, by running code or by returned arrays."""
 
-# How an input is recognized, and the parameters that it fills, in order:
+# A variant has a list of steps, each a source and a pattern. Where a step finds its object, given
+# `holder`, the number of an earlier step:
+#   ("argument", position), ("constant", object)
+#   ("index", holder, position)    in a tuple or list
+#   ("item", holder, key)          in a dict
+#   ("attribute", holder, name), ("cell", holder)
+#   ("globals", holder), ("closure", holder, position)    of a function
+Source = tuple[Any, ...]
+
+# How a step recognizes its object. The first two fill parameters, in the order of the steps.
 #   ("array", dtype, rank, writable)  an exact ndarray, aligned and in native byte order: the
 #                                     array, its extents, then its strides in elements
 #   ("scalar", type)                  exactly that Python or NumPy type: its value
-#   ("items", type, patterns)         a tuple or list of exactly that type: those of its items
-#   ("same", object)                  that object, or an equal str, dtype, range or slice: none
+#   ("sized", type, length)           a tuple or list of exactly that type
+#   ("keys", keys)                    a dict with the same keys, in that order
+#   ("object", type, steps)           of exactly that type, and not what those steps found
+#   ("function", code, steps)         with that code object, and not what those steps found
+#   ("again", step)                   what that step found
+#   ("same", object)                  that object, or an identical number, string, dtype, range,
+#                                     slice or tuple
+#   ("any",), ("absent",)
 Pattern = tuple[Any, ...]
 
 # How a result is made from the operands of a `Return`, taken in order:
@@ -288,13 +303,9 @@ Pattern = tuple[Any, ...]
 #   ("tuple", forms), ("list", forms)               those of the items
 #   ("call", function, forms)                       those of the arguments
 #   ("same", object)                                none
+#   ("found", step)                                 none
 #   ("choice", forms)                               an int64 that picks one, then those of all
 Form = tuple[Any, ...]
-
-# Where something other than an argument is found at each call:
-#   ("item", dict, key), ("cell", cell) or ("attribute", object, name).
-# With the pattern ("absent",) it must not be there.
-Source = tuple[Any, ...]
 
 @final
 class Variant:
@@ -303,24 +314,27 @@ class Variant:
     def __init__(
         self,
         executable: Executable,
-        arguments: Sequence[Pattern],
-        hidden: Sequence[tuple[Source, Pattern]],
+        steps: Sequence[tuple[Source, Pattern]],
         apart: Sequence[tuple[int, int]],
         forms: Sequence[Form],
-        make_error: Callable[[str, str, tuple[Any, ...], str, int], BaseException],
+        make_error: Callable[[str, str, tuple[Any, ...], str, int, list[Any]], BaseException],
     ) -> None:
         """`apart` lists the arrays, counted in input order, whose bytes must not overlap.
 
-        `make_error` gets a failure's kind, message, values (as Python numbers), file and line.
+        `make_error` gets a failure's kind, message, values (as Python numbers), file and line,
+        and what the steps found.
         """
+    def accepts(self, arguments: tuple[Any, ...]) -> bool:
+        """Whether it would run, which it does not."""
 
 @disjoint_base
 class Dispatcher:
     """A callable that runs the first variant that accepts the call. Subclasses supply `_bind`,
     `_miss` and `__get__`, and have a `__dict__`."""
 
-    def __init__(self, positional: int) -> None:
-        """A call with just `positional` arguments and no keywords skips `_bind`."""
+    def __init__(self, positional: int, function: Callable[..., Any] = ...) -> None:
+        """A call with just `positional` arguments and no keywords skips `_bind`. So do most others,
+        if `function` gives the parameters."""
     def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
     def _add(self, variant: Variant) -> None: ...
     def _run(self, arguments: tuple[Any, ...], declined: object) -> Any:

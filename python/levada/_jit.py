@@ -35,7 +35,7 @@ class JitFunction(_core.Dispatcher):
     def __init__(self, function: types.FunctionType, options: Options) -> None:
         code = function.__code__
         is_plain = not code.co_flags & _VARIADIC and not code.co_kwonlyargcount
-        super().__init__(code.co_argcount if is_plain else -1)
+        super().__init__(code.co_argcount if is_plain else -1, function)
         functools.update_wrapper(self, function)
         self.py_func = function
         self._options = options

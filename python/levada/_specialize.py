@@ -7,9 +7,9 @@ from typing import Any
 
 from levada import _core
 from levada._errors import CompileError
+from levada._history import History
 from levada._options import Options
 from levada._reader.entry import Reading, read
-from levada._reader.inputs import History
 
 MAX_VARIANTS = 256
 
@@ -36,8 +36,8 @@ class Specializer:
                     "and the same function objects from call to call"
                 )
             reading = self._read(arguments)
-            variant = reading.variant(reading.program.optimized().load(self._options.cache))
-        self._history.record(arguments, reading.small_extents)
+            variant = reading.recipe.variant(reading.program.optimized().load(self._options.cache))
+        self._history.record(arguments, reading.recipe.fixed)
         self.count += 1
         return variant
 

@@ -136,6 +136,7 @@ void print_entry(Printer& printer) {
   for (const ir::Value& precondition : function.preconditions) {
     printer.out.leave_if("!" + Graph(printer).value(precondition).real, "LEVADA_DECLINED");
   }
+  printer.out.leave_if("!results", "0");
   printer.out.line("status = function0({});", fmt::join(arguments, ", "));
   printer.definitions += fmt::format(
       "\nint levada_main(const levada_runtime* runtime, const levada_cell* arguments, "

@@ -35,16 +35,6 @@ bool is_entry_name(std::string_view name) {
          name.substr(kDigestLength).starts_with(kExtension);
 }
 
-std::optional<fs::path> configured_folder() {
-  if (const auto chosen = environment_variable("LEVADA_CACHE_DIR")) return *chosen;
-  // The XDG specification says to ignore a relative path.
-  if (const auto xdg = environment_variable("XDG_CACHE_HOME"); xdg && xdg->starts_with('/')) {
-    return fs::path(*xdg) / "levada";
-  }
-  if (const auto home = environment_variable("HOME")) return fs::path(*home) / ".cache" / "levada";
-  return std::nullopt;
-}
-
 void create_private_folders(const fs::path& folder) {
   fs::path prefix;
   for (const fs::path& part : folder) {
@@ -84,9 +74,23 @@ std::uint64_t parse_cache_size(std::string_view text) {
 DiskCache::DiskCache(fs::path folder, std::uint64_t capacity)
     : folder_(std::move(folder)), capacity_(capacity) {}
 
-std::optional<DiskCache> DiskCache::from_environment() {
-  const std::uint64_t capacity = parse_cache_size(
+std::optional<fs::path> DiskCache::configured_folder() {
+  if (const auto chosen = environment_variable("LEVADA_CACHE_DIR")) return *chosen;
+  // The XDG specification says to ignore a relative path.
+  if (const auto xdg = environment_variable("XDG_CACHE_HOME"); xdg && xdg->starts_with('/')) {
+    return fs::path(*xdg) / "levada";
+  }
+  if (const auto home = environment_variable("HOME")) return fs::path(*home) / ".cache" / "levada";
+  return std::nullopt;
+}
+
+std::uint64_t DiskCache::configured_capacity() {
+  return parse_cache_size(
       environment_variable("LEVADA_CACHE_SIZE").value_or(std::string(kDefaultCapacity)));
+}
+
+std::optional<DiskCache> DiskCache::from_environment() {
+  const std::uint64_t capacity = configured_capacity();
   const std::optional<fs::path> folder = configured_folder();
   return folder ? open(*folder, capacity) : std::nullopt;
 }
@@ -135,14 +139,8 @@ void DiskCache::store(const std::string& key, std::string_view value) const {
   }
 }
 
-void DiskCache::shrink_to(std::uint64_t bytes) const {
-  struct Entry {
-    std::pair<time_t, long> last_use;
-    std::uint64_t size;
-    fs::path path;
-  };
-  std::vector<Entry> entries;
-  std::uint64_t total = 0;
+std::vector<DiskCache::Entry> DiskCache::entries() const {
+  std::vector<Entry> found;
   std::error_code error;
   for (fs::directory_iterator file(folder_, error), end; !error && file != end;
        file.increment(error)) {
@@ -150,15 +148,18 @@ void DiskCache::shrink_to(std::uint64_t bytes) const {
     const fs::path& path = file->path();
     if (!is_entry_name(path.filename().native()) || lstat(path.c_str(), &status) != 0) continue;
     const auto size = static_cast<std::uint64_t>(status.st_size);
-    entries.push_back({{status.st_mtim.tv_sec, status.st_mtim.tv_nsec}, size, path});
-    total += size;
+    found.push_back({{status.st_mtim.tv_sec, status.st_mtim.tv_nsec}, size, path});
   }
-  if (total <= bytes) return;
+  return found;
+}
 
-  std::sort(entries.begin(), entries.end(),
-            [](const Entry& a, const Entry& b) { return a.last_use < b.last_use; });
-  for (const Entry& entry : entries) {
-    if (total <= bytes) break;
+void DiskCache::shrink_to(std::uint64_t bytes) const {
+  std::vector<Entry> oldest_first = entries();
+  std::uint64_t total = 0;
+  for (const Entry& entry : oldest_first) total += entry.size;
+  std::ranges::sort(oldest_first, {}, &Entry::last_use);
+  for (const Entry& entry : oldest_first) {
+    if (total <= bytes && bytes > 0) break;
     unlink(entry.path.c_str());
     total -= entry.size;
   }

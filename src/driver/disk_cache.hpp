@@ -5,6 +5,8 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 namespace levada::driver {
 
@@ -20,6 +22,19 @@ class DiskCache {
   /// Creates the folder if need be. Returns nothing if it cannot, or if it cannot trust the folder.
   static std::optional<DiskCache> open(const std::filesystem::path& folder, std::uint64_t capacity);
 
+  /// The folder and the capacity that `from_environment` asks for.
+  static std::optional<std::filesystem::path> configured_folder();
+  static std::uint64_t configured_capacity();
+
+  struct Entry {
+    std::pair<time_t, long> last_use;
+    std::uint64_t size;
+    std::filesystem::path path;
+  };
+  std::vector<Entry> entries() const;
+  /// Removes entries, those used longest ago first, until the rest take no more than `bytes`.
+  void shrink_to(std::uint64_t bytes) const;
+
   std::optional<std::string> find(const std::string& key) const;
   /// Makes room by removing the entries that were used longest ago.
   void store(const std::string& key, std::string_view value) const;
@@ -27,7 +42,6 @@ class DiskCache {
  private:
   DiskCache(std::filesystem::path folder, std::uint64_t capacity);
   std::filesystem::path entry_path(const std::string& key) const;
-  void shrink_to(std::uint64_t bytes) const;
 
   std::filesystem::path folder_;
   std::uint64_t capacity_;

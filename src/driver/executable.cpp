@@ -37,6 +37,12 @@ std::shared_ptr<Slot> slot_for(const std::string& key) {
   return slot;
 }
 
+Executable executable_in(const std::shared_ptr<Slot>& slot, const std::string& key,
+                         codegen::CSource source) {
+  auto* entry = reinterpret_cast<levada_function*>(slot->library->symbol("levada_main"));
+  return {entry, std::move(source), slot, key};
+}
+
 }  // namespace
 
 Executable load(const ir::Program& program, bool use_cache) {
@@ -52,9 +58,19 @@ Executable load_source(codegen::CSource source, bool use_cache) {
   const std::lock_guard lock(slot->mutex);
   const std::optional<std::string> cached = cache ? cache->find(key) : std::nullopt;
   if (!slot->library) slot->library.emplace(cached ? *cached : compiler.build(source.text));
-  auto* entry = reinterpret_cast<levada_function*>(slot->library->symbol("levada_main"));
+  Executable executable = executable_in(slot, key, std::move(source));
   if (cache && !cached) cache->store(key, slot->library->image());
-  return {entry, std::move(source), slot};
+  return executable;
+}
+
+std::optional<Executable> load_cached(const std::string& key, codegen::CSource source) {
+  const std::optional<DiskCache> cache = DiskCache::from_environment();
+  const std::optional<std::string> image = cache ? cache->find(key) : std::nullopt;
+  if (!image) return std::nullopt;
+  const std::shared_ptr<Slot> slot = slot_for(key);
+  const std::lock_guard lock(slot->mutex);
+  if (!slot->library) slot->library.emplace(*image);
+  return executable_in(slot, key, std::move(source));
 }
 
 }  // namespace levada::driver

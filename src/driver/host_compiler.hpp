@@ -12,6 +12,8 @@ class HostCompiler {
   /// LEVADA_CC, else the first of cc, gcc and clang on PATH. Throws `Refusal` if there is none.
   static HostCompiler find();
 
+  const std::filesystem::path& program() const { return program_; }
+
   /// Changes whenever the same source could build differently, or the result could not run here.
   /// It does not run the compiler.
   std::string identity() const;

@@ -44,6 +44,12 @@ PyTypeObject* Description::type(std::size_t position) const {
   return reinterpret_cast<PyTypeObject*>(field(position).ptr());
 }
 
+std::size_t Description::below(nb::handle number, std::size_t limit) const {
+  std::size_t value = 0;
+  if (!nb::try_cast(number, value) || value >= limit) refuse("has a number that is out of range");
+  return value;
+}
+
 ArrayType Description::array_type() const {
   const auto known = PyUnicode_Check(field(1).ptr())
                          ? ir::dtype_named(nb::borrow<nb::str>(field(1)).c_str())

@@ -1,12 +1,17 @@
 #pragma once
 
 #include <cstddef>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "python/numpy_api.hpp"
 
 namespace levada::python {
+
+inline std::span<PyObject* const> items_of(nanobind::handle tuple) {
+  return {&PyTuple_GET_ITEM(tuple.ptr(), 0), static_cast<std::size_t>(Py_SIZE(tuple.ptr()))};
+}
 
 struct ArrayType {
   PyArray_Descr* dtype;
@@ -33,6 +38,8 @@ class Description {
   nanobind::handle field(std::size_t position) const;
   bool flag(std::size_t position) const;
   PyTypeObject* type(std::size_t position) const;
+  /// `number`, which must be an int from zero up to `limit`, exclusive.
+  std::size_t below(nanobind::handle number, std::size_t limit) const;
   /// From the fields dtype, rank and writable.
   ArrayType array_type() const;
 

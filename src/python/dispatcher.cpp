@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <new>
 
+#include "python/arguments.hpp"
 #include "python/bindings.hpp"
 #include "python/error_state.hpp"
 #include "python/numpy_api.hpp"
@@ -24,6 +25,8 @@ struct Dispatcher {
   PyObject base;
   /// A tuple, or null. `_add` replaces it, so a call in progress keeps the one that it began with.
   PyObject* variants;
+  /// Null, or the function whose parameters a call is matched to without `_bind`.
+  PyObject* function;
   PyObject* weak_references;
   Py_ssize_t positional;
 };
@@ -46,16 +49,12 @@ PyObject* translating_errors(Body body) {
   return nullptr;
 }
 
-std::span<PyObject* const> items(nb::handle tuple) {
-  return {&PyTuple_GET_ITEM(tuple.ptr(), 0), static_cast<std::size_t>(Py_SIZE(tuple.ptr()))};
-}
-
 /// Null if no variant accepts.
-nb::object try_variants(PyObject* self, nb::handle arguments) {
+nb::object try_variants(PyObject* self, std::span<PyObject* const> arguments) {
   const nb::object variants = nb::borrow(dispatcher(self).variants);
   if (!variants.is_valid()) return {};
-  for (PyObject* variant : items(variants)) {
-    nb::object result = nb::inst_ptr<Variant>(variant)->run(items(arguments));
+  for (PyObject* variant : items_of(variants)) {
+    nb::object result = nb::inst_ptr<Variant>(variant)->run(arguments);
     if (result.is_valid()) return result;
   }
   return {};
@@ -66,11 +65,14 @@ PyObject* call(PyObject* self, PyObject* positional, PyObject* keywords) {
     nb::object arguments = nb::borrow(positional);
     if (PyTuple_GET_SIZE(positional) != dispatcher(self).positional ||
         (keywords != nullptr && PyDict_GET_SIZE(keywords) != 0)) {
+      arguments = bind_arguments(dispatcher(self).function, positional, keywords);
+    }
+    if (!arguments.is_valid()) {
       arguments = checked(PyObject_Call(nb::getattr(self, "_bind").ptr(), positional, keywords));
       if (!PyTuple_Check(arguments.ptr())) throw nb::type_error("`_bind` did not return a tuple");
     }
     if (numpy_traps_errors()) return nb::handle(self).attr("_trapped")(arguments);
-    nb::object result = try_variants(self, arguments);
+    nb::object result = try_variants(self, items_of(arguments));
     if (result.is_valid()) return result;
     return nb::handle(self).attr("_miss")(arguments);
   });
@@ -85,7 +87,7 @@ PyObject* run(PyObject* self, PyObject* positional, PyObject* keywords) {
     return nullptr;
   }
   return translating_errors([&] {
-    const nb::object result = try_variants(self, arguments);
+    const nb::object result = try_variants(self, items_of(arguments));
     return result.is_valid() ? result : nb::borrow(declined);
   });
 }
@@ -109,21 +111,27 @@ PyObject* add(PyObject* self, PyObject* variant) {
 }
 
 int initialize(PyObject* self, PyObject* positional, PyObject* keywords) {
-  static const char* names[] = {"positional", nullptr};
-  const int parsed =
-      PyArg_ParseTupleAndKeywords(positional, keywords, "n:Dispatcher", const_cast<char**>(names),
-                                  &dispatcher(self).positional);
-  return parsed ? 0 : -1;
+  static const char* names[] = {"positional", "function", nullptr};
+  PyObject* function = nullptr;
+  if (!PyArg_ParseTupleAndKeywords(positional, keywords, "n|O!:Dispatcher",
+                                   const_cast<char**>(names), &dispatcher(self).positional,
+                                   &PyFunction_Type, &function)) {
+    return -1;
+  }
+  Py_XSETREF(dispatcher(self).function, Py_XNewRef(function));
+  return 0;
 }
 
 int traverse(PyObject* self, visitproc visit, void* arg) {
   Py_VISIT(Py_TYPE(self));
   Py_VISIT(dispatcher(self).variants);
+  Py_VISIT(dispatcher(self).function);
   return 0;
 }
 
 int clear(PyObject* self) {
   Py_CLEAR(dispatcher(self).variants);
+  Py_CLEAR(dispatcher(self).function);
   return 0;
 }
 
@@ -181,10 +189,15 @@ void bind_calls(nb::module_& module) {
   using Objects = const std::vector<nb::object>&;
   const PyType_Slot variant_slots[] = {slot(Py_tp_traverse, traverse_variant), {}};
   nb::class_<Variant>(module, "Variant", nb::is_final(), nb::type_slots(variant_slots))
-      .def(nb::init<nb::pointer_and_handle<driver::Executable>, Objects,
-                    const std::vector<std::pair<nb::object, nb::object>>&, Variant::Apart, Objects,
-                    nb::callable>(),
-           "executable"_a, "arguments"_a, "hidden"_a, "apart"_a, "forms"_a, "make_error"_a);
+      .def(nb::init<nb::pointer_and_handle<driver::Executable>, const Variant::Steps&,
+                    Variant::Apart, Objects, nb::callable>(),
+           "executable"_a, "steps"_a, "apart"_a, "forms"_a, "make_error"_a)
+      .def(
+          "accepts",
+          [](const Variant& variant, const nb::tuple& arguments) {
+            return variant.accepts(items_of(arguments));
+          },
+          "arguments"_a);
   module.attr("Dispatcher") = dispatcher_type();
   module.def("numpy_traps_errors", numpy_traps_errors);
   module.def("live_buffers", runtime::live_buffers);

@@ -1,7 +1,9 @@
 #include "python/patterns.hpp"
 
+#include <algorithm>
 #include <bit>
 #include <cstdint>
+#include <limits>
 #include <utility>
 
 #include "runtime/buffers.hpp"
@@ -43,39 +45,69 @@ bool match_array(const ArrayType& type, PyObject* object, Inputs& inputs) {
   return true;
 }
 
-bool match_items(const Pattern::Items& items, PyObject* object, Inputs& inputs) {
-  if (Py_TYPE(object) != items.type) return false;
-  // Measured anew for each item, in case a comparison ran code that changed the list.
-  const auto has_length = [&] {
-    return std::cmp_equal(PySequence_Fast_GET_SIZE(object), items.patterns.size());
-  };
-  for (std::size_t position = 0; position < items.patterns.size() && has_length(); ++position) {
-    const nb::object item = nb::borrow(PySequence_Fast_GET_ITEM(object, position));
-    if (!items.patterns[position].match(item.ptr(), inputs)) return false;
-  }
-  return has_length();
-}
+bool match_same(PyObject* wanted, PyObject* object);
 
-// `==` is too loose: range(0) equals range(5, 5), and slice(1) equals slice(1.0).
-bool same_bounds(nb::handle first, nb::handle second) {
-  for (const char* name : {"start", "stop", "step"}) {
-    const nb::object mine = first.attr(name);
-    const nb::object theirs = second.attr(name);
-    const bool are_integers =
-        Py_TYPE(mine.ptr()) == Py_TYPE(theirs.ptr()) &&
-        (PyLong_CheckExact(mine.ptr()) || PyArray_IsScalar(mine.ptr(), Integer));
-    if (!mine.is(theirs) && !(are_integers && mine.equal(theirs))) return false;
-  }
-  return true;
+// `==` is too loose: range(0) equals range(5, 5), slice(1) equals slice(1.0), and 0.0 equals -0.0.
+bool same_parts(nb::handle wanted, nb::handle object, std::initializer_list<const char*> names) {
+  return std::ranges::all_of(names, [&](const char* name) {
+    return match_same(nb::getattr(wanted, name).ptr(), nb::getattr(object, name).ptr());
+  });
 }
 
 bool match_same(PyObject* wanted, PyObject* object) {
   if (object == wanted) return true;
   if (Py_TYPE(object) != Py_TYPE(wanted)) return false;
-  if (PyRange_Check(object) || PySlice_Check(object)) return same_bounds(wanted, object);
-  return (PyUnicode_CheckExact(object) || PyArray_DescrCheck(object)) &&
+  if (PyRange_Check(object) || PySlice_Check(object)) {
+    return same_parts(wanted, object, {"start", "stop", "step"});
+  }
+  if (PyComplex_CheckExact(object)) return same_parts(wanted, object, {"real", "imag"});
+  if (PyTuple_CheckExact(object)) {
+    return std::ranges::equal(items_of(wanted), items_of(object), match_same);
+  }
+  if (PyFloat_CheckExact(object)) {
+    return std::bit_cast<std::uint64_t>(PyFloat_AS_DOUBLE(object)) ==
+           std::bit_cast<std::uint64_t>(PyFloat_AS_DOUBLE(wanted));
+  }
+  if (PyArray_IsScalar(object, Number)) {
+    return nb::handle(object).attr("tobytes")().equal(nb::handle(wanted).attr("tobytes")());
+  }
+  return (PyUnicode_CheckExact(object) || PyLong_CheckExact(object) || PyBytes_CheckExact(object) ||
+          PyArray_DescrCheck(object)) &&
          nb::handle(object).equal(nb::handle(wanted));
 }
+
+bool match_keys(PyObject* wanted, PyObject* object) {
+  if (!PyDict_CheckExact(object) || PyDict_GET_SIZE(object) != Py_SIZE(wanted)) return false;
+  Py_ssize_t cursor = 0;
+  PyObject* key = nullptr;
+  return std::ranges::all_of(items_of(wanted), [&](PyObject* expected) {
+    return PyDict_Next(object, &cursor, &key, nullptr) &&
+           match_same(expected, nb::borrow(key).ptr());
+  });
+}
+
+bool is_none_of(const std::vector<std::size_t>& steps, PyObject* object, const Inputs& inputs) {
+  return std::ranges::none_of(steps,
+                              [&](std::size_t step) { return inputs.found[step].ptr() == object; });
+}
+
+nb::object item_at(PyObject* sequence, std::size_t position) {
+  const bool is_there = sequence != nullptr &&
+                        (PyTuple_Check(sequence) || PyList_Check(sequence)) &&
+                        std::cmp_less(position, Py_SIZE(sequence));
+  return nb::borrow(is_there ? PySequence_Fast_GET_ITEM(sequence, position) : nullptr);
+}
+
+/// `found`, the result of a look-up in which only an AttributeError means absence.
+nb::object unless_failed(nb::object found) {
+  if (!found.is_valid() && PyErr_Occurred() != nullptr) {
+    if (!PyErr_ExceptionMatches(PyExc_AttributeError)) throw nb::python_error();
+    PyErr_Clear();
+  }
+  return found;
+}
+
+constexpr std::size_t kUnbounded = std::numeric_limits<std::size_t>::max();
 
 struct ByteBounds {
   std::intptr_t begin;
@@ -95,36 +127,35 @@ ByteBounds byte_bounds(PyArrayObject* array) {
 
 }  // namespace
 
-Pattern Pattern::parse(const Description& description) {
+Pattern Pattern::parse(const Description& description, std::size_t steps) {
+  const auto others = [&] {
+    std::vector<std::size_t> listed;
+    for (nb::handle step : description.field(2)) listed.push_back(description.below(step, steps));
+    return listed;
+  };
   if (description.is("array", 3)) return {description.array_type()};
   if (description.is("scalar", 1)) {
     if (const auto type = ScalarType::of(description.type(1))) return {*type};
     description.refuse("does not give a supported number type");
   }
-  if (description.is("items", 2)) {
+  if (description.is("sized", 2)) {
     PyTypeObject* type = description.type(1);
     if (!PyType_FastSubclass(type, Py_TPFLAGS_TUPLE_SUBCLASS | Py_TPFLAGS_LIST_SUBCLASS)) {
       description.refuse("does not give a tuple or list type");
     }
-    return {Items{type, description.parse_each(2, parse)}};
+    return {Sized{type, description.below(description.field(2), kUnbounded)}};
   }
+  if (description.is("keys", 1)) {
+    if (!PyTuple_Check(description.field(1).ptr())) description.refuse("does not give a tuple");
+    return {Keys{description.field(1).ptr()}};
+  }
+  if (description.is("object", 2)) return {Object{description.type(1), others()}};
+  if (description.is("function", 2)) return {Function{description.field(1).ptr(), others()}};
+  if (description.is("again", 1)) return {Again{description.below(description.field(1), steps)}};
   if (description.is("same", 1)) return {Same{description.field(1).ptr()}};
+  if (description.is("any", 0)) return {Any{}};
   if (description.is("absent", 0)) return {Absent{}};
   description.refuse("is not a pattern");
-}
-
-void Pattern::count(InputCount& total) const {
-  levada::match(
-      kind,
-      [&](const ArrayType& type) {
-        total.cells += type.cells();
-        ++total.arrays;
-      },
-      [&](const ScalarType&) { ++total.cells; },
-      [&](const Items& items) {
-        for (const Pattern& pattern : items.patterns) pattern.count(total);
-      },
-      [](const Same&) {}, [](const Absent&) {});
 }
 
 bool Pattern::match(PyObject* object, Inputs& inputs) const {
@@ -132,36 +163,62 @@ bool Pattern::match(PyObject* object, Inputs& inputs) const {
   return levada::match(
       kind, [&](const ArrayType& type) { return match_array(type, object, inputs); },
       [&](const ScalarType& type) { return type.store(object, inputs.cells.push_back({})); },
-      [&](const Items& items) { return match_items(items, object, inputs); },
+      [&](const Sized& sized) {
+        return Py_TYPE(object) == sized.type && std::cmp_equal(Py_SIZE(object), sized.length);
+      },
+      [&](const Keys& keys) { return match_keys(keys.tuple, object); },
+      [&](const Object& wanted) {
+        return Py_TYPE(object) == wanted.type && is_none_of(wanted.others, object, inputs);
+      },
+      [&](const Function& wanted) {
+        return PyFunction_Check(object) && PyFunction_GET_CODE(object) == wanted.code &&
+               is_none_of(wanted.others, object, inputs);
+      },
+      [&](const Again& again) { return inputs.found[again.step].ptr() == object; },
       [&](const Same& same) { return match_same(same.object, object); },
-      [](const Absent&) { return false; });
+      [](const Any&) { return true; }, [](const Absent&) { return false; });
 }
 
-Source Source::parse(const Description& description) {
-  if (description.is("item", 2)) {
-    if (!PyDict_Check(description.field(1).ptr())) description.refuse("does not give a dict");
-    return {Kind::Item, description.field(1).ptr(), description.field(2).ptr()};
-  }
-  if (description.is("cell", 1)) {
-    if (!PyCell_Check(description.field(1).ptr())) description.refuse("does not give a cell");
-    return {Kind::Cell, description.field(1).ptr(), nullptr};
-  }
+Source Source::parse(const Description& description, std::size_t steps) {
+  const auto holder = [&] { return description.below(description.field(1), steps); };
+  const auto number = [&](std::size_t field) {
+    return description.below(description.field(field), kUnbounded);
+  };
+  if (description.is("argument", 1)) return {Kind::Argument, 0, number(1)};
+  if (description.is("constant", 1)) return {Kind::Constant, 0, 0, description.field(1).ptr()};
+  if (description.is("index", 2)) return {Kind::Index, holder(), number(2)};
+  if (description.is("item", 2)) return {Kind::Item, holder(), 0, description.field(2).ptr()};
   if (description.is("attribute", 2)) {
-    if (!PyUnicode_Check(description.field(2).ptr())) description.refuse("does not give a name");
-    return {Kind::Attribute, description.field(1).ptr(), description.field(2).ptr()};
+    PyObject* name = description.field(2).ptr();
+    if (!PyUnicode_Check(name)) description.refuse("does not give a name");
+    return {Kind::Attribute, holder(), 0, name};
   }
+  if (description.is("cell", 1)) return {Kind::Cell, holder()};
+  if (description.is("globals", 1)) return {Kind::Globals, holder()};
+  if (description.is("closure", 2)) return {Kind::Closure, holder(), number(2)};
   description.refuse("is not a source");
 }
 
-nb::object Source::fetch() const {
-  if (kind == Kind::Cell) return nb::borrow(PyCell_GET(holder));
-  nb::object found = kind == Kind::Item ? nb::borrow(PyDict_GetItemWithError(holder, key))
-                                        : nb::steal(PyObject_GetAttr(holder, key));
-  if (!found.is_valid() && PyErr_Occurred() != nullptr) {
-    if (!PyErr_ExceptionMatches(PyExc_AttributeError)) throw nb::python_error();
-    PyErr_Clear();
+nb::object Source::fetch(std::span<PyObject* const> arguments, const Inputs& inputs) const {
+  if (kind == Kind::Argument) {
+    return nb::borrow(position < arguments.size() ? arguments[position] : nullptr);
   }
-  return found;
+  if (kind == Kind::Constant) return nb::borrow(key);
+  PyObject* from = inputs.found[holder].ptr();
+  if (from == nullptr) return {};
+  if (kind == Kind::Item && PyDict_Check(from)) {
+    return unless_failed(nb::borrow(PyDict_GetItemWithError(from, key)));
+  }
+  if (kind == Kind::Attribute) return unless_failed(nb::steal(PyObject_GetAttr(from, key)));
+  if (kind == Kind::Index) return item_at(from, position);
+  if (kind == Kind::Cell && PyCell_Check(from)) return nb::borrow(PyCell_GET(from));
+  if (kind == Kind::Globals && PyFunction_Check(from)) {
+    return nb::borrow(PyFunction_GET_GLOBALS(from));
+  }
+  if (kind == Kind::Closure && PyFunction_Check(from)) {
+    return item_at(PyFunction_GET_CLOSURE(from), position);
+  }
+  return {};
 }
 
 bool bounds_overlap(PyArrayObject* first, PyArrayObject* second) {

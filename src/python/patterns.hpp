@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <span>
 #include <variant>
 #include <vector>
 
@@ -11,53 +12,74 @@
 
 namespace levada::python {
 
-/// How much of `Inputs` some patterns fill.
+/// How much of `Inputs` a variant fills.
 struct InputCount {
   std::size_t cells = 0;
   std::size_t arrays = 0;
+  std::size_t steps = 0;
 };
 
-/// The arguments of one run.
+/// What one call supplies.
 struct Inputs {
-  explicit Inputs(InputCount count) : cells(count.cells), arrays(count.arrays) {}
+  explicit Inputs(InputCount count)
+      : cells(count.cells), arrays(count.arrays), found(count.steps) {}
 
   ShortVector<levada_cell, 128> cells;
-  /// Held, because another thread may drop them from their list or module during the run.
   ShortVector<nanobind::object, 32> arrays;
+  /// What each step found, or null. Held, since another thread may drop it during the run.
+  ShortVector<nanobind::object, 96> found;
 };
 
 /// See `Pattern` in _core.pyi.
 struct Pattern {
-  struct Items {
+  struct Sized {
     PyTypeObject* type;
-    std::vector<Pattern> patterns;
+    std::size_t length;
+  };
+  struct Keys {
+    PyObject* tuple;
+  };
+  struct Object {
+    PyTypeObject* type;
+    std::vector<std::size_t> others;
+  };
+  struct Function {
+    PyObject* code;
+    std::vector<std::size_t> others;
+  };
+  struct Again {
+    std::size_t step;
   };
   struct Same {
     PyObject* object;
   };
+  struct Any {};
   struct Absent {};
 
-  static Pattern parse(const Description& description);
+  /// It may refer to the first `steps` steps.
+  static Pattern parse(const Description& description, std::size_t steps);
 
-  void count(InputCount& total) const;
-  /// Appends to `inputs`, perhaps even if it fails. `object` is null for what is not there.
+  /// Appends to the cells and arrays, perhaps even if it fails. `object` is null for what is not
+  /// there.
   bool match(PyObject* object, Inputs& inputs) const;
 
-  std::variant<ArrayType, ScalarType, Items, Same, Absent> kind;
+  std::variant<ArrayType, ScalarType, Sized, Keys, Object, Function, Again, Same, Any, Absent> kind;
 };
 
 /// See `Source` in _core.pyi.
 struct Source {
-  enum class Kind { Item, Cell, Attribute };
+  enum class Kind { Argument, Constant, Index, Item, Attribute, Cell, Globals, Closure };
 
-  static Source parse(const Description& description);
+  /// It may refer to the first `steps` steps.
+  static Source parse(const Description& description, std::size_t steps);
 
   /// Null if nothing is there.
-  nanobind::object fetch() const;
+  nanobind::object fetch(std::span<PyObject* const> arguments, const Inputs& inputs) const;
 
   Kind kind;
-  PyObject* holder;
-  PyObject* key;
+  std::size_t holder = 0;
+  std::size_t position = 0;
+  PyObject* key = nullptr;
 };
 
 /// Whether the spans of bytes that two arrays reach have any in common.

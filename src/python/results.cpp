@@ -57,12 +57,12 @@ void collect_arrays(Result result, ResultArrays& arrays) {
   }
 }
 
-nb::object assemble(Result result, ResultArray*& next_array) {
+nb::object assemble(Result result, ResultArray*& next_array, std::span<const nb::object> found) {
   const auto tuple_of_parts = [&] {
     nb::object tuple = checked(PyTuple_New(std::ssize(result.form.parts)));
     Py_ssize_t position = 0;
     result.for_each_part([&](Result part) {
-      PyTuple_SET_ITEM(tuple.ptr(), position++, assemble(part, next_array).release().ptr());
+      PyTuple_SET_ITEM(tuple.ptr(), position++, assemble(part, next_array, found).release().ptr());
     });
     return tuple;
   };
@@ -75,7 +75,13 @@ nb::object assemble(Result result, ResultArray*& next_array) {
         return checked(PyObject_CallObject(call.function, tuple_of_parts().ptr()));
       },
       [&](Form::Same same) { return nb::borrow(same.object); },
-      [&](Form::Choice) { return assemble(result.chosen(), next_array); });
+      [&](Form::Found input) {
+        if (input.step >= found.size() || !found[input.step].is_valid()) {
+          throw InternalError("a result names an input that is not there");
+        }
+        return found[input.step];
+      },
+      [&](Form::Choice) { return assemble(result.chosen(), next_array, found); });
 }
 
 Form with_parts(Form form, const Description& description, std::size_t field) {
@@ -104,13 +110,14 @@ Form Form::parse(const Description& description) {
     return with_parts({Call{description.field(1).ptr()}}, description, 2);
   }
   if (description.is("same", 1)) return {Same{description.field(1).ptr()}};
+  if (description.is("found", 1)) return {Found{nb::cast<std::size_t>(description.field(1))}};
   if (description.is("choice", 1))
     return with_parts({.kind = Choice{}, .cells = 1}, description, 1);
   description.refuse("is not a form");
 }
 
-nb::object Form::build(const levada_cell* operands,
-                       std::span<const nb::object> input_arrays) const {
+nb::object Form::build(const levada_cell* operands, std::span<const nb::object> input_arrays,
+                       std::span<const nb::object> found) const {
   const struct Owned : Result {
     ~Owned() { release_references(*this); }
   } result{{*this, operands}};
@@ -120,7 +127,7 @@ nb::object Form::build(const levada_cell* operands,
     make_arrays({made.begin(), made.end()}, input_arrays);
   }
   ResultArray* next_array = made.begin();
-  return assemble(result, next_array);
+  return assemble(result, next_array, found);
 }
 
 }  // namespace levada::python

@@ -22,15 +22,19 @@ struct Form {
   struct Same {
     PyObject* object;
   };
+  struct Found {
+    std::size_t step;
+  };
   struct Choice {};
 
   static Form parse(const Description& description);
 
   /// Puts a `Return`'s operands together. Whatever happens, it releases the references among them.
   nanobind::object build(const levada_cell* operands,
-                         std::span<const nanobind::object> input_arrays) const;
+                         std::span<const nanobind::object> input_arrays,
+                         std::span<const nanobind::object> found) const;
 
-  std::variant<ArrayForm, ScalarType, Tuple, List, Call, Same, Choice> kind;
+  std::variant<ArrayForm, ScalarType, Tuple, List, Call, Same, Found, Choice> kind;
   std::vector<Form> parts = {};
   /// Both count those of the parts too.
   std::size_t cells = 0;

@@ -20,10 +20,8 @@ nb::object decoded(const std::string& text) {
 
 }  // namespace
 
-Variant::Variant(nb::pointer_and_handle<driver::Executable> executable,
-                 const std::vector<nb::object>& arguments,
-                 const std::vector<std::pair<nb::object, nb::object>>& hidden, Apart apart,
-                 const std::vector<nb::object>& forms, nb::callable make_error)
+Variant::Variant(nb::pointer_and_handle<driver::Executable> executable, const Steps& steps,
+                 Apart apart, const std::vector<nb::object>& forms, nb::callable make_error)
     : executable_(*executable.p),
       apart_(std::move(apart)),
       make_error_(make_error),
@@ -31,12 +29,16 @@ Variant::Variant(nb::pointer_and_handle<driver::Executable> executable,
           std::max<std::size_t>(executable_.source.result_cells, LEVADA_MAX_FAILURE_VALUES)) {
   kept_.append(executable.h);
   kept_.append(make_error);
-  for (const nb::object& pattern : arguments) {
-    arguments_.emplace_back(Pattern::parse({pattern, kept_})).count(input_count_);
-  }
-  for (const auto& [source, pattern] : hidden) {
-    hidden_.emplace_back(Source::parse({source, kept_}), Pattern::parse({pattern, kept_}));
-    hidden_.back().second.count(input_count_);
+  for (const auto& [source, pattern] : steps) {
+    const std::size_t earlier = input_count_.steps++;
+    steps_.emplace_back(Source::parse({source, kept_}, earlier),
+                        Pattern::parse({pattern, kept_}, earlier));
+    const auto& kind = steps_.back().second.kind;
+    if (std::holds_alternative<ScalarType>(kind)) ++input_count_.cells;
+    if (const auto* array = std::get_if<ArrayType>(&kind)) {
+      input_count_.cells += array->cells();
+      ++input_count_.arrays;
+    }
   }
   // The optimizer may have removed the `Return` that a form was written for.
   for (const nb::object& form : forms) {
@@ -54,13 +56,10 @@ Variant::Variant(nb::pointer_and_handle<driver::Executable> executable,
   }
 }
 
-bool Variant::accepts(std::span<PyObject* const> arguments, Inputs& inputs) const {
-  if (arguments.size() != arguments_.size()) return false;
-  for (std::size_t position = 0; position < arguments.size(); ++position) {
-    if (!arguments_[position].match(arguments[position], inputs)) return false;
-  }
-  for (const auto& [source, pattern] : hidden_) {
-    if (!pattern.match(source.fetch().ptr(), inputs)) return false;
+bool Variant::matches(std::span<PyObject* const> arguments, Inputs& inputs) const {
+  for (const auto& [source, pattern] : steps_) {
+    const nb::object& found = inputs.found.push_back(source.fetch(arguments, inputs));
+    if (!pattern.match(found.ptr(), inputs)) return false;
   }
   return std::ranges::none_of(apart_, [&](const auto& pair) {
     return bounds_overlap(as_array(inputs.arrays[pair.first]),
@@ -68,23 +67,30 @@ bool Variant::accepts(std::span<PyObject* const> arguments, Inputs& inputs) cons
   });
 }
 
+bool Variant::accepts(std::span<PyObject* const> arguments) const {
+  Inputs inputs(input_count_);
+  return matches(arguments, inputs) &&
+         run_compiled(executable_.entry, inputs.cells.begin(), nullptr).status != LEVADA_DECLINED;
+}
+
 nb::object Variant::run(std::span<PyObject* const> arguments) const {
   Inputs inputs(input_count_);
-  if (!accepts(arguments, inputs)) return {};
+  if (!matches(arguments, inputs)) return {};
   const ShortVector<levada_cell, 64> room(result_cells_);
   levada_cell* results = room.begin();
   const auto [status, error] = run_compiled(executable_.entry, inputs.cells.begin(), results);
   // Built even after an error, since that is what releases the operands.
   nb::object result;
   if (status >= 0) {
-    result = forms_.at(status).build(results, {inputs.arrays.begin(), inputs.arrays.end()});
+    result = forms_.at(status).build(results, {inputs.arrays.begin(), inputs.arrays.end()},
+                                     {inputs.found.begin(), inputs.found.end()});
   }
   if (error) std::rethrow_exception(error);
-  if (status < 0 && status != LEVADA_DECLINED) raise(status, results);
+  if (status < 0 && status != LEVADA_DECLINED) raise(status, results, inputs);
   return result;
 }
 
-void Variant::raise(int status, const levada_cell* values) const {
+void Variant::raise(int status, const levada_cell* values, const Inputs& inputs) const {
   if (status == LEVADA_OUT_OF_MEMORY) throw std::bad_alloc();
   if (status == LEVADA_TOO_DEEP) {
     PyErr_SetString(PyExc_RecursionError, "maximum recursion depth exceeded in compiled code");
@@ -94,8 +100,11 @@ void Variant::raise(int status, const levada_cell* values) const {
   const codegen::FailureSite& site = executable_.source.failures.at(LEVADA_FIRST_FAILURE - status);
   nb::list numbers;
   for (const ir::DType dtype : site.values) numbers.append(python_number(dtype, *values++));
+  nb::list found;
+  for (const nb::object& object : inputs.found)
+    found.append(object.is_valid() ? object : nb::none());
   const nb::object error = make_error_(decoded(site.kind), decoded(site.message),
-                                       nb::tuple(numbers), decoded(site.file), site.line);
+                                       nb::tuple(numbers), decoded(site.file), site.line, found);
   if (!PyExceptionInstance_Check(error.ptr())) {
     throw nb::type_error("`make_error` did not return an exception");
   }

@@ -17,11 +17,13 @@ class Variant {
   /// Pairs of positions among the input arrays.
   using Apart = std::vector<std::pair<std::size_t, std::size_t>>;
 
-  Variant(nanobind::pointer_and_handle<driver::Executable> executable,
-          const std::vector<nanobind::object>& arguments,
-          const std::vector<std::pair<nanobind::object, nanobind::object>>& hidden, Apart apart,
-          const std::vector<nanobind::object>& forms, nanobind::callable make_error);
+  using Steps = std::vector<std::pair<nanobind::object, nanobind::object>>;
 
+  Variant(nanobind::pointer_and_handle<driver::Executable> executable, const Steps& steps,
+          Apart apart, const std::vector<nanobind::object>& forms, nanobind::callable make_error);
+
+  /// Runs nothing but the tests of its preconditions.
+  bool accepts(std::span<PyObject* const> arguments) const;
   /// Null if it does not accept the call.
   nanobind::object run(std::span<PyObject* const> arguments) const;
 
@@ -29,13 +31,12 @@ class Variant {
   nanobind::handle kept() const { return kept_; }
 
  private:
-  bool accepts(std::span<PyObject* const> arguments, Inputs& inputs) const;
-  [[noreturn]] void raise(int status, const levada_cell* values) const;
+  bool matches(std::span<PyObject* const> arguments, Inputs& inputs) const;
+  [[noreturn]] void raise(int status, const levada_cell* values, const Inputs& inputs) const;
 
   nanobind::list kept_;
   const driver::Executable& executable_;
-  std::vector<Pattern> arguments_;
-  std::vector<std::pair<Source, Pattern>> hidden_;
+  std::vector<std::pair<Source, Pattern>> steps_;
   Apart apart_;
   std::vector<Form> forms_;
   nanobind::handle make_error_;

@@ -43,7 +43,8 @@ class Code:
         self.builder.finish()
         executable = self.program.optimized().load(False)
         function = Function(len(patterns))
-        function._add(_core.Variant(executable, patterns, hidden, apart, [form], ValueError))
+        steps = [*((("argument", k), pattern) for k, pattern in enumerate(patterns)), *hidden]
+        function._add(_core.Variant(executable, steps, apart, [form], ValueError))
         return function
 
 
@@ -116,7 +117,8 @@ def test_arrays_that_must_be_apart_are_told_by_their_bounds():
     code = Code()
     code.array()
     code.array()
-    function = code.returning([], [("items", list, [VECTOR, VECTOR])], apart=[(0, 1)])
+    items = [(("index", 0, k), VECTOR) for k in range(2)]
+    function = code.returning([], [("sized", list, 2)], hidden=items, apart=[(0, 1)])
     x = np.zeros(9)
     assert function([x[:4], x[:3:-1]]) is None
     assert function([x, x[3:][:0]]) is None
@@ -127,7 +129,11 @@ def test_arrays_that_must_be_apart_are_told_by_their_bounds():
 def test_hidden_inputs_are_read_at_each_call():
     code = Code()
     names = {"x": 1}
-    hidden = [(("item", names, "x"), INT), (("item", names, "y"), ("absent",))]
+    hidden = [
+        (("constant", names), ("any",)),
+        (("item", 1, "x"), INT),
+        (("item", 1, "y"), ("absent",)),
+    ]
     parameter = code.builder.scalar_parameter("x", "int64")
     read = code.returning([parameter], [("same", range(0))], INT, hidden)
     names["x"] = 2
@@ -147,7 +153,7 @@ def test_a_failure_carries_its_values_and_a_false_precondition_declines():
     assert function(np.float32(1.5), False, False) is MISS
     with pytest.raises(ValueError, match="bad") as caught:
         function(np.float32(1.5), True, False)
-    assert caught.value.args == ("Kind", "bad {}", (1.5,), "f.py", 3)
+    assert caught.value.args == ("Kind", "bad {}", (1.5,), "f.py", 3, [1.5, True, False])
 
 
 def test_a_product_reaches_scipys_blas():
@@ -198,6 +204,7 @@ def test_a_cycle_through_a_variant_is_collected():
         (("scalar", np.longdouble), "number type"),
         (("array", "object", 1, True), "dtype"),
         (("same",), "number of fields"),
+        (("again", 0), "out of range"),
         (("other",), "not a pattern"),
     ],
 )

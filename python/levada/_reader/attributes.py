@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 import functools
 import inspect
 import math
@@ -12,7 +13,8 @@ import numpy as np
 
 from levada import _core, _library
 from levada._core import Expr, Refusal
-from levada._reader import calls, flow, numbers, variables
+from levada._jit import JitFunction
+from levada._reader import calls, containers, flow, numbers, variables
 from levada._reader.context import Reader
 from levada._reader.inputs import ABSENT
 from levada._reader.registry import primitive_for
@@ -20,6 +22,8 @@ from levada._reader.values import (
     NUMPY_TYPES,
     Array,
     Deferred,
+    Dict,
+    Instance,
     Method,
     Range,
     Scalar,
@@ -33,6 +37,8 @@ from levada._reader.values import (
 )
 
 _CONSTANT_TYPES = (str, np.dtype, np.finfo, np.iinfo, type(None))
+_STORED = (types.MemberDescriptorType, classmethod, staticmethod)
+_PLAIN_BASES = (object, types.SimpleNamespace)
 _CONSTANT_MODULES = ("numpy", "math", "cmath", "scipy", "operator", "itertools", "functools")
 
 
@@ -68,11 +74,12 @@ def _get(r: Reader, target: Any, name: str) -> Any:
     if primitive_for(member) or _library.implementation_of(member):
         is_property = inspect.isdatadescriptor(member)
         return calls.call(r, member, [target]) if is_property else Method(member, target)
-    if isinstance(target, _CONSTANT_TYPES) or (is_number(target) and is_known(target)):
+    is_constant = isinstance(target, _CONSTANT_TYPES) and not isinstance(target, enum.Enum)
+    if is_constant or (is_number(target) and is_known(target)):
         if not hasattr(target, name):
             r.fail(AttributeError, f"'{type_name(target)}' object has no attribute '{name}'")
         return getattr(target, name)
-    if is_known(target) or isinstance(target, tuple):
+    if is_known(target) or isinstance(target, (tuple, Instance)):
         return _of_object(r, target, name, member)
     if member is ABSENT and not isinstance(target, Deferred) and kind is not types.FunctionType:
         r.fail(AttributeError, f"'{type_name(target)}' object has no attribute '{name}'")
@@ -130,35 +137,64 @@ def _of_module(r: Reader, module: types.ModuleType, name: str) -> Any:
 
 
 def _of_object(r: Reader, target: Any, name: str, member: Any) -> Any:
-    """Data is read at each call, like a global. Only plain storage is free of surprises."""
-    kind = type(target)
+    """What is read from an object is read at each call, so only plain storage will do."""
+    kind = type_of(target)
     if isinstance(target, type):
-        member = inspect.getattr_static(target, name, ABSENT)
-        if isinstance(member, classmethod):
-            return Method(member.__func__, target)
-        if member is ABSENT or inspect.isdatadescriptor(member):
-            raise Refusal(f"`.{name}` of the class {target.__name__} is not supported")
-        return r.find_input(("attribute", target, name), name)
-    if isinstance(member, property) and member.fget:
-        return calls.call(r, member.fget, [target])
-    is_own = name in getattr(target, "__dict__", ())
-    if isinstance(member, classmethod) and not is_own:
-        return Method(member.__func__, kind)
-    if isinstance(member, staticmethod) and not is_own:
-        return member.__func__
-    if callable(member) and hasattr(member, "__get__") and not is_own:
-        return Method(r.find_input(("attribute", kind, name), name), target)
-    is_slot = isinstance(member, types.MemberDescriptorType)
-    is_cached = is_own and isinstance(member, functools.cached_property)
-    is_data = is_slot or is_cached or not hasattr(member, "__get__")
-    is_plain = kind is types.SimpleNamespace or all(
-        "__getattribute__" not in vars(k) for k in kind.__mro__[:-1]
-    )
-    if isinstance(target, tuple) and member is not ABSENT and is_data:
-        return r.find_input(("attribute", kind, name), name)
-    if not (is_data and is_plain and (is_own or member is not ABSENT)):
+        return _of_class(r, target, name)
+    if isinstance(target, enum.Enum) and isinstance(member, enum.property):
+        if name in ("name", "value"):
+            return _read(r, target, f"_{name}_")
+    sample = target.sample if isinstance(target, Instance) else target
+    look_up = inspect.getattr_static(kind, "__getattribute__")
+    if not isinstance(look_up, types.WrapperDescriptorType):
+        raise Refusal(f"a '{type_name(target)}' defines __getattribute__, which is not supported")
+    if type(member) is property and member.fget:
+        return calls.call(r, _read(r, _read(r, kind, name), "fget"), [target])
+    is_own = name in getattr(sample, "__dict__", ())
+    if isinstance(member, functools.cached_property) and isinstance(target, Instance) and is_own:
+        return r.find_input(("item", r.inputs.namespace(target), name), f"{target.name}.{name}")
+    is_method = isinstance(member, (types.FunctionType, JitFunction))
+    is_stored = isinstance(member, _STORED) or not hasattr(type(member), "__get__")
+    if isinstance(target, tuple) and (is_method or is_stored):
+        found = _read(r, kind, name)
+        return Method(found, target) if is_method else found
+    is_computed = member is ABSENT and not is_own
+    is_computed &= hasattr(kind, "__getattr__") or look_up.__objclass__ not in _PLAIN_BASES
+    if is_computed or not (is_method or is_stored):
         raise Refusal(f"`.{name}` of a '{type_name(target)}' is not supported")
-    value = r.find_input(("attribute", target, name), name)
+    return _read(r, target, name)
+
+
+def _of_class(r: Reader, kind: type, name: str) -> Any:
+    if issubclass(kind, enum.Enum) and name in kind.__members__:
+        return kind[name]
+    member = inspect.getattr_static(kind, name, ABSENT)
+    if member is ABSENT or inspect.isdatadescriptor(member):
+        raise Refusal(f"`.{name}` of the class {kind.__name__} is not supported")
+    return _read(r, kind, name)
+
+
+def _read(r: Reader, holder: Any, name: str) -> Any:
+    path = f"{holder.name}.{name}" if isinstance(holder, Instance) else name
+    value = r.find_input(("attribute", holder, name), path)
     if value is ABSENT:
-        r.fail(AttributeError, f"'{type_name(target)}' object has no attribute '{name}'")
+        r.fail(AttributeError, f"'{type_name(holder)}' object has no attribute '{name}'")
     return value
+
+
+def unwrapped(r: Reader, wrapper: Instance) -> tuple[Any, list[Any], dict[str, Any]] | None:
+    """The function within a bound method or the like, and the arguments that it is given."""
+    read = functools.partial(_read, r, wrapper)
+    if wrapper.type is JitFunction:
+        return read("py_func"), [], {}
+    if wrapper.type is types.MethodType:
+        return read("__func__"), [read("__self__")], {}
+    if wrapper.type is functools.partial:
+        first, named = read("args"), read("keywords")
+        if isinstance(first, tuple) and isinstance(named, Dict):
+            return read("func"), list(first), dict(containers.pairs(r, named))
+    if wrapper.type is types.BuiltinFunctionType:
+        receiver = read("__self__")
+        if not isinstance(receiver, type):
+            return get(r, receiver, read("__name__")), [], {}
+    return None

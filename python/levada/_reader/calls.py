@@ -5,27 +5,33 @@ from __future__ import annotations
 import ast
 import functools
 import inspect
-import sys
 import types
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from levada import _library
+from levada import _library, _outcomes
 from levada._core import Refusal
-from levada._jit import JitFunction
 from levada._reader import attributes, containers, flow, numbers, scopes, statements, variables
 from levada._reader.context import Reader, TooLarge
 from levada._reader.inputs import ABSENT
 from levada._reader.registry import Primitive, primitive_for
 from levada._reader.scopes import Frame
-from levada._reader.source import FunctionNode, syntax_of
-from levada._reader.values import Closure, Deferred, Method, Union, is_known, type_name, type_of
+from levada._reader.source import FunctionNode, is_readable, syntax_of
+from levada._reader.values import (
+    Closure,
+    Deferred,
+    Instance,
+    Method,
+    Union,
+    is_known,
+    type_name,
+    type_of,
+)
 
 MAX_CALL_DEPTH = 80
 # Recursion on constants is unfolded up to these limits.
 _MAX_UNFOLDED_DEPTH = 12
 _MAX_UNFOLDED_CALLS = 64
-_FOREIGN_PACKAGES = frozenset(["numpy", "scipy", *sys.stdlib_module_names])
 
 Inlinable = types.FunctionType | Closure
 
@@ -42,23 +48,14 @@ def call(
         return _call_primitive(r, function, found, args, kwargs)
     if (written := _library.implementation_of(function)) is not None:
         return _call_inlined(r, written, args, kwargs, stands_for=function)
-    if isinstance(function, JitFunction):
-        function = function.py_func
-    if isinstance(function, Closure) or _is_readable(function):
+    if isinstance(function, Closure) or is_readable(function):
         return _call_inlined(r, function, args, kwargs)
     return _call_object(r, function, args, kwargs)
 
 
-def _is_readable(function: Any) -> bool:
-    if not isinstance(function, types.FunctionType):
-        return False
-    package = str(function.__globals__.get("__name__")).partition(".")[0]
-    file = function.__code__.co_filename
-    is_installed = file.startswith((sys.base_prefix, sys.prefix, "<frozen")) or "-packages" in file
-    return not (package in _FOREIGN_PACKAGES and is_installed)
-
-
 def display_name(function: Any) -> str:
+    if isinstance(function, Instance):
+        function = function.sample
     name = getattr(function, "__qualname__", None) or getattr(function, "__name__", None)
     module = getattr(function, "__module__", None)
     if not isinstance(name, str):
@@ -69,21 +66,13 @@ def display_name(function: Any) -> str:
 
 def _call_object(r: Reader, function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     if isinstance(function, type) and issubclass(function, BaseException):
-        names = tuple(kwargs)
-
-        def make(*values: Any) -> Any:
-            named = dict(zip(names, values[len(args) :], strict=True))
-            return function(*values[: len(args)], **named)
-
+        make = functools.partial(_outcomes.call_with_names, function, tuple(kwargs))
         return Deferred(make, (*args, *kwargs.values()), function)
     if isinstance(function, type) and attributes.is_plain_named_tuple(function):
         return r.evaluate(function, *args, **kwargs)
-    if isinstance(function, types.MethodType):
-        return call(r, function.__func__, [function.__self__, *args], kwargs)
-    if type(function) is functools.partial:
-        first = r.find_input(("attribute", function, "args"), "args")
-        keywords = {k: r.find_input(("item", function.keywords, k), k) for k in function.keywords}
-        return call(r, function.func, [*first, *args], keywords | dict(kwargs))
+    if isinstance(function, Instance) and (wrapped := attributes.unwrapped(r, function)):
+        inner, first, named = wrapped
+        return call(r, inner, [*first, *args], named | dict(kwargs))
     if _library.is_pure(function):
 
         def on_constants(*values: Any) -> Any:
@@ -105,7 +94,7 @@ def special_method(r: Reader, target: Any, name: str) -> Method | None:
     function = inspect.getattr_static(type_of(target), name, None)
     if _library.implementation_of(function) is not None:
         return Method(function, target)
-    if not _is_readable(function):
+    if not is_readable(function):
         return None
     return Method(r.find_input(("attribute", type_of(target), name), name), target)
 

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import ast
 import contextlib
 import dataclasses
+import inspect
 import sys
 import types
 from typing import Any
@@ -12,13 +14,16 @@ from levada import _core
 from levada._binding import parameter_names
 from levada._core import PathEnded, Refusal
 from levada._errors import CompileError
-from levada._reader import calls, primitives, variables
+from levada._history import Policy
+from levada._reader import calls, containers, primitives
 from levada._reader.boxes import Boxes
 from levada._reader.context import Reader
-from levada._reader.inputs import Inputs, Policy
+from levada._reader.inputs import Inputs
 from levada._reader.results import Outcomes
+from levada._reader.source import syntax_of
 from levada._reader.subroutines import Subroutines
-from levada._reader.values import Reread
+from levada._reader.values import Dict, Reread
+from levada._recipe import Recipe
 
 primitives.register_all()
 
@@ -28,15 +33,8 @@ MAX_READINGS = 64
 @dataclasses.dataclass(frozen=True)
 class Reading:
     program: _core.Program
-    small_extents: dict[str, int]
-    arguments: list[_core.Pattern]
-    hidden: list[tuple[_core.Source, _core.Pattern]]
-    apart: list[tuple[int, int]]
-    outcomes: Outcomes
-
-    def variant(self, executable: _core.Executable) -> _core.Variant:
-        forms, make_error = self.outcomes.forms, self.outcomes.make_error
-        return _core.Variant(executable, self.arguments, self.hidden, self.apart, forms, make_error)
+    recipe: Recipe
+    samples: list[Any]  # what each step found
 
 
 def read(function: types.FunctionType, arguments: tuple[Any, ...], policy: Policy) -> Reading:
@@ -53,11 +51,11 @@ def _read_once(
 ) -> Reading:
     r = Reader(_core.Program(), function.__name__)
     r.boxes = boxes
-    r.inputs, r.outcomes, r.subroutines = Inputs(r, policy), Outcomes(), Subroutines(r)
+    r.inputs, r.outcomes, r.subroutines = Inputs(r, policy, arguments), Outcomes(), Subroutines(r)
     r.builder.set_betting(policy.allows_bets)
     r.move_to((function.__code__.co_filename, function.__code__.co_firstlineno))
     try:
-        patterns = _read_body(r, function, arguments)
+        _read_body(r, function)
         apart = _finish(r)
     except Refusal as refusal:
         raise CompileError(str(refusal), *r.place) from None
@@ -66,23 +64,25 @@ def _read_once(
             f"the code nests too deeply for Python's recursion limit of {sys.getrecursionlimit()}"
         )
         raise CompileError(cause, *r.place) from None
-    inputs = r.inputs
-    return Reading(
-        r.program, inputs.small_extents, patterns, inputs.hidden_patterns, apart, r.outcomes
-    )
+    inputs, outcomes = r.inputs, r.outcomes
+    recipe = Recipe(inputs.steps, apart, outcomes.forms, outcomes.raised, inputs.fixed)
+    return Reading(r.program, recipe, inputs.samples)
 
 
-def _read_body(
-    r: Reader, function: types.FunctionType, arguments: tuple[Any, ...]
-) -> list[_core.Pattern]:
-    names = parameter_names(function.__code__)
-    adopted = [r.inputs.argument(value, name) for value, name in zip(arguments, names, strict=True)]
-    try:
-        values = [variables.usable(value) for value, _ in adopted]
+def _read_body(r: Reader, function: types.FunctionType) -> None:
+    code, body = function.__code__, syntax_of(function, trusted=False)
+    mentioned = {node.id for node in ast.walk(body) if isinstance(node, ast.Name)}
+    if "super" in mentioned:  # it takes the first argument without naming it
+        mentioned.update(code.co_varnames[:1])
+    r.inputs.entry(function)
+    values = [
+        r.inputs.argument(position, name) if name in mentioned else None
+        for position, name in enumerate(parameter_names(code))
+    ]
+    if code.co_flags & inspect.CO_VARKEYWORDS and isinstance(values[-1], Dict):
+        values[-1] = containers.new_dict(r, values[-1].initial)  # the function's own, to change
+    with contextlib.suppress(PathEnded):
         r.outcomes.jump(r, calls.run(r, function, values, r.outcomes))
-    except PathEnded:
-        pass
-    return [pattern for _, pattern in adopted]
 
 
 def _finish(r: Reader) -> list[tuple[int, int]]:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import ast
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from levada import _outcomes
 from levada._core import Refusal, Value
 from levada._reader import (
     attributes,
@@ -70,11 +72,11 @@ def evaluate(r: Reader, node: ast.expr) -> Any:
             variables.bind(r, target.id, result)
             return result
         case ast.JoinedStr(values):
-            return text(lambda *parts: "".join(parts), *(evaluate(r, part) for part in values))
+            return text(_outcomes.joined, *(evaluate(r, part) for part in values))
         case ast.FormattedValue(value, conversion, spec):
-            convert = _CONVERSIONS.get(conversion, lambda same: same)
+            convert = _CONVERSIONS.get(conversion)
             operands = evaluate(r, value), evaluate(r, spec) if spec else ""
-            return text(lambda item, form: format(convert(item), form), *operands)
+            return text(functools.partial(_outcomes.formatted, convert), *operands)
     raise Refusal(f"{_UNSUPPORTED.get(type(node), type(node).__name__)} is not supported")
 
 

@@ -1,273 +1,321 @@
-"""Arguments and globals: the parameters they become, and what a later call must match."""
+"""Arguments, and all that is reached from them or from the function: what a later call must match.
+
+Each input is a step, which says where it is found and how it is recognized. A step finds its object
+in that of an earlier step, so a variant serves all calls of the same structure, and holds on to
+none of their objects.
+"""
 
 from __future__ import annotations
 
-import collections
-import dataclasses
+import enum
 import itertools
+import sys
 import types
-from collections.abc import Hashable, Iterator
-from typing import Any
+import zlib
+from collections.abc import Callable, Hashable, Iterator
+from typing import Any, TypeVar
 
 import numpy as np
 
-from levada import _core
-from levada._core import Expr, Refusal
+from levada import _core, _library
+from levada._history import Policy
 from levada._reader.context import Reader
-from levada._reader.kinds import dense_strides
+from levada._reader.parameters import Parameters, objection_to
+from levada._reader.registry import primitive_for
+from levada._reader.source import is_readable
 from levada._reader.values import (
     INT64_MAX,
     INT64_MIN,
     NUMBER_DTYPES,
-    NUMPY_TYPES,
-    UNBOUND,
-    Array,
+    Dict,
     Fixed,
+    Foreign,
+    Instance,
     List,
     Range,
     Scalar,
-    Unusable,
-    equal,
     from_index,
-    is_number,
-    less,
+    is_known,
+    is_plain_enum,
 )
+from levada._sources import UNBOUND, fetch
 
 ABSENT = UNBOUND
 MAX_ITEMS = 256
 MAX_NESTING = 16
-SMALL_EXTENT = 4
-_MODEST = 2**31 - 1  # products of two such ints need no overflow check
-_VARIANTS_WITH_CONSTANT_EXTENTS = 3
-_VARIANTS_WITH_BETS = 4
+MAX_STEPS = 4096
 _FROM_OUTSIDE = (
     "compiled code cannot change a list or dict that comes from outside it; use an array"
 )
+_LITERALS = (bool, str, bytes, types.NoneType, types.EllipsisType)
+_UNCHANGING = (
+    type,
+    types.ModuleType,
+    types.NotImplementedType,
+    types.MethodDescriptorType,
+    types.WrapperDescriptorType,
+    np.dtype,
+    np.ufunc,
+    np.finfo,
+    np.iinfo,
+    type(np.sum),
+)
+_INDEX_TRICKS = (np.r_, np.c_, np.s_, np.index_exp, np.mgrid, np.ogrid)
+# The reader knows these types, and would take a subclass for its base.
+_BUILT_IN = (int, float, complex, str, bytes, tuple, list, dict, slice, frozenset, np.generic)
+
+Adopter = TypeVar("Adopter", bound=Callable[[Reader, Instance], Any])
+_ADOPTERS: dict[type, Callable[[Reader, Instance], Any]] = {}
 
 
-@dataclasses.dataclass(frozen=True)
-class Policy:
-    """How closely a new variant may be fitted to the call at hand."""
+def input_type(*kinds: type) -> Callable[[Adopter], Adopter]:
+    """Registers how inputs of exactly these types become values of the reader.
 
-    earlier: list[dict[str, int]]  # the constant extents of the variants that it follows
+    The function gets the reader of the entry function and the input as an `Instance`, once for each
+    distinct object, and returns the value that stands for it. It reads the object through
+    `r.inputs.attribute(instance, "a", "b")`, which gives the value of `instance.a.b` as an input of
+    its own: fetched again at each call, by `getattr`. `instance.sample` is the object of the call
+    at hand, and nothing may be concluded from it that the steps do not check. Returning the value
+    from compiled code returns the caller's object.
 
-    @property
-    def allows_bets(self) -> bool:
-        return len(self.earlier) < _VARIANTS_WITH_BETS
+    The function may also return the instance itself. Methods that are registered with `implements`
+    or `primitive` are found through its type, with or without a registration here.
+    """
 
-    def fixes(self, name: str, extent: int) -> bool:
-        if extent <= 1:  # these decide broadcasting and memory order
-            return True
-        is_steady = all(extents.get(name) == extent for extents in self.earlier)
-        is_early = len(self.earlier) < _VARIANTS_WITH_CONSTANT_EXTENTS
-        return extent <= SMALL_EXTENT and is_steady and is_early
+    def register(adopter: Adopter) -> Adopter:
+        _ADOPTERS.update(dict.fromkeys(kinds, adopter))
+        return adopter
 
-
-class History:
-    """The variants made so far, by the types of their arguments."""
-
-    def __init__(self) -> None:
-        self._variants: dict[Hashable, list[dict[str, int]]] = collections.defaultdict(list)
-
-    def policy(self, arguments: tuple[Any, ...]) -> Policy:
-        return Policy(list(self._variants[_types_of(arguments)]))
-
-    def record(self, arguments: tuple[Any, ...], small_extents: dict[str, int]) -> None:
-        self._variants[_types_of(arguments)].append(small_extents)
-
-
-def _types_of(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
-    return tuple(
-        (a.dtype, a.ndim, a.flags.c_contiguous, a.flags.f_contiguous)
-        if type(a) is np.ndarray
-        else type(a)
-        for a in arguments
-    )
-
-
-@dataclasses.dataclass(frozen=True)
-class ArrayInput:
-    name: str
-    sample: np.ndarray[Any, Any]
-    array: Array
-    strides: list[Expr]  # as passed, on axes of extent 1 too
-    may_overlap_itself: bool
+    return register
 
 
 class Inputs:
-    def __init__(self, r: Reader, policy: Policy) -> None:
+    def __init__(self, r: Reader, policy: Policy, arguments: tuple[Any, ...]) -> None:
+        self.steps: list[tuple[_core.Source, _core.Pattern]] = []
+        self.samples: list[Any] = []  # what each step finds in the call at hand
+        self.fixed: dict[str, int] = {}
         self._r = r
         self._policy = policy
-        self._found: dict[Hashable, Any] = {}
-        self.arrays: list[ArrayInput] = []
-        self.hidden_patterns: list[tuple[_core.Source, _core.Pattern]] = []
-        self.small_extents: dict[str, int] = {}
+        self._arguments = arguments
+        self._parameters = Parameters(r.builder, policy, self.fixed)
+        self.arrays = self._parameters.arrays
+        self._by_source: dict[Hashable, Any] = {}
+        # These are keyed by `id`. `samples` and the entries keep the objects alive.
+        self._holders: dict[int, int] = {}
+        self._distinct: dict[int, tuple[int, Any]] = {}
+        self._origins: dict[int, tuple[int, Any]] = {}
+        self._peers: dict[int, list[int]] = {}  # the steps with one type, or with one code object
 
-    def argument(self, value: Any, name: str) -> tuple[Any, _core.Pattern]:
-        return self._adopt(value, name, 0)
+    def entry(self, function: types.FunctionType) -> None:
+        self._function(("constant", function), function)
+
+    def argument(self, position: int, name: str) -> Any:
+        return self._adopt(("argument", position), name)
 
     def hidden(self, source: _core.Source, name: str) -> Any:
-        """Something that is looked up again at each call, such as a global."""
-        key = source[0], id(source[1]), *source[2:]
-        if key not in self._found:
-            value = _fetch(source)
-            pattern: _core.Pattern
-            if value is ABSENT:
-                found, pattern = ABSENT, ("absent",)
-            elif _is_constant_tuple(value) or (type(value) is int and abs(value) > INT64_MAX):
-                found, pattern = value, ("same", value)
+        """Something that is looked up again at each call. `source` has an object as its holder."""
+        kind, holder, *key = source
+        if type(holder) is types.FunctionType and key == ["__code__"]:
+            if id(holder) in self._distinct:
+                return holder.__code__  # its own step checks that
+        located = kind, self._step_of_holder(holder), *key
+        if located not in self._by_source:
+            self._by_source[located] = self._adopt(located, name, may_fold=True)
+        return self._by_source[located]
+
+    def attribute(self, instance: Instance, *names: str) -> Any:
+        value: Any = instance
+        for name in names:
+            if isinstance(value, Instance):
+                value = self.hidden(("attribute", value, name), f"{value.name}.{name}")
             else:
-                found, pattern = self._adopt(value, name, 0)
-            self.hidden_patterns.append((source, pattern))
-            self._found[key] = found
-        return self._found[key]
+                value = getattr(value, name)  # a field of a named tuple
+        return value
+
+    def namespace(self, instance: Instance) -> dict[str, Any]:
+        """An instance's `__dict__`, as a holder."""
+        own: dict[str, Any] = vars(instance.sample)
+        self._hold(("attribute", instance.step, "__dict__"), own)
+        return own
+
+    def origin(self, value: Any) -> int | None:
+        """The step that found the object for which a value stands, if one did."""
+        return self._origins.get(id(value), (None,))[0]
 
     def overlapping_pairs(self) -> Iterator[tuple[int, int, bool]]:
         for (i, first), (j, second) in itertools.combinations(enumerate(self.arrays), 2):
             yield i, j, np.may_share_memory(first.sample, second.sample)
 
-    def _adopt(self, value: Any, name: str, depth: int) -> tuple[Any, _core.Pattern]:
-        kind = type(value)
-        if isinstance(value, np.ndarray):
-            return self._adopt_array(value, name)
-        if kind is int:
-            if not INT64_MIN <= value <= INT64_MAX:
-                raise OverflowError(f"`{name}` does not fit in 64 bits, the limit in compiled code")
-            return from_index(self._index(name, value, -_MODEST)), ("scalar", int)
-        if kind in NUMBER_DTYPES and kind is not bool:
-            if NUMBER_DTYPES[kind] == "int64":
-                parameter = _core.index(self._index(name, int(value), -_MODEST))
-            else:
-                parameter = self._r.builder.scalar_parameter(name, NUMBER_DTYPES[kind])
-            return Scalar(parameter, kind), ("scalar", kind)
-        if kind in (tuple, list) or (isinstance(value, tuple) and hasattr(kind, "_fields")):
-            return self._adopt_items(value, name, depth)
-        if kind is range:
-            return Range(value.start, value.stop, value.step), ("same", value)
-        if (
-            isinstance(value, (int, float, complex, np.generic, tuple, list, dict))
-            and kind is not bool
-        ):
-            cause = f"`{name}` is a '{kind.__name__}', which compiled code does not take here"
-            return Unusable(cause), ("same", value)
-        return value, ("same", value)
+    def _step(self, source: _core.Source, sample: Any, *pattern: Any) -> int:
+        if source[0] == "attribute":  # Python's cache of attributes needs interned names
+            source = *source[:2], sys.intern(source[2])
+        self.steps.append((source, pattern))
+        self.samples.append(sample)
+        return len(self.steps) - 1
 
-    def _adopt_items(self, items: Any, name: str, depth: int) -> tuple[Any, _core.Pattern]:
-        kind = type(items)
-        if len(items) > MAX_ITEMS or depth > MAX_NESTING:
-            raise Refusal(
-                f"`{name}` has more than {MAX_ITEMS} items or {MAX_NESTING} levels, which is the "
-                f"limit for a {kind.__name__}; use an array"
-            )
-        adopted = [self._adopt(item, f"{name}[{k}]", depth + 1) for k, item in enumerate(items)]
-        values = [value for value, _ in adopted]
-        for value in values:
-            if isinstance(value, Unusable):
-                raise Refusal(value.cause)
-        pattern = "items", kind, [pattern for _, pattern in adopted]
+    def _step_of_holder(self, holder: Any) -> int:
+        if isinstance(holder, Instance):
+            return holder.step
+        if id(holder) not in self._holders:
+            self._holders[id(holder)] = self._step(("constant", holder), holder, "any")
+        return self._holders[id(holder)]
+
+    def _hold(self, source: _core.Source, sample: Any) -> None:
+        """Makes an object a holder, so that what is read from it comes from its counterpart."""
+        if id(sample) in self._holders:
+            self._step(source, sample, "again", self._holders[id(sample)])
+        else:
+            self._holders[id(sample)] = self._step(source, sample, "object", type(sample), ())
+
+    def _stands_for(self, step: int, value: Any) -> Any:
+        self._origins[id(value)] = step, value
+        return value
+
+    def _adopt(
+        self, source: _core.Source, name: str, depth: int = 0, *, may_fold: bool = False
+    ) -> Any:
+        sample = fetch(source, self._arguments, self.samples)
+        kind = type(sample)
+        if sample is ABSENT:
+            self._step(source, sample, "absent")
+            return ABSENT
+        if id(sample) in self._distinct:
+            step, value = self._distinct[id(sample)]
+            self._step(source, sample, "again", step)
+            return value
+        if _stands_for_itself(sample) or (may_fold and self._folds(sample, name)):
+            self._holders.setdefault(id(sample), self._step(source, sample, "same", sample))
+            return Range(sample.start, sample.stop, sample.step) if kind is range else sample
+        if objection := self._objection_to(sample, name, depth):
+            step = self._step(source, sample, "object", kind, ())
+            return self._stands_for(step, Foreign(objection))
+        if kind is np.ndarray:
+            dtype, is_writable = sample.dtype.name, sample.flags.writeable
+            self._step(source, sample, "array", dtype, sample.ndim, is_writable)
+            return self._parameters.array(sample, name)
+        if kind in NUMBER_DTYPES:
+            self._step(source, sample, "scalar", kind)
+            return self._number(sample, name)
+        if issubclass(kind, (tuple, list, dict)):
+            return self._container(source, sample, name, depth)
+        if kind is types.FunctionType:
+            return self._function(source, sample)
+        step = self._distinguish(source, sample, "object", kind)
+        value = self._stands_for(step, Instance(kind, name, step, sample))
+        self._distinct[id(sample)] = step, value
+        if kind in _ADOPTERS:
+            value = _ADOPTERS[kind](self._r, value)
+            self._distinct[id(sample)] = step, value
+        return value if is_known(value) else self._stands_for(step, value)
+
+    def _folds(self, sample: Any, name: str) -> bool:
+        """A tuple of constants is folded into the code until it is seen to change."""
+        if type(sample) is int:
+            return not INT64_MIN <= sample <= INT64_MAX
+        if type(sample) is not tuple or not _is_constant(sample):
+            return False
+        if len(sample) > MAX_ITEMS:
+            return True
+        checksum = zlib.crc32(ascii([_summary(item) for item in sample]).encode())
+        self.fixed[name] = checksum
+        return self._policy.folds(name, checksum)
+
+    def _objection_to(self, sample: Any, name: str, depth: int) -> str | None:
+        kind = type(sample)
+        if issubclass(kind, np.ndarray):
+            return objection_to(sample, name)
+        if kind is int and not INT64_MIN <= sample <= INT64_MAX:
+            return f"`{name}` does not fit in 64 bits, the limit in compiled code"
+        if kind in (tuple, list, dict) or (issubclass(kind, tuple) and hasattr(kind, "_fields")):
+            if len(sample) > MAX_ITEMS or depth > MAX_NESTING or len(self.steps) > MAX_STEPS:
+                return (
+                    f"`{name}` passes the limits for a {kind.__name__}: {MAX_ITEMS} items, "
+                    f"{MAX_NESTING} levels, and {MAX_STEPS} inputs in all; use an array"
+                )
+            if kind is dict and not all(map(_is_constant, sample)):
+                return f"the keys of `{name}` must be strings, numbers, enums or tuples of those"
+        elif kind not in NUMBER_DTYPES:
+            if issubclass(kind, _BUILT_IN) or hasattr(kind, "__index__"):
+                return f"`{name}` is a '{kind.__name__}', which compiled code does not take here"
+        return None
+
+    def _number(self, sample: Any, name: str) -> Any:
+        kind = type(sample)
+        if NUMBER_DTYPES[kind] != "int64":
+            return Scalar(self._r.builder.scalar_parameter(name, NUMBER_DTYPES[kind]), kind)
+        index = self._parameters.index(name, int(sample))
+        return from_index(index) if kind is int else Scalar(_core.index(index), kind)
+
+    def _container(self, source: _core.Source, sample: Any, name: str, depth: int) -> Any:
+        kind = type(sample)
+        if kind is dict:
+            keys = tuple(sample)
+            step = self._step(source, sample, "keys", keys)
+            pairs = [
+                (key, self._adopt(("item", step, key), f"{name}[{_summary(key)!r}]", depth + 1))
+                for key in keys
+            ]
+            return self._stands_for(step, Dict(-1, _FROM_OUTSIDE, tuple(pairs)))
+        step = self._step(source, sample, "sized", kind, len(sample))
+        items = [
+            self._adopt(("index", step, k), f"{name}[{k}]", depth + 1) for k in range(len(sample))
+        ]
         if kind is list:
-            return List(-1, _FROM_OUTSIDE, Fixed(values)), pattern
-        return tuple.__new__(kind, values), pattern
+            return self._stands_for(step, List(-1, _FROM_OUTSIDE, Fixed(items)))
+        return tuple.__new__(kind, items)
 
-    def _index(self, name: str, sample: int, low: int) -> Expr:
-        if abs(sample) <= _MODEST:
-            return self._r.builder.index_parameter(name, low, _MODEST, sample)
-        return self._r.builder.index_parameter(
-            name, INT64_MIN if low < 0 else low, INT64_MAX, sample
-        )
+    def _function(self, source: _core.Source, sample: types.FunctionType) -> types.FunctionType:
+        """The sample stands for any function with its code, since all else in it is an input."""
+        step = self._distinguish(source, sample, "function", sample.__code__)
+        self._distinct[id(sample)] = step, sample
+        self._holders[id(sample)] = step
+        self._hold(("globals", step), sample.__globals__)
+        for position, cell in enumerate(sample.__closure__ or ()):
+            self._hold(("closure", step, position), cell)
+        defaults = "attribute", step, "__kwdefaults__"
+        if sample.__kwdefaults__:
+            self._hold(defaults, sample.__kwdefaults__)
+        elif sample.__code__.co_kwonlyargcount:
+            self._step(defaults, sample.__kwdefaults__, "same", sample.__kwdefaults__)
+        self._stands_for(step, sample)
+        return sample
 
-    def _adopt_array(self, sample: Any, name: str) -> tuple[Any, _core.Pattern]:
-        _require_plain(sample, name)
-        builder = self._r.builder
-        extents = [
-            self._index(f"{name}.shape[{axis}]", extent, 0)
-            for axis, extent in enumerate(sample.shape)
-        ]
-        steps = [stride // sample.itemsize for stride in sample.strides]
-        passed = [
-            builder.index_parameter(f"{name}.strides[{axis}]", INT64_MIN, INT64_MAX, step)
-            for axis, step in enumerate(steps)
-        ]
-        shape = []
-        for axis, (symbol, extent) in enumerate(zip(extents, sample.shape, strict=True)):
-            if self._policy.fixes(f"{name}.{axis}", extent):
-                self.small_extents[f"{name}.{axis}"] = extent
-                builder.require(equal(symbol, extent))
-                shape.append(Expr(extent))
-            else:
-                builder.require(less(1, symbol))
-                shape.append(symbol)
-        strides, overlaps = self._strides(sample, shape, passed, steps)
-        view = builder.array_parameter(name, sample.dtype.name, shape, strides, 2 * sample.ndim)
-        array = Array(view, sample.flags.writeable)
-        self.arrays.append(ArrayInput(name, sample, array, passed, overlaps))
-        return array, ("array", sample.dtype.name, sample.ndim, sample.flags.writeable)
-
-    def _strides(
-        self, sample: Any, shape: list[Expr], passed: list[Expr], steps: list[int]
-    ) -> tuple[list[Expr], bool]:
-        """Requires what the code relies on: which axes are dense, and the order of the others."""
-        require = self._r.builder.require
-        strides = [Expr(0)] * sample.ndim
-        moving = [axis for axis in range(sample.ndim) if sample.shape[axis] > 1]
-        if sample.size == 0:
-            return dense_strides(shape, tuple(range(sample.ndim))), False
-        dense, dense_step = Expr(1), 1  # what the next stride would be with no gap
-        span, span_step, previous, overlaps = Expr(0), 0, Expr(0), False
-        for axis in sorted(reversed(moving), key=lambda axis: abs(steps[axis])):
-            step, sign = steps[axis], -1 if steps[axis] < 0 else 1
-            if step == 0 or abs(step) == dense_step:
-                strides[axis] = dense * sign if step else Expr(0)
-                require(equal(passed[axis], strides[axis]))
-            else:
-                strides[axis] = passed[axis]
-                require(less(0, passed[axis] * sign))
-                require(~less(passed[axis] * sign, previous))
-            size = strides[axis] * sign
-            if abs(step) <= span_step:
-                overlaps = True
-            elif abs(step) != dense_step:
-                require(less(span, size))
-            if step:
-                dense, dense_step = size * shape[axis], abs(step) * sample.shape[axis]
-                span += size * (shape[axis] - 1)
-                span_step += abs(step) * (sample.shape[axis] - 1)
-                previous = size
-        return strides, overlaps
+    def _distinguish(self, source: _core.Source, sample: Any, tag: str, common: Any) -> int:
+        """A step whose object is none of those that look like it, so that `is` can be decided."""
+        peers = self._peers.setdefault(id(common), [])
+        peers.append(self._step(source, sample, tag, common, tuple(peers)))
+        return peers[-1]
 
 
-def _require_plain(array: Any, name: str) -> None:
-    if type(array) is not np.ndarray:
-        raise Refusal(
-            f"`{name}` is a {type(array).__name__}, whose operations differ from a plain array's; "
-            "pass np.asarray() of it if that is what you mean"
-        )
-    if array.dtype.name not in NUMPY_TYPES:
-        raise Refusal(f"`{name}` has the dtype {array.dtype}, which is not supported")
-    pairs = zip(array.shape, array.strides, strict=True)
-    is_even = all(extent <= 1 or stride % array.itemsize == 0 for extent, stride in pairs)
-    if not (array.dtype.isnative and array.flags.aligned and is_even):
-        raise Refusal(
-            f"`{name}` is unaligned or not in this machine's byte order; pass "
-            f"`{name}.astype({name}.dtype.newbyteorder('='))`"
-        )
+def _stands_for_itself(value: Any) -> bool:
+    kind = type(value)
+    if kind in (*_LITERALS, range) or issubclass(kind, _UNCHANGING):
+        return True
+    if issubclass(kind, enum.Enum):
+        return is_plain_enum(value) or not issubclass(kind, _BUILT_IN)
+    if kind is slice:
+        return _is_constant((value.start, value.stop, value.step))
+    if kind is frozenset:
+        return all(map(_is_constant, value))
+    if primitive_for(value) or _library.implementation_of(value) is not None:
+        return True
+    if kind is types.BuiltinFunctionType:
+        return isinstance(value.__self__, (types.ModuleType, types.NoneType))
+    if kind is types.FunctionType:
+        return not is_readable(value)
+    return any(value is trick for trick in _INDEX_TRICKS)
 
 
-def _fetch(source: _core.Source) -> Any:
-    match source:
-        case ("item", mapping, key):
-            return mapping.get(key, ABSENT)
-        case ("attribute", owner, name):
-            return getattr(owner, name, ABSENT)
-    try:
-        return source[1].cell_contents
-    except ValueError:
-        return ABSENT
+def _is_constant(value: Any, depth: int = 0) -> bool:
+    kind = type(value)
+    if kind is tuple:
+        return depth <= MAX_NESTING and all(_is_constant(item, depth + 1) for item in value)
+    is_plain = kind in _LITERALS or kind in NUMBER_DTYPES or issubclass(kind, (type, np.dtype))
+    return is_plain or is_plain_enum(value)
 
 
-def _is_constant_tuple(value: Any) -> bool:
-    def is_constant(item: Any) -> bool:
-        plain = (str, types.NoneType, type, types.FunctionType, np.dtype)
-        return is_number(item) or isinstance(item, plain) or _is_constant_tuple(item)
-
-    return type(value) is tuple and all(map(is_constant, value))
+def _summary(constant: Any) -> Any:
+    """Something that can be printed, which an int of thousands of digits cannot."""
+    if type(constant) is tuple:
+        return tuple(map(_summary, constant))
+    return hash(constant) if type(constant) is int and constant.bit_length() > 64 else constant

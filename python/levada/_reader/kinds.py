@@ -19,7 +19,9 @@ from levada._reader.values import (
     Closure,
     Dict,
     Fixed,
+    Foreign,
     Growable,
+    Instance,
     List,
     Method,
     Mutable,
@@ -164,7 +166,7 @@ def is_visible(value: Any, horizon: Horizon) -> bool:
             defaults = tuple(value.defaults.values())
             is_old = horizon.sees_closures or value.parent.serial < horizon.serial
             return is_old and is_visible(defaults, horizon)
-    return is_known(value) or isinstance(value, (Unbound, Unusable))
+    return is_known(value) or isinstance(value, (Unbound, Unusable, Instance, Foreign))
 
 
 def matching(r: Reader, kind: Kind, value: Any) -> int | None:

@@ -21,6 +21,7 @@ from levada._reader.values import (
     Boxed,
     Deferred,
     Dict,
+    Instance,
     List,
     Mutable,
     Range,
@@ -29,6 +30,7 @@ from levada._reader.values import (
     equal,
     is_known,
     is_number,
+    is_plain_enum,
     is_python_number,
     less,
     number,
@@ -72,7 +74,11 @@ def _is_constant(value: Any) -> bool:
     """Whether operators on it can neither change nor see anything that changes."""
     if isinstance(value, tuple):
         return all(map(_is_constant, value))
-    return isinstance(value, _PLAIN_CONSTANTS) or (is_number(value) and is_known(value))
+    return (
+        isinstance(value, _PLAIN_CONSTANTS)
+        or is_plain_enum(value)
+        or (is_number(value) and is_known(value))
+    )
 
 
 def apply(r: Reader, name: str, *operands: Any) -> Any:
@@ -214,6 +220,8 @@ def is_same(r: Reader, left: Any, right: Any) -> Any:
     """`left is right`."""
 
     def decide(a: Any, b: Any) -> Any:
+        if a is None or b is None or isinstance(a, Instance) and isinstance(b, Instance):
+            return a is b
         if type_of(a) is not type_of(b):
             return False
         if type_of(a) in (bool, np.bool_):

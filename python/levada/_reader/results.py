@@ -2,18 +2,12 @@
 
 from __future__ import annotations
 
-import builtins
-import ctypes
 import functools
-import threading
 from collections.abc import Callable, Iterator
-from typing import Any, ClassVar, NoReturn
+from typing import Any, NoReturn
 
-import numpy as np
-
-from levada import _core
+from levada import _core, _outcomes
 from levada._core import PathEnded, Refusal, Value, View
-from levada._errors import CompileError, at_line
 from levada._reader import calls, containers, flow, numbers
 from levada._reader.context import Reader
 from levada._reader.kinds import Kind, Number, Record, Same
@@ -37,22 +31,15 @@ from levada._reader.values import (
 
 _MAX_FAILURE_VALUES = 16
 
-RAISED_IN_CALLBACK = "raised in a callback"
-raised_in_callback: dict[int, BaseException] = {}  # by thread
-
 Operands = list[Value | View]
 
 
 class Outcomes:
-    KNOWN_ERRORS: ClassVar[dict[str, type[BaseException]]] = {
-        name: kind
-        for name, kind in vars(builtins).items()
-        if isinstance(kind, type) and issubclass(kind, BaseException)
-    } | {"AxisError": np.exceptions.AxisError, "CompileError": CompileError}
+    KNOWN_ERRORS = _outcomes.KNOWN_ERRORS
 
     def __init__(self) -> None:
         self.forms: list[_core.Form] = []
-        self._raised: dict[str, _core.Form] = {}
+        self.raised: dict[str, _core.Form] = {}
 
     def jump(self, r: Reader, value: Any) -> NoReturn:
         """Returns from the entry function."""
@@ -69,7 +56,9 @@ class Outcomes:
         if not issubclass(type_of(error), BaseException):
             r.fail(TypeError, "exceptions must derive from BaseException")
         if type_of(error) is Refusal:  # Levada's own library declines
-            raise Refusal(build(form_of(r, error.arguments[0], []), iter(())))
+            raise Refusal(
+                _outcomes.build(form_of(r, error.arguments[0], []), iter(()), r.inputs.samples)
+            )
         operands: Operands = []
         form = form_of(r, error, operands)
         values = [operand for operand in operands if isinstance(operand, Value)]
@@ -78,29 +67,23 @@ class Outcomes:
                 f"an exception can carry at most {_MAX_FAILURE_VALUES} numbers out of compiled "
                 "code, and no array"
             )
-        kind = f"{type_of(error).__name__}#{len(self._raised)}"
-        self._raised[kind] = form
+        kind = f"{type_of(error).__name__}#{len(self.raised)}"
+        self.raised[kind] = form
         r.builder.emit_raise(kind, "", values)
         raise PathEnded
 
-    def make_error(
-        self, kind: str, message: str, values: tuple[Any, ...], file: str, line: int
-    ) -> BaseException:
-        if kind in self._raised:
-            return at_line(build(self._raised[kind], iter(values)), file, line)
-        if kind == RAISED_IN_CALLBACK:
-            return at_line(raised_in_callback.pop(threading.get_ident()), file, line)
-        if kind == "CompileError":
-            return CompileError(message, file, line)
-        for value in values:
-            message = message.replace("{}", str(value), 1)
-        return at_line(self.KNOWN_ERRORS[kind](message), file, line)
 
+def form_of(r: Reader, value: Any, operands: Operands, *, is_final: bool = True) -> _core.Form:
+    """Only a form that `is_final`, being built when the run has ended, can name the inputs."""
 
-def form_of(r: Reader, value: Any, operands: Operands) -> _core.Form:
     def forms(*items: Any) -> list[_core.Form]:
-        return [form_of(r, item, operands) for item in items]
+        return [form_of(r, item, operands, is_final=is_final) for item in items]
 
+    if (step := r.inputs.origin(value)) is not None:
+        if is_final:
+            return "found", step
+        if not isinstance(value, (List, Dict)):
+            raise Refusal(f"a '{type_name(value)}' cannot be handed to Python here")
     match value:
         case Scalar():
             operands.append(value.value)
@@ -142,35 +125,6 @@ def form_of(r: Reader, value: Any, operands: Operands) -> _core.Form:
     if not is_known(value):
         raise Refusal(f"a '{type_name(value)}' made in compiled code cannot leave it")
     return "same", value
-
-
-def build(form: _core.Form, values: Iterator[Any]) -> Any:
-    """What the dispatcher does for results, for what comes with a failure or a callback."""
-    match form:
-        case ("array", dtype, rank, *_):
-            address, *layout = (next(values) for _ in range(1 + 2 * rank))
-            return array_at(address, dtype, tuple(layout[:rank]), tuple(layout[rank:]))
-        case ("scalar", kind):
-            return kind(next(values))
-        case ("tuple" | "list" as kind, items):
-            return getattr(builtins, kind)([build(item, values) for item in items])
-        case ("call", function, items):
-            return function(*[build(item, values) for item in items])
-        case ("choice", items):
-            chosen = next(values)
-            return [build(item, values) for item in items][chosen]
-    return form[1]
-
-
-def array_at(
-    address: int | None, dtype: str, shape: tuple[int, ...], strides: tuple[int, ...]
-) -> Any:
-    """A view of memory that someone else keeps alive. Strides count elements."""
-    size = np.dtype(dtype).itemsize
-    if not address:  # the unused array among a union's options
-        return np.empty((0,) * len(shape), dtype)
-    first = np.frombuffer(memoryview((ctypes.c_char * size).from_address(address)), dtype)
-    return np.lib.stride_tricks.as_strided(first, shape, [stride * size for stride in strides])
 
 
 def _list_from_columns(element: Kind, length: int, *columns: Any) -> list[Any]:

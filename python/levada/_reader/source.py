@@ -5,13 +5,26 @@ import __future__
 import ast
 import functools
 import linecache
+import sys
 import types
 import warnings
 from collections.abc import Iterator
+from typing import Any
 
 from levada._core import Refusal
 
 FunctionNode = ast.FunctionDef | ast.Lambda
+_FOREIGN_PACKAGES = frozenset(["numpy", "scipy", *sys.stdlib_module_names])
+
+
+def is_readable(function: Any) -> bool:
+    """Whether `function` is written in Python, and not by NumPy, SciPy or Python's makers."""
+    if not isinstance(function, types.FunctionType):
+        return False
+    package = str(function.__globals__.get("__name__")).partition(".")[0]
+    file = function.__code__.co_filename
+    is_installed = file.startswith((sys.base_prefix, sys.prefix, "<frozen")) or "-packages" in file
+    return not (package in _FOREIGN_PACKAGES and is_installed)
 
 
 def syntax_of(function: types.FunctionType, *, trusted: bool) -> FunctionNode:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import ast
 import dataclasses
+import enum
 import types
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -15,7 +16,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from levada import _core
-from levada._core import Expr, Value, View
+from levada._core import Expr, Refusal, Value, View
+from levada._sources import UNBOUND as UNBOUND
+from levada._sources import Unbound as Unbound
 
 if TYPE_CHECKING:
     from levada._reader.boxes import Group
@@ -24,6 +27,7 @@ if TYPE_CHECKING:
 
 INT64_MIN, INT64_MAX = -(2**63), 2**63 - 1
 TRUE, FALSE = _core.literal(True, "bool"), _core.literal(False, "bool")
+_HARMLESS = ("__new__", "__init__", "__repr__", "__str__")
 
 PYTHON_NUMBERS: dict[type, str] = {
     bool: "bool",
@@ -158,11 +162,32 @@ class Unusable:
     cause: str
 
 
-class Unbound:
-    """The value of a variable that has none."""
+@dataclasses.dataclass(frozen=True, eq=False)
+class Instance:
+    """An object from outside. Later calls may bring any other of its type."""
+
+    type: type
+    name: str
+    step: int
+    sample: Any  # the object in the call at hand
 
 
-UNBOUND = Unbound()
+@dataclasses.dataclass(frozen=True, eq=False)
+class Foreign:
+    """An input that can only be handed on, or returned. Even to ask for its type is refused."""
+
+    cause: str
+
+
+def is_plain_enum(value: Any) -> bool:
+    """Whether `value` is a member of an enum whose operators are all Python's own."""
+    return issubclass(type(value), enum.Enum) and not any(
+        name.startswith("__") and name not in _HARMLESS and isinstance(member, types.FunctionType)
+        for kind in type(value).__mro__
+        if kind.__module__ != "enum"
+        for name, member in vars(kind).items()
+        if getattr(member, "__module__", None) != "enum"
+    )
 
 
 def is_number(value: Any) -> bool:
@@ -179,8 +204,10 @@ def is_integral(value: Any) -> bool:
 
 
 def type_of(value: Any) -> type:
-    if isinstance(value, (Scalar, Deferred)):
+    if isinstance(value, (Scalar, Deferred, Instance)):
         return value.type
+    if isinstance(value, Foreign):
+        raise Refusal(value.cause)
     kind = type(value)
     is_stand_in = isinstance(value, tuple) and kind.__module__.startswith("levada.")
     return getattr(kind, "stands_for", kind) if is_stand_in else _STANDS_FOR.get(kind, kind)
@@ -197,7 +224,7 @@ def is_known(value: Any) -> bool:
         return all(map(is_known, value))
     if isinstance(value, slice):
         return is_known((value.start, value.stop, value.step))
-    return not type(value).__module__.startswith("levada._reader")
+    return value is not UNBOUND and not type(value).__module__.startswith("levada._reader")
 
 
 def options_of(value: Any) -> tuple[tuple[Value, Any], ...]:

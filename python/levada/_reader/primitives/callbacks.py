@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from levada import _core
+from levada import _core, _outcomes
 from levada._core import Value
 from levada._library import intrinsics
 from levada._reader import results
@@ -22,7 +22,7 @@ from levada._reader.values import Deferred
 @primitive(intrinsics.in_python, takes_unions=True)
 def in_python(r: Reader, function: Callable[..., Any], /, *args: Any) -> None:
     operands: results.Operands = []
-    form = results.form_of(r, Deferred(function, args, type(None)), operands)
+    form = results.form_of(r, Deferred(function, args, type(None)), operands, is_final=False)
     pointers, dtypes = [], []
     for operand in operands:
         is_number = isinstance(operand, Value)
@@ -41,7 +41,7 @@ def in_python(r: Reader, function: Callable[..., Any], /, *args: Any) -> None:
     r.builder.routine(
         f"Python's {function.__name__.strip('_')}", address, pointers, written, succeeded, True
     )
-    r.builder.check(r.builder.let(succeeded.load()), results.RAISED_IN_CALLBACK, "")
+    r.builder.check(r.builder.let(succeeded.load()), _outcomes.RAISED_IN_CALLBACK, "")
 
 
 def _in_memory(r: Reader, value: Value) -> _core.View:
@@ -53,12 +53,12 @@ def _in_memory(r: Reader, value: Value) -> _core.View:
 def _run(form: _core.Form, dtypes: list[str | None], *addresses: int) -> bool:
     def values() -> Iterator[Any]:
         for dtype, address in zip(dtypes, addresses, strict=True):
-            yield results.array_at(address, dtype, (), ()).item() if dtype else address
+            yield _outcomes.array_at(address, dtype, (), ()).item() if dtype else address
 
     try:
-        results.build(form, values())
+        _outcomes.build(form, values(), ())
     except BaseException as error:
-        results.raised_in_callback[threading.get_ident()] = error
+        _outcomes.raised_in_callback[threading.get_ident()] = error
         return False
     return True
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from levada import _core
+from levada import _core, _outcomes
 from levada._core import Expr, Refusal
 from levada._library import intrinsics, sequences
 from levada._reader import (
@@ -204,11 +204,7 @@ def _str(r: Reader, value: Any, /) -> Any:
 
 @primitive(str.format, takes_unions=True)
 def _format(r: Reader, form: Any, /, *args: Any, **kwargs: Any) -> Any:
-    def fill(text: str, *values: Any) -> str:
-        return text.format(
-            *values[: len(args)], **dict(zip(kwargs, values[len(args) :], strict=True))
-        )
-
+    fill = functools.partial(_outcomes.call_with_names, str.format, tuple(kwargs))
     return expressions.text(fill, form, *args, *kwargs.values())
 
 

@@ -1,0 +1,20 @@
+"""What a variant is made of, besides its machine code."""
+
+import functools
+from typing import NamedTuple
+
+from levada import _core
+from levada._history import Fixed
+from levada._outcomes import make_error
+
+
+class Recipe(NamedTuple):
+    steps: "list[tuple[_core.Source, _core.Pattern]]"
+    apart: list[tuple[int, int]]
+    forms: "list[_core.Form]"
+    raised: "dict[str, _core.Form]"
+    fixed: Fixed
+
+    def variant(self, executable: _core.Executable) -> _core.Variant:
+        on_failure = functools.partial(make_error, self.raised)
+        return _core.Variant(executable, self.steps, self.apart, self.forms, on_failure)
