@@ -271,6 +271,9 @@ def runtime_routine(name: str) -> int:
 @final
 class Executable: ...
 
+def find_loop(ufunc: object, index: int, calls_lapack: bool) -> int:
+    """What `levada_run_loop` takes for the loop of `ufunc.types[index]`; 0 if it cannot run it."""
+
 def live_buffers() -> int:
     """How many of the runtime's buffers are held, by running code or by returned arrays."""
 

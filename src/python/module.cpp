@@ -37,4 +37,5 @@ NB_MODULE(_core, module) {
   bind_array(module);
   bind_routines(module);
   bind_calls(module);
+  bind_ufunc_loops(module);
 }

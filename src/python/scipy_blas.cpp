@@ -42,7 +42,7 @@ runtime::Blas load() {
     blas.gemm[type] = reinterpret_cast<runtime::Blas::Gemm*>(routine(prefixes[type] + "gemm"));
     blas.gemv[type] = reinterpret_cast<runtime::Blas::Gemv*>(routine(prefixes[type] + "gemv"));
   }
-  runtime::find_thread_controls(blas);
+  runtime::find_thread_controls(blas, routine("dgemm"));
   return blas;
 }
 

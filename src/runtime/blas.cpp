@@ -1,8 +1,8 @@
 #include "runtime/blas.hpp"
 
+#include <map>
 #include <string>
 
-#include "runtime/abi.h"
 #include "runtime/fork.hpp"
 #include "runtime/symbols.hpp"
 
@@ -11,8 +11,13 @@ namespace {
 
 std::mutex hold_mutex;
 [[maybe_unused]] const bool fork_safe = hold_across_fork<hold_mutex>();
-int holders;
-int threads_before_hold;
+
+struct Hold {
+  int holders;
+  int threads_before;
+};
+// By the library's setter. Never destroyed, since a daemon thread may still be in a call at exit.
+auto& holds = *new std::map<void (*)(int), Hold>;
 
 bool find_controls(void* library, const std::string& getter, const std::string& setter,
                    Blas& blas) {
@@ -22,9 +27,9 @@ bool find_controls(void* library, const std::string& getter, const std::string& 
 
 }  // namespace
 
-void find_thread_controls(Blas& blas) {
+void find_thread_controls(Blas& blas, void* function) {
   // NumPy and SciPy each bundle an OpenBLAS, so a search of the whole process may find the other.
-  void* library = library_of(blas.gemm[LEVADA_FLOAT64]);
+  void* library = library_of(function);
   if (library == nullptr) return;
   for (const std::string prefix : {"scipy_openblas_", "openblas_"}) {
     for (const std::string suffix : {"", "64_", "_64"}) {
@@ -46,15 +51,17 @@ void find_thread_controls(Blas& blas) {
 SingleThreadedBlas::SingleThreadedBlas(const Blas& blas) : blas_(blas) {
   if (blas_.set_threads == nullptr) return;
   const std::lock_guard lock(hold_mutex);
-  if (holders++ > 0) return;
-  threads_before_hold = blas_.get_threads();
-  if (threads_before_hold != 1) blas_.set_threads(1);
+  Hold& hold = holds[blas_.set_threads];
+  if (hold.holders++ > 0) return;
+  hold.threads_before = blas_.get_threads();
+  if (hold.threads_before != 1) blas_.set_threads(1);
 }
 
 SingleThreadedBlas::~SingleThreadedBlas() {
   if (blas_.set_threads == nullptr) return;
   const std::lock_guard lock(hold_mutex);
-  if (--holders == 0 && threads_before_hold != 1) blas_.set_threads(threads_before_hold);
+  Hold& hold = holds[blas_.set_threads];
+  if (--hold.holders == 0 && hold.threads_before != 1) blas_.set_threads(hold.threads_before);
 }
 
 }  // namespace levada::runtime

@@ -24,10 +24,10 @@ struct Blas {
   long largest_size = std::numeric_limits<int>::max();
 };
 
-/// Fills in `get_threads` and `set_threads` from the library behind `gemm`.
-void find_thread_controls(Blas& blas);
+/// Fills in `get_threads` and `set_threads` from the BLAS that the library with `function` uses.
+void find_thread_controls(Blas& blas, void* function);
 
-/// Holds the process's BLAS to one thread for as long as any of these exists.
+/// Holds a BLAS to one thread for as long as any of these exists.
 class SingleThreadedBlas {
  public:
   explicit SingleThreadedBlas(const Blas& blas);

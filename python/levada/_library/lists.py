@@ -108,8 +108,9 @@ def _count(items: Any, wanted: Any, /) -> int:
 
 @implements(list.index, tuple.index)
 def _index(items: Any, wanted: Any, start: Any = None, stop: Any = None, /) -> int:
-    for position in _positions(items, slice(start, stop)):
-        if items[position] == wanted:
+    first, end, _ = slice(start, stop).indices(len(items))
+    for position, item in enumerate(items):  # unrolled for a tuple, so constants give a constant
+        if first <= position < end and item == wanted:
             return position
     raise ValueError("the item is not in the sequence")
 

@@ -47,6 +47,10 @@ def _exported_symbol(member: str) -> int:
     return ctypes.cast(function, ctypes.c_void_p).value or 0
 
 
+def address(name: str) -> np.uint64:
+    return ADDRESSES[name]
+
+
 def call(
     name: str,
     *arguments: Any,

@@ -47,6 +47,8 @@ def call(
     if found := function if isinstance(function, Primitive) else primitive_for(function):
         return _call_primitive(r, function, found, args, kwargs)
     if (written := _library.implementation_of(function)) is not None:
+        if isinstance(written, functools.partial):  # one implementation for a family
+            args, written = [*written.args, *args], written.func
         return _call_inlined(r, written, args, kwargs, stands_for=function)
     if isinstance(function, Closure) or is_readable(function):
         return _call_inlined(r, function, args, kwargs)

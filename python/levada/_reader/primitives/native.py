@@ -13,6 +13,12 @@ from levada._reader.registry import primitive
 from levada._reader.values import Array, numpy_result
 
 
+@primitive(native.address)
+def address_of(r: Reader, name: str) -> Any:
+    native.ADDRESSES[name]  # found now, so that each call need only look it up
+    return r.find_input(("item", native.ADDRESSES, name), name)
+
+
 @primitive(native.call)
 def call(
     r: Reader,
@@ -22,8 +28,7 @@ def call(
     returns: Any = None,
     observable: bool = False,
 ) -> Any:
-    native.ADDRESSES[name]  # found now, so that each call need only look it up
-    address = r.find_input(("item", native.ADDRESSES, name), name).value
+    address = address_of(r, name).value
     operands = [a.view if isinstance(a, Array) else numbers.to_value(r, a) for a in arguments]
     result = None if returns is None else r.builder.variable(np.dtype(returns).name)
     r.builder.routine(name, address, operands, writes, result, observable)
