@@ -3,6 +3,7 @@
 import ast
 import inspect
 import types
+from typing import Any
 
 
 def parameter_names(code: types.CodeType) -> tuple[str, ...]:
@@ -36,3 +37,13 @@ def make_binder(function: types.FunctionType) -> types.FunctionType:
     binder: types.FunctionType = eval(compile(tree, "<binder>", "eval"), {})
     binder.__qualname__ = function.__qualname__
     return binder
+
+
+def unbind(
+    code: types.CodeType, arguments: tuple[Any, ...]
+) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    """The `args` and `kwargs` of a call for which the binder returns `arguments`."""
+    count, end = code.co_argcount, code.co_argcount + code.co_kwonlyargcount
+    args = arguments[:count] + (arguments[end] if code.co_flags & inspect.CO_VARARGS else ())
+    kwargs = dict(zip(code.co_varnames[count:end], arguments[count:end], strict=True))
+    return args, kwargs | arguments[-1] if code.co_flags & inspect.CO_VARKEYWORDS else kwargs

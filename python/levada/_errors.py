@@ -2,6 +2,13 @@
 
 import linecache
 import types
+from collections.abc import Iterable
+from typing import Self
+
+TRAPPED = (
+    "np.errstate or np.seterr asks to raise, call, print or log on a floating-point error, which "
+    "compiled code does not detect"
+)
 
 
 class CompileError(Exception):
@@ -15,6 +22,12 @@ class CompileError(Exception):
         self.file = file
         self.line = line
         self.source = linecache.getline(file, line).strip() if file and line else ""
+        # The lines that the reader came through, outermost first. Empty unless the reader refused.
+        self._stack: tuple[tuple[str, int], ...] = ()
+
+    def _through(self, callers: Iterable[tuple[str, int]]) -> Self:
+        self._stack = (*callers, (self.file or "", self.line or 0))
+        return self
 
     def __str__(self) -> str:
         place = f"{self.file}:{self.line}: " if self.file else ""

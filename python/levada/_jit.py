@@ -1,6 +1,8 @@
 """The decorator, and the function object that it returns."""
 
+import contextvars
 import functools
+import inspect
 import os
 import sys
 import threading
@@ -10,20 +12,20 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, overload
 
 from levada import _core
-from levada._errors import CompileError
-from levada._options import Options, resolve
+from levada._binding import make_binder, unbind
+from levada._errors import TRAPPED, CompileError
+from levada._options import Options, is_disabled, resolve
 from levada._program import Program
 
 if TYPE_CHECKING:
+    from levada._fallback.memory import Fallback, Split
     from levada._specialize import Specializer
 
 _DECLINED = object()
-_VARIADIC = 0x04 | 0x08  # inspect.CO_VARARGS and CO_VARKEYWORDS, without importing inspect
-_TRAPPED = (
-    "np.errstate or np.seterr asks to raise, call, print or log on a floating-point error, which "
-    "compiled code does not detect"
-)
+_VARIADIC = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
 _every_function: "weakref.WeakSet[JitFunction]" = weakref.WeakSet()
+# While `verify` runs the plain function, the jitted functions that it calls are plain too.
+is_reference_run = contextvars.ContextVar("is_reference_run", default=False)
 
 
 class JitFunction(_core.Dispatcher):
@@ -39,6 +41,7 @@ class JitFunction(_core.Dispatcher):
         functools.update_wrapper(self, function)
         self.py_func = function
         self._options = options
+        self._memory: Fallback | None = None
         self._lock = threading.RLock()
         _every_function.add(self)
 
@@ -62,7 +65,7 @@ class JitFunction(_core.Dispatcher):
             found = getattr(found, name, None)
         if found is self:
             return self.__qualname__
-        return JitFunction, (self.py_func, self._options)
+        return _make, (self.py_func, self._options)
 
     @functools.cached_property
     def _specializer(self) -> "Specializer":
@@ -72,8 +75,6 @@ class JitFunction(_core.Dispatcher):
 
     @functools.cached_property
     def _binder(self) -> Any:
-        from levada._binding import make_binder
-
         return make_binder(self.py_func)
 
     def _bind(self, /, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
@@ -84,18 +85,92 @@ class JitFunction(_core.Dispatcher):
         return arguments
 
     def _miss(self, arguments: tuple[Any, ...]) -> Any:
+        if self._memory and (refused := self._fallback.recall(arguments)):
+            return self._in_python(refused.function_for(self.py_func), arguments)
         seen = self._specializer.count
         # A variant that another thread has just added may serve, so try again before compiling.
         while (result := self._run(arguments, _DECLINED)) is _DECLINED:
             with self._lock:
-                if self._specializer.count == seen:
-                    self._add(self._specializer.variant(arguments))
+                is_needed = self._specializer.count == seen
+                error = self._refusal_of(self._compile, arguments) if is_needed else None
                 seen = self._specializer.count
+            if error:  # with no lock held, and no exception being handled
+                return self._refused(arguments, error)
         return result
 
+    def _compile(self, arguments: tuple[Any, ...]) -> None:
+        self._add(self._specializer.variant(arguments))
+
+    def _refusal_of(
+        self, action: Callable[[tuple[Any, ...]], object], arguments: tuple[Any, ...]
+    ) -> CompileError | None:
+        try:
+            action(arguments)
+        except (CompileError, OverflowError) as error:
+            if self._options.fallback == "none":
+                raise
+            if isinstance(error, CompileError):
+                return error.with_traceback(None)
+            return self._error(str(error))._through(())  # an int that is too large for a parameter
+        return None
+
+    def _refused(self, arguments: tuple[Any, ...], error: CompileError) -> Any:
+        refused = self._fallback.remember(arguments, error)
+        return self._in_python(refused.function_for(self.py_func), arguments)
+
     def _trapped(self, arguments: tuple[Any, ...]) -> Any:
+        if not is_reference_run.get():
+            if self._options.fallback == "none":
+                raise self._error(TRAPPED)
+            code = self.py_func.__code__
+            self._fallback.warn_of_traps(code, code.co_firstlineno)
+        return self._in_python(self.py_func, arguments)
+
+    def _split(self, /, *args: Any, **kwargs: Any) -> "Split | None":
+        """What a call leaves to Python and what it compiles; None if it compiles as a whole.
+
+        Nothing is run, so refusals after the first are known only if an earlier call met them.
+        """
+        arguments = self._bind(*args, **kwargs)
+        refused = self._fallback.recall(arguments)
+        if not refused and (error := self._refusal_of(self._specializer.optimized, arguments)):
+            refused = self._fallback.foresee(error)
+        return self._fallback.describe(refused) if refused else None
+
+    @property
+    def _fallback(self) -> "Fallback":
+        if self._memory is None or self._memory.code is not self.py_func.__code__:
+            from levada._fallback.memory import Fallback
+
+            self._memory = Fallback(self.py_func, self._options)
+        return self._memory
+
+    def _in_python(self, function: types.FunctionType, arguments: tuple[Any, ...]) -> Any:
+        args, kwargs = unbind(function.__code__, arguments)
+        return function(*args, **kwargs)
+
+    def _error(self, cause: str) -> CompileError:
         code = self.py_func.__code__
-        raise CompileError(_TRAPPED, code.co_filename, code.co_firstlineno)
+        return CompileError(cause, code.co_filename, code.co_firstlineno)
+
+
+class _Disabled(JitFunction):
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self.py_func(*args, **kwargs)
+
+
+class _Verified(JitFunction):
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        from levada._verify import call_and_verify
+
+        if is_reference_run.get():
+            return self.py_func(*args, **kwargs)
+        return call_and_verify(self.py_func, super().__call__, self._bind(*args, **kwargs))
+
+
+def _make(function: types.FunctionType, options: Options) -> JitFunction:
+    kind = _Disabled if is_disabled() else _Verified if options.verify else JitFunction
+    return kind(function, options)
 
 
 def _renew_locks() -> None:
@@ -154,6 +229,6 @@ def jit(
             function = function.py_func
         if not isinstance(function, types.FunctionType):
             raise CompileError(f"levada.jit takes a function written in Python, not {function!r}")
-        return JitFunction(function, options)
+        return _make(function, options)
 
     return decorate if f is None else decorate(f)

@@ -51,7 +51,12 @@ def call(
             args, written = [*written.args, *args], written.func
         return _call_inlined(r, written, args, kwargs, stands_for=function)
     if isinstance(function, Closure) or is_readable(function):
-        return _call_inlined(r, function, args, kwargs)
+        place = r.place
+        try:
+            return _call_inlined(r, function, args, kwargs)
+        except Refusal as refusal:
+            vars(refusal).setdefault("callers", []).insert(0, place)
+            raise
     return _call_object(r, function, args, kwargs)
 
 

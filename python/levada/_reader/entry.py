@@ -58,12 +58,13 @@ def _read_once(
         _read_body(r, function)
         apart = _finish(r)
     except Refusal as refusal:
-        raise CompileError(str(refusal), *r.place) from None
+        callers = getattr(refusal, "callers", ())
+        raise CompileError(str(refusal), *r.place)._through(callers) from None
     except RecursionError:
         cause = (
             f"the code nests too deeply for Python's recursion limit of {sys.getrecursionlimit()}"
         )
-        raise CompileError(cause, *r.place) from None
+        raise CompileError(cause, *r.place)._through(()) from None
     inputs, outcomes = r.inputs, r.outcomes
     recipe = Recipe(inputs.steps, apart, outcomes.forms, outcomes.raised, inputs.fixed)
     return Reading(r.program, recipe, inputs.samples)

@@ -16,7 +16,9 @@ from levada._reader import (
     flow,
     iteration,
     operators,
+    outputs,
     scopes,
+    source,
     statements,
     subscripts,
     variables,
@@ -57,6 +59,8 @@ def evaluate(r: Reader, node: ast.expr) -> Any:
             return subscripts.get(r, evaluate(r, value), evaluate(r, index))
         case ast.Slice(lower, upper, step):
             return slice(*(part and evaluate(r, part) for part in (lower, upper, step)))
+        case source.Outputs():
+            return outputs.evaluate(r, node)
         case ast.Tuple(items):
             return tuple(_items(r, items))
         case ast.List(items):

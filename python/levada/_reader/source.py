@@ -3,8 +3,11 @@
 import __future__
 
 import ast
+import contextlib
+import contextvars
 import functools
 import linecache
+import os
 import sys
 import types
 import warnings
@@ -14,7 +17,27 @@ from typing import Any
 from levada._core import Refusal
 
 FunctionNode = ast.FunctionDef | ast.Lambda
+Definition = FunctionNode | ast.AsyncFunctionDef
+
+NO_VALUE = object()
+_LIBRARY_FOLDERS = (os.path.dirname(os.__file__) + os.sep, "<frozen ")
 _FOREIGN_PACKAGES = frozenset(["numpy", "scipy", *sys.stdlib_module_names])
+_stale_cells = contextvars.ContextVar("stale_cells", default=frozenset[str]())
+
+
+class Outputs(ast.Tuple):
+    """What a function made by `function_from` returns."""
+
+
+class Output(ast.Name):
+    """Among `Outputs`, a variable that gives `NO_VALUE` if it is unbound."""
+
+
+def is_installed(file: str) -> bool:
+    """Whether `file` belongs to Python's library or to an installed package."""
+    return file.startswith(_LIBRARY_FOLDERS) or any(
+        f"{os.sep}{kind}-packages{os.sep}" in file for kind in ("site", "dist")
+    )
 
 
 def is_readable(function: Any) -> bool:
@@ -22,32 +45,72 @@ def is_readable(function: Any) -> bool:
     if not isinstance(function, types.FunctionType):
         return False
     package = str(function.__globals__.get("__name__")).partition(".")[0]
-    file = function.__code__.co_filename
-    is_installed = file.startswith((sys.base_prefix, sys.prefix, "<frozen")) or "-packages" in file
-    return not (package in _FOREIGN_PACKAGES and is_installed)
+    return not (package in _FOREIGN_PACKAGES and is_installed(function.__code__.co_filename))
+
+
+def function_from(
+    node: ast.FunctionDef,
+    origin: types.CodeType,
+    namespace: dict[str, Any],
+    cells: frozenset[str],
+) -> types.FunctionType:
+    """A function for the reader, made of statements from `origin` that assign its `cells`."""
+    node.body.insert(0, ast.Expr(ast.Constant(" ".join(sorted(cells)))))  # to be in its code too
+    module = ast.fix_missing_locations(ast.Module([node], []))
+    with warnings.catch_warnings(action="ignore"):
+        unit = compile(module, origin.co_filename, "exec", dont_inherit=True)
+    (code,) = (inner for inner in unit.co_consts if isinstance(inner, types.CodeType))
+    function = types.FunctionType(code, namespace)
+    vars(function).update(_levada_syntax=node, _levada_cells=cells)
+    return function
+
+
+@contextlib.contextmanager
+def reading(function: types.FunctionType) -> Iterator[None]:
+    """For one made by `function_from`. The cells that it assigns get their values after it ends."""
+    token = _stale_cells.set(vars(function)["_levada_cells"])
+    try:
+        yield
+    finally:
+        _stale_cells.reset(token)
 
 
 def syntax_of(function: types.FunctionType, *, trusted: bool) -> FunctionNode:
     """The definition of `function`. Unless `trusted`, it must compile to the code that runs."""
-    code = function.__code__
+    if not trusted and (stale := _stale_cells.get().intersection(function.__code__.co_freevars)):
+        raise Refusal(
+            f"{function.__name__}() was defined in code that runs in Python, and reads "
+            f"`{min(stale)}`, which is assigned here; pass it as an argument"
+        )
+    node: Definition = vars(function).get("_levada_syntax") or definition_of(
+        function.__code__, function.__globals__, trusted=trusted
+    )
+    if isinstance(node, ast.AsyncFunctionDef):
+        raise Refusal("async functions are not supported")
+    return node
+
+
+def definition_of(
+    code: types.CodeType, namespace: dict[str, Any], *, trusted: bool = False
+) -> Definition:
     for _ in range(2):
-        text = "".join(linecache.getlines(code.co_filename, function.__globals__))
+        text = "".join(linecache.getlines(code.co_filename, namespace))
         if node := _find(text, code, trusted):
             return node
         linecache.checkcache(code.co_filename)  # the module may have been edited and reloaded
     if not text:
         raise Refusal(
-            f"the source of {function.__name__}() is not available; define it in a file or a "
+            f"the source of {code.co_name}() is not available; define it in a file or a "
             "notebook cell"
         )
     raise Refusal(
-        f"the source of {function.__name__}() does not match the code that is running; "
+        f"the source of {code.co_name}() does not match the code that is running; "
         "if the file has been edited, import it again"
     )
 
 
 @functools.lru_cache(maxsize=1024)
-def _find(text: str, code: types.CodeType, trusted: bool) -> FunctionNode | None:
+def _find(text: str, code: types.CodeType, trusted: bool) -> Definition | None:
     module = _parse(text)
     for statement in module.body:
         if not _first_line(statement) <= code.co_firstlineno <= (statement.end_lineno or 0):
@@ -58,9 +121,7 @@ def _find(text: str, code: types.CodeType, trusted: bool) -> FunctionNode | None
         flags = code.co_flags & __future__.annotations.compiler_flag
         if candidates and (trusted or any(code in _codes_in(unit, flags) for unit in units)):
             found = candidates[-1]  # of nested lambdas, the innermost that spans the code
-            if isinstance(found, ast.AsyncFunctionDef):
-                raise Refusal("async functions are not supported")
-            assert isinstance(found, (ast.FunctionDef, ast.Lambda))
+            assert isinstance(found, Definition)
             return found
     return None
 
