@@ -196,7 +196,7 @@ class Slice:
 Subscript = Index | Slice | None | Literal["..."] | View
 
 def ufunc_names() -> list[str]:
-    """The NumPy ufuncs with one result that `Arrays.ufunc` knows, with "where" and "clip"."""
+    """What `Arrays.ufunc` knows: NumPy's ufuncs, "where", "clip", and parts such as "modf[0]"."""
 
 def result_type(operands: Sequence[Operand]) -> str: ...
 def ufunc_loop(name: str, operands: Sequence[Operand]) -> tuple[list[str], str] | None:
@@ -216,6 +216,7 @@ class Arrays:
         out: View | None = None,
         dtype: str | None = None,
         where: View | Value | None = None,
+        unsafe: bool = False,
     ) -> View | Value:
         """With scalar operands alone it writes nothing but checks and lets.
 
@@ -229,6 +230,7 @@ class Arrays:
         keepdims: bool = False,
         dtype: str | None = None,
         initial: Value | Weak | None = None,
+        where: View | None = None,
     ) -> View | Value:
         """`np.<name>.reduce`."""
     def accumulate(self, name: str, array: View, axis: int, dtype: str | None = None) -> View: ...
@@ -250,6 +252,10 @@ class Arrays:
     def assign_subscript(
         self, array: View, subscripts: Sequence[Subscript], source: Operand
     ) -> None: ...
+    def update_at(
+        self, name: str, array: View, subscripts: Sequence[Subscript], operand: View | None
+    ) -> None:
+        """`np.<name>.at`."""
     def nonzero(self, array: View) -> list[View]: ...
     def transpose(self, array: View, axes: Sequence[int]) -> View: ...
     def broadcast_to(self, array: View, shape: Sequence[Index]) -> View: ...
@@ -257,6 +263,10 @@ class Arrays:
     def reshape(self, array: View, shape: Sequence[Index], order: Order = "C") -> View:
         """A view exactly where NumPy gives one, else a copy. One extent may be -1."""
     def ravel(self, array: View, order: Order = "C") -> View: ...
+    def reshapes_in_place(self, array: View, shape: Sequence[Index], order: Order) -> Value: ...
+    def ravels_in_place(self, array: View, order: Order) -> Value: ...
+    def reinterpret(self, array: View, dtype: str) -> View:
+        """`array.view(dtype)`."""
     def diagonal(self, array: View, offset: Index, first: int, second: int) -> View: ...
     def complex_part(self, array: View, imaginary: bool) -> View: ...
     def is_contiguous(self, array: View, order: Literal["C", "F"]) -> Value: ...

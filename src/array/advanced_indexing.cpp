@@ -5,7 +5,9 @@
 #include "array/layout.hpp"
 #include "array/loops.hpp"
 #include "array/promotion.hpp"
+#include "array/reduction.hpp"
 #include "array/shape.hpp"
+#include "array/ufunc.hpp"
 
 namespace levada::array {
 namespace {
@@ -16,56 +18,18 @@ std::vector<Item> spliced(std::vector<Item> items, int position, const std::vect
   return items;
 }
 
-Value truth_at(const View& array, const Indices& indices) {
-  return cast(element(array, indices), DType::Bool);
-}
-
-Expr count_nonzero(Builder& builder, const View& array) {
-  const auto term = [&](const Indices& at, DType dtype) {
-    return cast(truth_at(array, at), dtype);
-  };
-  const Result total =
-      fold(builder, {array.shape(), iteration_order(builder, {array}, rank_of(array)),
-                     all_axes(rank_of(array)), ir::index(0), term, Op::Add});
-  const Expr count = builder.let_index(std::get<Value>(total));
-  builder.assume(ir::less_equal(0, count) && ir::less_equal(count, sym::product(array.shape())));
-  return count;
-}
-
-/// Gets a position among the selected elements, and the indices that are selected there.
-using Visitor = std::function<void(const Indices& position, const Indices& selected)>;
-
-void for_each_nonzero(Builder& builder, const View& array, const Visitor& visit) {
-  const ir::Memlet counter = builder.variable(DType::Int64);
-  builder.store(counter, ir::index(0));
-  Loops loops(builder, array.shape());
-  loops.in_order(all_axes(rank_of(array)), [&] {
-    builder.if_else(truth_at(array, loops.indices()), [&] {
-      const Expr position = builder.let_index(ir::load(counter));
-      visit({position}, loops.indices());
-      builder.store(counter, ir::index(position + 1));
-    });
-  });
-}
+/// With more elements than this for each of a mask's, it pays to skip those that are not selected.
+constexpr std::int64_t kLargestBlendedBlock = 8;
 
 /// The elements that a selection's arrays pick, each with a whole block along the free axes.
 class Picks {
  public:
-  Picks(Builder& builder, const Selection& selection) : builder_(builder), selection_(selection) {
+  Picks(Builder& builder, Masks& masks, const Selection& selection)
+      : builder_(builder), selection_(selection) {
     free_ = selection.base;
     free_.axes.erase(free_.axes.begin(), free_.axes.begin() + selection.indexed_rank);
     free_order_ = axis_order(builder, free_);
-    if (const View* mask = lone_mask(selection)) {
-      shape_ = {count_nonzero(builder, *mask)};
-      order_ = {0};
-    } else {
-      broadcast_indices();
-    }
-  }
-
-  static const View* lone_mask(const Selection& selection) {
-    const View& first = selection.selectors.front().array;
-    return selection.selectors.size() == 1 && first.dtype() == DType::Bool ? &first : nullptr;
+    broadcast_indices(masks);
   }
 
   Shape result_shape() const { return spliced(free_.shape(), selection_.position, shape_); }
@@ -82,6 +46,9 @@ class Picks {
 
   /// A pass that only reads. Indices that broadcast to nothing are never wrong.
   void check() const {
+    if (std::ranges::none_of(indices_, [](const auto& index) { return index.axis.has_value(); })) {
+      return;
+    }
     const Value any = indices_.size() > 1 ? !is_empty(shape_) : ir::boolean(true);
     const auto check_all = [&] {
       for (std::size_t i = 0; i < indices_.size(); ++i) {
@@ -102,15 +69,6 @@ class Picks {
   /// them needs `in_order`.
   void for_each(bool in_order,
                 const std::function<void(const ir::Memlet&, const Indices&)>& visit) const {
-    const Visitor visit_block = [&](const Indices& position, const Indices& selected) {
-      builder_.map_nest(free_.shape(), free_order_, [&](const Indices& free) {
-        visit(selection_.base.at(spliced(free, 0, selected)),
-              spliced(free, selection_.position, position));
-      });
-    };
-    if (const View* mask = lone_mask(selection_)) {
-      return for_each_nonzero(builder_, *mask, visit_block);
-    }
     std::vector<View> arrays;
     for (const IndexArray& index : indices_)
       arrays.push_back(stretched(builder_, index.array, shape_));
@@ -122,7 +80,10 @@ class Picks {
         const Expr wrapped = sym::select(index, index, index + selection_.base.axes[i].extent);
         selected.push_back(indices_[i].axis ? builder_.facts().simplify(wrapped) : index);
       }
-      visit_block(loops.indices(), selected);
+      builder_.map_nest(free_.shape(), free_order_, [&](const Indices& free) {
+        visit(selection_.base.at(spliced(free, 0, selected)),
+              spliced(free, selection_.position, loops.indices()));
+      });
     };
     if (in_order) return loops.in_order(all_axes(static_cast<int>(shape_.size())), body);
     loops.map(order_, body);
@@ -135,13 +96,15 @@ class Picks {
     std::optional<int> axis;
   };
 
-  void broadcast_indices() {
+  void broadcast_indices(Masks& masks) {
     for (const Selector& selector : selection_.selectors) {
       if (selector.array.dtype() != DType::Bool) {
         indices_.push_back({selector.array, selector.axis});
         continue;
       }
-      for (const View& found : nonzero(builder_, selector.array)) indices_.push_back({found, {}});
+      for (const View& found : masks.positions(builder_, selector.array)) {
+        indices_.push_back({found, {}});
+      }
     }
     std::string message =
         "shape mismatch: indexing arrays could not be broadcast together with shapes";
@@ -163,37 +126,73 @@ class Picks {
   const Selection& selection_;
   View free_;
   Axes free_order_;
-  std::vector<IndexArray> indices_;  ///< One for each indexed axis, or none for a lone mask.
+  std::vector<IndexArray> indices_;  ///< One for each indexed axis.
   Shape shape_;
   Axes order_;
 };
 
-/// `base[mask] = value`, where the mask covers the leading axes.
-void fill_masked(Builder& builder, const View& base, const View& mask, const Value& value) {
-  fill(builder, base, [&](const Indices& indices) {
-    const Value chosen = element(mask, {indices.begin(), indices.begin() + rank_of(mask)});
-    return ir::apply(Op::Select, {chosen, value, element(base, indices)});
-  });
+const View* lone_mask(const Selection& selection) {
+  const View& first = selection.selectors.front().array;
+  return selection.selectors.size() == 1 && first.dtype() == DType::Bool ? &first : nullptr;
 }
 
-void scatter(Builder& builder, Selection selection, Operand source) {
+bool has_small_blocks(const Builder& builder, const Selection& selection) {
+  const Shape shape = selection.base.shape();
+  const Expr block = sym::product(std::span(shape).subspan(selection.indexed_rank));
+  return builder.facts().proves_less(block, kLargestBlendedBlock + 1);
+}
+
+/// Writes `source` wherever `mask`, which covers the leading axes of `target`, is true.
+void blend(Builder& builder, const View& target, const View& mask, const Formula& source) {
+  const auto blended = [&](const Indices& indices) {
+    const Value chosen = element(mask, {indices.begin(), indices.begin() + rank_of(mask)});
+    return ir::apply(Op::Select, {cast(chosen, DType::Bool), cast(source(indices), target.dtype()),
+                                  element(target, indices)});
+  };
+  const Axes order = iteration_order(builder, {target}, rank_of(target));
+  fill(builder, target,
+       elements_of(tabulate(builder, target.shape(), target.dtype(), order, blended)));
+}
+
+/// The selection with its own copy of each index array, which writing then cannot change.
+Selection detached(Builder& builder, Selection selection) {
+  for (Selector& selector : selection.selectors) {
+    const DType dtype = selector.array.dtype();
+    if (dtype != DType::Bool) selector.array = copy(builder, selector.array, dtype);
+  }
+  return selection;
+}
+
+void scatter(Builder& builder, Masks& masks, const Selection& selection, Operand source) {
   const DType dtype = selection.base.dtype();
   // Here NumPy casts its own scalars as it does arrays, with no check of their range.
   if (const auto* value = std::get_if<Value>(&source)) source = cast(*value, dtype);
-  for (Selector& selector : selection.selectors) {
-    selector.array = copy(builder, selector.array, selector.array.dtype());
-  }
   const auto* array = std::get_if<View>(&source);
-  const View* mask = Picks::lone_mask(selection);
-  if (mask != nullptr && (array == nullptr || array->rank() == 0)) {
-    return fill_masked(builder, selection.base, *mask, snapshot(builder, source, {}, dtype)({}));
+  const View* mask = lone_mask(selection);
+  const bool blends = mask != nullptr && has_small_blocks(builder, selection);
+  if (blends && (array == nullptr || array->rank() == 0)) {
+    return blend(builder, selection.base, *mask, snapshot(builder, source, {}, dtype));
   }
-  const Picks picks(builder, selection);
-  const Formula values = snapshot(builder, source, picks.result_shape(), dtype);
+  const Picks picks(builder, masks, selection);
+  const Shape shape = picks.result_shape();
+  if (blends) {
+    const View packed = stretched(builder, fitted(builder, *array, shape), shape);
+    if (const auto spread = masks.spread(builder, packed, selection.position)) {
+      return blend(builder, selection.base, spread->mask, spread->element);
+    }
+  }
+  const Formula values = snapshot(builder, source, shape, dtype);
   picks.check();
-  picks.for_each(true, [&](const ir::Memlet& picked, const Indices& indices) {
+  picks.for_each(mask == nullptr, [&](const ir::Memlet& picked, const Indices& indices) {
     builder.store(picked, values(indices));
   });
+}
+
+/// Whether combining in `target` gives what computing in `loop` and casting back does.
+bool combines_alike(Op combiner, DType loop, DType target) {
+  if (loop == target) return target != DType::Float16;
+  return is_integer(loop) && is_integer(target) && combiner != Op::Minimum &&
+         combiner != Op::Maximum;
 }
 
 /// NumPy has stricter rules for the source of one element, and for that of a mask over all axes.
@@ -219,10 +218,11 @@ void check_source_rank(Builder& builder, const View& array,
 
 }  // namespace
 
-View subscript(Builder& builder, const View& array, const std::vector<Subscript>& subscripts) {
+View subscript(Builder& builder, Masks& masks, const View& array,
+               const std::vector<Subscript>& subscripts) {
   const Selection selection = apply_basic(builder, array, subscripts);
   if (selection.selectors.empty()) return selection.base;
-  const Picks picks(builder, selection);
+  const Picks picks(builder, masks, selection);
   picks.check();
   const View result = allocate(builder, picks.result_shape(), array.dtype(), picks.result_order());
   picks.for_each(false, [&](const ir::Memlet& picked, const Indices& indices) {
@@ -231,33 +231,40 @@ View subscript(Builder& builder, const View& array, const std::vector<Subscript>
   return result;
 }
 
-void assign_subscript(Builder& builder, const View& array, const std::vector<Subscript>& subscripts,
-                      const Operand& source) {
+void assign_subscript(Builder& builder, Masks& masks, const View& array,
+                      const std::vector<Subscript>& subscripts, const Operand& source) {
   const Selection selection = apply_basic(builder, array, subscripts);
   if (const auto* values = std::get_if<View>(&source)) {
     check_source_rank(builder, array, subscripts, *values);
   }
   if (selection.selectors.empty()) return assign(builder, selection.base, source);
-  scatter(builder, selection, source);
+  scatter(builder, masks, detached(builder, selection), source);
 }
 
-std::vector<View> nonzero(Builder& builder, const View& array) {
-  if (array.rank() == 0) {
-    builder.fail({"ValueError", "Calling nonzero on 0d arrays is not allowed.", {}});
+void update_at(Builder& builder, Masks& masks, std::string_view name, const View& array,
+               const std::vector<Subscript>& subscripts, const std::optional<View>& operand) {
+  const Selection selection = detached(builder, apply_basic(builder, array, subscripts));
+  std::vector<Operand> operands = {selection.base};
+  if (operand) operands.emplace_back(*operand);
+  if (selection.selectors.empty()) {
+    ufunc(builder, name, operands, {.out = selection.base, .casts_unsafely = true});
+    return;
   }
-  // As in NumPy, the results are the columns of one table.
-  const View table =
-      allocate(builder, {count_nonzero(builder, array), rank_of(array)}, DType::Int64, {0, 1});
-  std::vector<View> columns;
-  for (int axis = 0; axis < rank_of(array); ++axis) {
-    columns.push_back(with_axes(sliced(table, 1, axis, 1), {0}));
-  }
-  for_each_nonzero(builder, array, [&](const Indices& position, const Indices& selected) {
-    for (int axis = 0; axis < rank_of(array); ++axis) {
-      builder.store(columns[axis].at(position), ir::index(selected[axis]));
+  const DType dtype = array.dtype();
+  const DType loop = checked_loop(builder, ufunc_named(name), operands, std::nullopt).result;
+  const std::optional<Op> combiner = combiner_of(name, loop);
+  const Picks picks(builder, masks, selection);
+  const Shape shape = picks.result_shape();
+  picks.check();
+  const Formula values = operand ? snapshot(builder, *operand, shape, operand->dtype()) : nullptr;
+  picks.for_each(true, [&](const ir::Memlet& picked, const Indices& indices) {
+    if (combiner && combines_alike(*combiner, loop, dtype)) {
+      return builder.store(picked, cast(values(indices), dtype), combiner);
     }
+    std::vector<Operand> scalars = {ir::load(picked)};
+    if (values) scalars.emplace_back(values(indices));
+    builder.store(picked, cast(std::get<Value>(ufunc(builder, name, scalars)), dtype));
   });
-  return columns;
 }
 
 }  // namespace levada::array

@@ -71,6 +71,18 @@ void check_broadcast(Builder& builder, const Shape& from, const Shape& to,
   }
 }
 
+View fitted(Builder& builder, View source, const Shape& shape) {
+  const ir::Failure mismatch =
+      shape_failure("ValueError", "could not broadcast input array from shape {} into shape {}",
+                    {source.shape(), shape});
+  while (source.rank() > shape.size()) {
+    builder.check(ir::equal(source.axes.front().extent, 1), mismatch);
+    source.axes.erase(source.axes.begin());
+  }
+  check_broadcast(builder, source.shape(), shape, mismatch);
+  return source;
+}
+
 View stretched(Builder& builder, const View& array, const Shape& shape) {
   View result = padded(array, static_cast<int>(shape.size()));
   for (int axis = 0; axis < rank_of(result); ++axis) {

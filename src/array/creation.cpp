@@ -18,24 +18,13 @@ void fill_in_order(Builder& builder, const View& target, const Axes& order,
   });
 }
 
-Formula elements_of(const View& array) {
-  return [array](const Indices& indices) { return element(array, indices); };
-}
-
 Formula everywhere(Builder& builder, const Value& value) {
   return [held = builder.let(value)](const Indices&) { return held; };
 }
 
-Formula array_snapshot(Builder& builder, View source, const Shape& shape, DType dtype) {
-  const ir::Failure mismatch =
-      shape_failure("ValueError", "could not broadcast input array from shape {} into shape {}",
-                    {source.shape(), shape});
-  while (source.rank() > shape.size()) {
-    builder.check(ir::equal(source.axes.front().extent, 1), mismatch);
-    source.axes.erase(source.axes.begin());
-  }
+Formula array_snapshot(Builder& builder, const View& array, const Shape& shape, DType dtype) {
+  const View source = fitted(builder, array, shape);
   if (source.rank() == 0) return everywhere(builder, cast(ir::load(source.origin), dtype));
-  check_broadcast(builder, source.shape(), shape, mismatch);
   return elements_of(stretched(builder, copy(builder, source, dtype), shape));
 }
 

@@ -8,6 +8,9 @@ namespace levada::array {
 
 /// Gives the element at some indices.
 using Formula = std::function<Value(const Indices&)>;
+inline Formula elements_of(const View& array) {
+  return [array](const Indices& indices) { return element(array, indices); };
+}
 
 /// A dense array, whose extents are known not to be negative.
 View allocate(Builder& builder, const Shape& shape, DType dtype, const Axes& order);

@@ -1,8 +1,9 @@
 #pragma once
 
 #include <optional>
+#include <string_view>
 
-#include "array/operand.hpp"
+#include "array/masks.hpp"
 
 namespace levada::array {
 
@@ -17,10 +18,13 @@ struct Ellipsis {};
 using Subscript = std::variant<Expr, Slice, NewAxis, Ellipsis, View>;
 
 /// A view, of rank 0 for one element; with an array among the subscripts, a copy.
-View subscript(Builder& builder, const View& array, const std::vector<Subscript>& subscripts);
+View subscript(Builder& builder, Masks& masks, const View& array,
+               const std::vector<Subscript>& subscripts);
 /// `array[subscripts] = source`. Every index is checked before anything is written.
-void assign_subscript(Builder& builder, const View& array, const std::vector<Subscript>& subscripts,
-                      const Operand& source);
-std::vector<View> nonzero(Builder& builder, const View& array);
+void assign_subscript(Builder& builder, Masks& masks, const View& array,
+                      const std::vector<Subscript>& subscripts, const Operand& source);
+/// `np.<name>.at`, which has an `operand` if the ufunc takes two.
+void update_at(Builder& builder, Masks& masks, std::string_view name, const View& array,
+               const std::vector<Subscript>& subscripts, const std::optional<View>& operand);
 
 }  // namespace levada::array

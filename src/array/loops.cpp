@@ -21,14 +21,16 @@ void take_term(Builder& builder, const Fold& reduction, const ir::Memlet& target
   const DType dtype = target.container.dtype;
   const DType working = working_type(dtype);
   const Value term = reduction.term(indices, working);
+  const Value counts = reduction.counts ? reduction.counts(indices) : ir::boolean(true);
   if (reduction.combiner && dtype == working) {
-    builder.store(target, term, reduction.combiner);
+    const Value neutral = ir::identity(*reduction.combiner, dtype);
+    builder.store(target, ir::apply(Op::Select, {counts, term, neutral}), reduction.combiner);
     return;
   }
   const std::vector<Value> operands = {cast(ir::load(target), working), term};
   const Value next =
       reduction.combiner ? ir::apply(*reduction.combiner, operands) : reduction.step(operands);
-  builder.store(target, cast(next, dtype));
+  builder.store(target, ir::apply(Op::Select, {counts, cast(next, dtype), ir::load(target)}));
 }
 
 /// One element of the result, accumulated in a register.

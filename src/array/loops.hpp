@@ -43,6 +43,8 @@ struct Fold {
   std::optional<Op> combiner;
   /// Otherwise takes in one term, in working types.
   Value (*step)(const std::vector<Value>& so_far_and_term) = nullptr;
+  /// If set, whether a term counts.
+  Formula counts = nullptr;
 };
 
 /// Picks the nest whose inner loop runs along the fastest axis.

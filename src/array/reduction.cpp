@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "array/broadcast.hpp"
 #include "array/layout.hpp"
 #include "array/loops.hpp"
 #include "array/promotion.hpp"
@@ -38,19 +39,11 @@ constexpr Reorderable kReorderable[] = {
     {"bitwise_and", Op::And, -1},
     {"bitwise_or", Op::Or, 0},
     {"bitwise_xor", Op::Xor, 0},
+    {"gcd", {}, 0},
     {"hypot", {}, 0},
     {"logaddexp", {}, -kInfinity},
     {"logaddexp2", {}, -kInfinity},
 };
-
-std::optional<Op> combiner_of(const Reorderable& entry, DType dtype) {
-  // The IR's extremes propagate NaN, which these two skip.
-  if ((entry.name == "fmin" || entry.name == "fmax") && is_inexact(dtype)) return std::nullopt;
-  if (dtype != DType::Bool) return entry.combiner;
-  if (entry.combiner == Op::Add || entry.combiner == Op::Maximum) return Op::Or;
-  if (entry.combiner == Op::Multiply || entry.combiner == Op::Minimum) return Op::And;
-  return entry.combiner;
-}
 
 DType reduction_type(Builder& builder, const Ufunc& ufunc, DType input,
                      std::optional<DType> dtype) {
@@ -60,9 +53,10 @@ DType reduction_type(Builder& builder, const Ufunc& ufunc, DType input,
   if (!dtype && (ufunc.name == "add" || ufunc.name == "multiply") && !is_inexact(input)) {
     dtype = is_unsigned(input) ? DType::UInt64 : DType::Int64;
   }
+  if (ufunc.has(kTakesExponent)) throw Refusal("reducing with np.ldexp is not supported");
   const Value sample = constant(0, dtype.value_or(input));
   const Signature loop = checked_loop(builder, ufunc, {sample, sample}, dtype);
-  if (loop.operands[0] != loop.result) {
+  if (loop.operands[0] != loop.result || loop.operands[1] != loop.result) {
     builder.fail({"TypeError",
                   fmt::format("No loop matching the specified signature and casting was found for "
                               "ufunc {}",
@@ -159,7 +153,41 @@ Value find_extreme(Builder& builder, bool largest, const View& array, Loops& loo
   return ir::load(position);
 }
 
+View broadcast_mask(Builder& builder, const View& mask, const Shape& shape) {
+  if (mask.dtype() != DType::Bool) {
+    builder.fail({"TypeError", "Cannot cast array data to dtype('bool') safely", {}});
+  }
+  return broadcast_to(builder, mask, shape);
+}
+
+std::function<Value(const Indices&, DType)> terms_of(Formula formula, DType dtype) {
+  return [formula = std::move(formula), dtype](const Indices& indices, DType wide) {
+    return cast(cast(formula(indices), dtype), wide);
+  };
+}
+
+/// `reduction`, over the places that `mask` selects.
+Fold masked(Fold reduction, const View& mask) {
+  reduction.counts = elements_of(mask);
+  // One is no identity for a complex product that has an infinite part.
+  if (is_complex(reduction.start.dtype()) && reduction.combiner == Op::Multiply) {
+    reduction.combiner.reset();
+  }
+  return reduction;
+}
+
 }  // namespace
+
+std::optional<Op> combiner_of(std::string_view name, DType dtype) {
+  const auto* entry = std::ranges::find(kReorderable, name, &Reorderable::name);
+  if (entry == std::end(kReorderable)) return std::nullopt;
+  // The IR's extremes propagate NaN, which these two skip.
+  if ((name == "fmin" || name == "fmax") && is_inexact(dtype)) return std::nullopt;
+  if (dtype != DType::Bool) return entry->combiner;
+  if (entry->combiner == Op::Add || entry->combiner == Op::Maximum) return Op::Or;
+  if (entry->combiner == Op::Multiply || entry->combiner == Op::Minimum) return Op::And;
+  return entry->combiner;
+}
 
 Result reduce(Builder& builder, std::string_view name, const View& array,
               const std::optional<Axes>& axes, const ReduceOptions& options) {
@@ -175,14 +203,22 @@ Result reduce(Builder& builder, std::string_view name, const View& array,
                               name),
                   {}});
   }
-  const std::optional<Op> combiner = reorderable ? combiner_of(*entry, dtype) : std::nullopt;
-  const Axes order = iteration_order(builder, {array}, rank_of(array));
+  const std::optional<Op> combiner = combiner_of(name, dtype);
+  std::vector<View> operands = {array};
+  if (options.where) operands.push_back(broadcast_mask(builder, *options.where, array.shape()));
+  const Axes order = iteration_order(builder, operands, rank_of(array));
 
   std::optional<Value> start;
   if (options.initial) {
     start = builder.let(convert(builder, *options.initial, dtype));
   } else if (reorderable && entry->identity) {
     start = constant(*entry->identity, dtype);
+  } else if (options.where) {
+    builder.fail({"ValueError",
+                  fmt::format("reduction operation '{}' does not have an identity, so to use a "
+                              "where mask one has to specify 'initial'",
+                              name),
+                  {}});
   } else {
     builder.check(
         !is_empty(pick(array.shape(), reduced)),
@@ -195,11 +231,23 @@ Result reduce(Builder& builder, std::string_view name, const View& array,
     start = combiner ? cast(ir::identity(*combiner, working_type(dtype)), dtype)
                      : constant(std::numeric_limits<double>::quiet_NaN(), dtype);
   }
-  const auto term = [&](const Indices& indices, DType wide) {
-    return cast(cast(element(array, indices), dtype), wide);
-  };
-  return fold(builder, {array.shape(), order, reduced, *start, term, combiner, ufunc.compute},
-              options.keepdims && array.rank() > 0);
+  Fold reduction{array.shape(), order,        reduced, *start, terms_of(elements_of(array), dtype),
+                 combiner,      ufunc.compute};
+  if (options.where) {
+    reduction = masked(reduction, operands.back());
+  } else if (options.masks && combiner && array.rank() == 1 && !reduced.empty()) {
+    if (const auto spread = options.masks->spread(builder, array, 0)) {
+      reduction.shape = spread->mask.shape();
+      reduction.reduced = all_axes(rank_of(spread->mask));
+      reduction.order = iteration_order(builder, {spread->mask}, rank_of(spread->mask));
+      reduction.term = terms_of(spread->element, dtype);
+      const Result total = fold(builder, masked(reduction, spread->mask));
+      if (!options.keepdims) return total;
+      return tabulate(builder, {1}, dtype, {0},
+                      [&](const Indices&) { return std::get<Value>(total); });
+    }
+  }
+  return fold(builder, reduction, options.keepdims && array.rank() > 0);
 }
 
 View accumulate(Builder& builder, std::string_view name, const View& array, int axis,

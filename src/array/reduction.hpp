@@ -3,7 +3,7 @@
 #include <optional>
 #include <string_view>
 
-#include "array/operand.hpp"
+#include "array/masks.hpp"
 
 namespace levada::array {
 
@@ -11,11 +11,16 @@ struct ReduceOptions {
   bool keepdims = false;
   std::optional<DType> dtype = std::nullopt;
   std::optional<Scalar> initial = std::nullopt;
+  std::optional<View> where = std::nullopt;
+  /// Lets a selection by one of these be reduced where it lies.
+  const Masks* masks = nullptr;
 };
 
 /// `np.<name>.reduce`, over every axis if none are given.
 Result reduce(Builder& builder, std::string_view name, const View& array,
               const std::optional<Axes>& axes, const ReduceOptions& options = {});
+/// The operation that a store may combine with in place of that ufunc, on elements of `dtype`.
+std::optional<Op> combiner_of(std::string_view name, DType dtype);
 /// `np.<name>.accumulate`.
 View accumulate(Builder& builder, std::string_view name, const View& array, int axis,
                 std::optional<DType> dtype = std::nullopt);

@@ -161,6 +161,29 @@ View view_or_copy(Builder& builder, const View& array, const Shape& shape,
   return builder.open(dtype, layout, reference);
 }
 
+/// A reshape that reads and writes in C order.
+struct Reshaping {
+  View source;
+  Shape shape;
+  bool is_reversed;  ///< Whether its axes are those asked for, backwards.
+};
+
+Reshaping in_c_order(Builder& builder, const View& array, const Shape& shape, Order order) {
+  if (order == Order::K) {
+    builder.fail({"ValueError", "order 'K' is not permitted for reshaping", {}});
+  }
+  if (order == Order::A) order = closest_order(builder, array);
+  Shape extents = completed(builder, array.shape(), shape);
+  if (order == Order::C) return {array, extents, false};
+  std::ranges::reverse(extents);
+  return {reversed(array), extents, true};
+}
+
+View in_reading_order(Builder& builder, const View& array, Order order) {
+  return with_axes(array, order == Order::K ? iteration_order(builder, {array}, rank_of(array))
+                                            : axis_order(builder, array, order));
+}
+
 }  // namespace
 
 View transpose(Builder& builder, const View& array, const Axes& axes) {
@@ -225,6 +248,42 @@ View complex_part(Builder& builder, const View& array, bool imaginary) {
   return pairs;
 }
 
+View reinterpret(Builder& builder, const View& array, DType dtype) {
+  if (dtype == array.dtype()) return array;
+  ir::Layout layout{array.shape(), strides_of(builder, array)};
+  const int from = size_in_bytes(array.dtype());
+  const int to = size_in_bytes(dtype);
+  if (from == to) return builder.alias(dtype, layout, array.origin);
+  if (array.rank() == 0) {
+    builder.fail({"ValueError", "Changing the dtype of a 0d array must keep its itemsize", {}});
+  }
+  const Expr last = layout.shape.back();
+  builder.check(ir::equal(layout.strides.back(), 1) || ir::equal(last, 1) || is_empty(layout.shape),
+                {"ValueError",
+                 "To change to a dtype of a different size, the last axis must be contiguous",
+                 {}});
+  const auto is_whole = [&](Expr count) { return ir::equal(sym::mod(count * from, to), 0); };
+  const auto rescaled = [&](Expr count) {
+    return compact(builder, from > to ? count * (from / to) : sym::floor_div(count, to / from));
+  };
+  builder.check(is_whole(last),
+                {"ValueError",
+                 "When changing to a larger dtype, its size must be a divisor of the total size in "
+                 "bytes of the last axis of the array.",
+                 {}});
+  for (int axis = 0; axis + 1 < rank_of(array); ++axis) {
+    builder.check(is_whole(layout.strides[axis]) || ir::less(layout.shape[axis], 2),
+                  {"CompileError",
+                   "a view whose rows lie a fraction of an element apart is not supported; copy "
+                   "the array first",
+                   {}});
+    layout.strides[axis] = rescaled(layout.strides[axis]);
+  }
+  layout.shape.back() = compact_extent(builder, rescaled(last));
+  layout.strides.back() = 1;
+  return builder.alias(dtype, layout, array.origin);
+}
+
 std::optional<View> regrouped(Builder& builder, const View& array, const Shape& shape) {
   if (auto same_axes = with_same_axes(builder, array, shape)) return same_axes;
   const std::vector<Run> runs = runs_of(builder, array);
@@ -246,27 +305,29 @@ std::optional<View> regrouped(Builder& builder, const View& array, const Shape& 
 }
 
 View reshape(Builder& builder, const View& array, const Shape& shape, Order order) {
-  if (order == Order::K) {
-    builder.fail({"ValueError", "order 'K' is not permitted for reshaping", {}});
-  }
-  if (order == Order::A) order = closest_order(builder, array);
-  Shape extents = completed(builder, array.shape(), shape);
-  const View source = order == Order::F ? reversed(array) : array;
-  if (order == Order::F) std::ranges::reverse(extents);
+  const auto [source, extents, is_reversed] = in_c_order(builder, array, shape, order);
   std::optional<View> result = regrouped(builder, source, extents);
   if (!result) {
     result = view_or_copy(builder, source, extents, general_regrouping(builder, source, extents));
   }
-  return order == Order::F ? reversed(*result) : *result;
+  return is_reversed ? reversed(*result) : *result;
+}
+
+Value reshapes_in_place(Builder& builder, const View& array, const Shape& shape, Order order) {
+  const Reshaping plain = in_c_order(builder, array, shape, order);
+  if (regrouped(builder, plain.source, plain.shape)) return ir::boolean(true);
+  return general_regrouping(builder, plain.source, plain.shape).possible;
+}
+
+Value ravels_in_place(Builder& builder, const View& array, Order order) {
+  // Unlike `reshape`, `ravel` never gives a view with gaps.
+  return is_contiguous(builder, in_reading_order(builder, array, order), Order::C);
 }
 
 View ravel(Builder& builder, const View& array, Order order) {
-  const View source =
-      with_axes(array, order == Order::K ? iteration_order(builder, {array}, rank_of(array))
-                                         : axis_order(builder, array, order));
+  const View source = in_reading_order(builder, array, order);
   const Shape flat = {compact_extent(builder, sym::product(array.shape()))};
-  // Unlike `reshape`, this never gives a view with gaps.
-  const Value contiguous = is_contiguous(builder, source, Order::C);
+  const Value contiguous = ravels_in_place(builder, array, order);
   if (!builder.holds(contiguous)) return view_or_copy(builder, source, flat, {contiguous, {1}});
   if (const auto same_axes = with_same_axes(builder, source, flat)) return *same_axes;
   return builder.alias(array.dtype(), ir::dense_layout(flat), array.origin);

@@ -40,7 +40,22 @@ std::optional<Signature> exact_comparison(const std::vector<Operand>& operands) 
 }
 
 Signature uniform(const Ufunc& ufunc, DType dtype) {
+  if (ufunc.has(kTakesExponent)) return {{dtype, DType::Int64}, dtype};
   return {std::vector(ufunc.arity, dtype), ufunc.result(dtype)};
+}
+
+std::optional<Signature> scaling_loop(const Ufunc& ufunc, const Operand& number,
+                                      const Operand& exponent) {
+  if (!casts_safely(dtype_of(exponent), DType::Int64)) return std::nullopt;
+  // A Python int adapts to any integer array beside it, and then fits the narrowest float.
+  const bool adapts = std::holds_alternative<Weak>(number) && is_integer(dtype_of(number)) &&
+                      !std::holds_alternative<Weak>(exponent) && is_integer(dtype_of(exponent));
+  for (const DType dtype : kDTypes) {
+    if (ufunc.has_loop(dtype) && (adapts || casts_safely(dtype_of(number), dtype))) {
+      return uniform(ufunc, dtype);
+    }
+  }
+  return std::nullopt;
 }
 
 std::optional<Signature> natural_loop(const Ufunc& ufunc, const std::vector<Operand>& operands) {
@@ -52,6 +67,7 @@ std::optional<Signature> natural_loop(const Ufunc& ufunc, const std::vector<Oper
     // `np.clip` makes an array of its first operand.
     return natural_loop(ufunc, {weak->value, operands[1], operands[2]});
   }
+  if (ufunc.has(kTakesExponent)) return scaling_loop(ufunc, operands[0], operands[1]);
   if (ufunc.has(kTakesTruth)) return uniform(ufunc, DType::Bool);
   if (ufunc.has(kComparison)) {
     if (auto exact = exact_comparison(operands)) return exact;
@@ -246,14 +262,16 @@ Result ufunc(Builder& builder, std::string_view name, const std::vector<Operand>
   const Signature loop = checked_loop(builder, entry, operands, options.dtype);
   std::vector<Result> inputs;
   for (int i = 0; i < entry.arity; ++i) {
-    if (options.dtype && !entry.has(kTakesTruth)) {
+    if (options.dtype && !options.casts_unsafely && !entry.has(kTakesTruth)) {
       check_cast(builder, entry, fmt::format("input {}", i), operands[i], loop.operands[i]);
     }
     inputs.push_back(prepare(builder, entry, i, operands[i], loop.operands[i]));
   }
   const std::optional<View>& out = options.out;
   const DType dtype = out ? out->dtype() : loop.result;
-  check_cast(builder, entry, "output", constant(0, loop.result), dtype);
+  if (!options.casts_unsafely) {
+    check_cast(builder, entry, "output", constant(0, loop.result), dtype);
+  }
   inputs.push_back(prepare_mask(builder, entry, options.where));
 
   const Domain domain = align(builder, inputs, out);

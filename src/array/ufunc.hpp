@@ -24,6 +24,7 @@ struct UfuncOptions {
   std::optional<View> out = std::nullopt;
   std::optional<DType> dtype = std::nullopt;
   std::optional<Result> where = std::nullopt;
+  bool casts_unsafely = false;
 };
 
 /// Calls a ufunc of the table, or "**": the operator, whose shortcuts differ from `np.power`'s.

@@ -131,6 +131,56 @@ Value bitwise_count(X x) {
   return of(Op::ShiftRight, counts * word(0x0101010101010101), word(56));
 }
 
+Value lcm(const Values& x) {
+  const auto magnitude = [](X n) {
+    return cast(is_signed(n.dtype()) ? of(Op::Abs, cast(n, DType::Int64)) : n, DType::UInt64);
+  };
+  const Value first = magnitude(x[0]);
+  const Value second = magnitude(x[1]);
+  return of(Op::FloorDivide, first, of(Op::Gcd, first, second)) * second;
+}
+
+// Powers of two. Every float is exact as a `Float64`, so these work on its bits.
+
+constexpr int kFractionBits = 52;
+constexpr int kExponentBias = 1023;
+
+Value two_to(X exponent) {
+  return bitcast(of(Op::ShiftLeft, exponent + ir::index(kExponentBias), ir::index(kFractionBits)),
+                 DType::Float64);
+}
+
+/// What `frexp` gives, as a `Float64` and an `Int64`.
+std::pair<Value, Value> split_exponent(X number) {
+  const Value x = cast(number, DType::Float64);
+  const Value is_subnormal = of(Op::Less, of(Op::Abs, x), like(x, 0x1p-1022));
+  const Value bits = bitcast(x * choose(is_subnormal, like(x, 0x1p64), like(x, 1)), DType::Int64);
+  const Value field = of(Op::And, bits, ir::index(std::int64_t{0x7ff} << kFractionBits));
+  const Value half = bitcast(like(x, 0.5), DType::Int64);
+  const Value exponent = of(Op::ShiftRight, field - half, ir::index(kFractionBits)) -
+                         choose(is_subnormal, ir::index(64), ir::index(0));
+  const Value is_ordinary = is_finite(x) && !is_zero(x);
+  return {choose(is_ordinary, bitcast(bits - field + half, DType::Float64), x),
+          choose(is_ordinary, exponent, ir::index(0))};
+}
+Value frexp_fraction(X x) { return split_exponent(x).first; }
+Value frexp_exponent(X x) { return split_exponent(x).second; }
+
+Value ldexp(const Values& x) {
+  const auto within = [](X n, int limit) {
+    return of(Op::Minimum, of(Op::Maximum, n, ir::index(-limit)), ir::index(limit));
+  };
+  const auto [fraction, own] = split_exponent(x[0]);
+  const Value exponent = within(own + within(cast(x[1], DType::Int64), 2200), 1100);
+  const Value half = of(Op::ShiftRight, exponent, ir::index(1));
+  // The first product is exact, so the result is rounded once.
+  return fraction * two_to(half) * two_to(exponent - half);
+}
+
+Value modf_fraction(X x) {
+  return of(Op::CopySign, choose(is_inf(x), like(x, 0), x - of(Op::Trunc, x)), x);
+}
+
 Value complex_exp2(X z) { return of(Op::Exp, scaled(z, ln2)); }
 Value complex_log2(X z) { return scaled(of(Op::Log, z), log2e); }
 Value complex_log10(X z) { return scaled(of(Op::Log, z), log10e); }
@@ -203,6 +253,8 @@ constexpr Ufunc kUfuncs[] = {
     {"square", 1, kNumbers, unary<square>},
     {"reciprocal", 1, kNumbers, unary<reciprocal>},
     {"sqrt", 1, kInexact, plain<Op::Sqrt>},
+    {"gcd", 2, kIntegers | kRejectsBool, plain<Op::Gcd>},
+    {"lcm", 2, kIntegers | kRejectsBool, lcm},
     {"cbrt", 1, kFloats, plain<Op::Cbrt>},
 
     {"equal", 2, kAll | kComparison, comparison<Op::Equal>, Yields::Bool},
@@ -270,6 +322,15 @@ constexpr Ufunc kUfuncs[] = {
     {"copysign", 2, kFloats, plain<Op::CopySign>},
     {"nextafter", 2, kFloats | kStepsByUlp, plain<Op::NextAfter>},
     {"spacing", 1, kFloats | kStepsByUlp, unary<spacing>},
+    {"ldexp", 2, kFloats | kTakesExponent, ldexp},
+
+    // Each result of the ufuncs that have two.
+    {"frexp[0]", 1, kFloats, unary<frexp_fraction>},
+    {"frexp[1]", 1, kFloats, unary<frexp_exponent>, Yields::Exponent},
+    {"modf[0]", 1, kFloats, unary<modf_fraction>},
+    {"modf[1]", 1, kFloats, plain<Op::Trunc>},
+    {"divmod[0]", 2, kReals, plain<Op::FloorDivide>},
+    {"divmod[1]", 2, kReals, plain<Op::Remainder>},
 };
 
 }  // namespace
@@ -283,6 +344,7 @@ bool Ufunc::has_loop(DType dtype) const {
 DType Ufunc::result(DType dtype) const {
   if (yields == Yields::Bool) return DType::Bool;
   if (yields == Yields::Count) return DType::UInt8;
+  if (yields == Yields::Exponent) return DType::Int32;
   return yields == Yields::RealPart ? real_part(dtype) : dtype;
 }
 

@@ -22,15 +22,16 @@ enum Traits : unsigned {
   kTakesTruth = 1U << 8,        ///< Operands of any dtype become `Bool`.
   kComparison = 1U << 9,        ///< Integers compare exactly, whatever their dtypes.
   kStepsByUlp = 1U << 10,       ///< `Float32` cannot stand in for `Float16`.
+  kTakesExponent = 1U << 11,    ///< The second operand is an integer in every loop.
 };
 
-enum class Yields : std::uint8_t { Same, Bool, RealPart, Count };
+enum class Yields : std::uint8_t { Same, Bool, RealPart, Count, Exponent };
 
 struct Ufunc {
   std::string_view name;
   int arity;
   unsigned traits;
-  /// Takes operands in their working types.
+  /// Takes operands in their working types. The result is yet to be cast to its own.
   Value (*compute)(const Values& x);
   Yields yields = Yields::Same;
 

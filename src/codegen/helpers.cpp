@@ -42,6 +42,18 @@ const std::map<std::string_view, std::string_view> kHelpers = {
   $U most = 8 * sizeof a - 1, count = b;
   return a >> (count < most ? count : most);
 })"},
+// Stein's method.
+{"gcd", R"(static inline $T $N($T a, $T b) {
+  $U x = a < 0 ? -($U)a : a, y = b < 0 ? -($U)b : b;
+  if (x == 0 || y == 0) return x | y;
+  int twos = __builtin_ctzl(x | y);
+  for (x >>= __builtin_ctzl(x); y != 0;) {
+    $U odd = y >> __builtin_ctzl(y), least = x < odd ? x : odd;
+    y = x + odd - 2 * least;
+    x = least;
+  }
+  return x << twos;
+})"},
 {"add_overflows",
  R"(static inline _Bool $N(long a, long b) { return __builtin_add_overflow(a, b, &a); })"},
 {"subtract_overflows",

@@ -59,6 +59,7 @@ const Spellings kInteger = {
     {Op::Not, "~#0"},
     {Op::ShiftLeft, "@shift_left(#0, #1)"},
     {Op::ShiftRight, "@shift_right(#0, #1)"},
+    {Op::Gcd, "@gcd(#0, #1)"},
     {Op::AddOverflows, "@add_overflows(#0, #1)"},
     {Op::SubtractOverflows, "@subtract_overflows(#0, #1)"},
     {Op::MultiplyOverflows, "@multiply_overflows(#0, #1)"},

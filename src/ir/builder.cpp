@@ -64,6 +64,7 @@ struct Builder::State {
   Bets bets{};
   bool betting = false;
   std::unordered_map<std::uint32_t, Layout> layouts{};
+  std::unordered_map<std::uint32_t, NodePtr> definitions{};
   std::unordered_set<NodeId> break_targets{};
 
   Function& function() { return program.functions[function_index]; }
@@ -148,8 +149,8 @@ struct Builder::State {
     return make_node(page(draft).id, page(draft).location, Sequence{std::move(nodes)});
   }
 
-  void append_nodes(Draft draft, std::vector<NodePtr>& nodes) {
-    for (const auto& item : page(draft).items) {
+  void append_nodes(Draft draft, std::vector<NodePtr>& nodes, std::size_t first = 0) {
+    for (const auto& item : std::span(page(draft).items).subspan(first)) {
       match(
           item,
           [&](const NodePtr& node) {
@@ -265,6 +266,18 @@ const Layout& Builder::layout(Container container) const {
   return found->second;
 }
 
+NodePtr Builder::definition(Container container) const {
+  const auto found = state_->definitions.find(container.id);
+  return found != state_->definitions.end() ? found->second : nullptr;
+}
+
+std::vector<NodePtr> Builder::latest_nodes(std::size_t count) const {
+  const std::size_t written = state_->page(current()).items.size();
+  std::vector<NodePtr> nodes;
+  state_->append_nodes(current(), nodes, written - std::min(count, written));
+  return nodes;
+}
+
 Value Builder::let(const Value& value) {
   if (value.as<Constant>() != nullptr || value.as<Use>() != nullptr) return value;
   if (const auto expr = as_expr(value); expr && expr->size() <= kLargestInlineIndex) return value;
@@ -315,8 +328,10 @@ View Builder::open(DType dtype, Layout layout, Memlet reference) {
 
 void Builder::emit(Node::Kind kind) {
   const NodePtr node = state_->new_node(std::move(kind));
-  if (const auto defined = definition_in(*node))
+  if (const auto defined = definition_in(*node)) {
     state_->layouts[defined->container.id] = *defined->layout;
+    state_->definitions[defined->container.id] = node;
+  }
   learn_from(state_->facts(), *node);
   state_->page(current()).items.emplace_back(node);
 }

@@ -58,6 +58,10 @@ class Builder {
   /// becomes a precondition, even where betting is off.
   std::optional<std::int64_t> pin(Expr expr);
   const Layout& layout(Container container) const;
+  /// The node that defines a container, or null for a parameter.
+  NodePtr definition(Container container) const;
+  /// The end of the current draft so far. A hole counts as one of the `count` nodes.
+  std::vector<NodePtr> latest_nodes(std::size_t count) const;
 
   // Blocks and checks.
 

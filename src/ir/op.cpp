@@ -55,6 +55,7 @@ constexpr auto kRows = std::to_array<Row>({
     {Op::Not, {"not", 1, 1}, kBits},
     {Op::ShiftLeft, {"shift_left", 2, 1}, kInteger},
     {Op::ShiftRight, {"shift_right", 2, 1}, kInteger},
+    {Op::Gcd, {"gcd", 2, 100}, kInteger},
     {Op::AddOverflows, {"add_overflows", 2, 1}, kInt64, Result::Bool},
     {Op::SubtractOverflows, {"subtract_overflows", 2, 1}, kInt64, Result::Bool},
     {Op::MultiplyOverflows, {"multiply_overflows", 2, 2}, kInt64, Result::Bool},

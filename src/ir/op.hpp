@@ -28,6 +28,7 @@ enum class Op : std::uint8_t {
   And, Or, Xor, Not,
   // Integers. A count that is negative or past the width shifts every bit out.
   ShiftLeft, ShiftRight,
+  Gcd,             ///< Of the magnitudes of two integers.
   // Whether the `Int64` operation would wrap.
   AddOverflows, SubtractOverflows, MultiplyOverflows,
   Select,          ///< A `Bool`, then the values for true and for false.

@@ -28,6 +28,7 @@ using Text = std::string_view;
 
 struct Arrays {
   Builder& builder;
+  Masks masks{};
 };
 
 DType to_dtype(Text name) {
@@ -110,19 +111,21 @@ void bind_arithmetic(nb::class_<Arrays>& arrays) {
           "ufunc",
           [](Arrays& self, Text name, const std::vector<Operand>& operands,
              const std::optional<View>& out, std::optional<Text> dtype,
-             const std::optional<Result>& where) {
-            return ufunc(self.builder, name, operands, {out, to_dtype(dtype), where});
+             const std::optional<Result>& where, bool unsafe) {
+            return ufunc(self.builder, name, operands, {out, to_dtype(dtype), where, unsafe});
           },
           "name"_a, "operands"_a, "out"_a = nb::none(), "dtype"_a = nb::none(),
-          "where"_a = nb::none())
+          "where"_a = nb::none(), "unsafe"_a = false)
       .def(
           "reduce",
           [](Arrays& self, Text name, const View& array, const std::optional<Axes>& axes,
-             bool keepdims, std::optional<Text> dtype, const std::optional<Scalar>& initial) {
-            return reduce(self.builder, name, array, axes, {keepdims, to_dtype(dtype), initial});
+             bool keepdims, std::optional<Text> dtype, const std::optional<Scalar>& initial,
+             const std::optional<View>& where) {
+            return reduce(self.builder, name, array, axes,
+                          {keepdims, to_dtype(dtype), initial, where, &self.masks});
           },
           "name"_a, "array"_a, "axes"_a.none(), "keepdims"_a = false, "dtype"_a = nb::none(),
-          "initial"_a = nb::none())
+          "initial"_a = nb::none(), "where"_a = nb::none())
       .def(
           "accumulate",
           [](Arrays& self, Text name, const View& array, int axis, std::optional<Text> dtype) {
@@ -165,17 +168,27 @@ void bind_views(nb::class_<Arrays>& arrays) {
       .def(
           "subscript",
           [](Arrays& self, const View& array, const nb::sequence& subscripts) {
-            return subscript(self.builder, array, to_subscripts(subscripts));
+            return subscript(self.builder, self.masks, array, to_subscripts(subscripts));
           },
           "array"_a, "subscripts"_a)
       .def(
           "assign_subscript",
           [](Arrays& self, const View& array, const nb::sequence& subscripts,
              const Operand& source) {
-            assign_subscript(self.builder, array, to_subscripts(subscripts), source);
+            assign_subscript(self.builder, self.masks, array, to_subscripts(subscripts), source);
           },
           "array"_a, "subscripts"_a, "source"_a)
-      .def("nonzero", method(nonzero), "array"_a)
+      .def(
+          "update_at",
+          [](Arrays& self, Text name, const View& array, const nb::sequence& subscripts,
+             const std::optional<View>& operand) {
+            update_at(self.builder, self.masks, name, array, to_subscripts(subscripts), operand);
+          },
+          "name"_a, "array"_a, "subscripts"_a, "operand"_a.none())
+      .def(
+          "nonzero",
+          [](Arrays& self, const View& array) { return self.masks.nonzero(self.builder, array); },
+          "array"_a)
       .def("transpose", method(transpose), "array"_a, "axes"_a)
       .def("broadcast_to", method(broadcast_to), "array"_a, "shape"_a)
       .def(
@@ -196,6 +209,24 @@ void bind_views(nb::class_<Arrays>& arrays) {
             return ravel(self.builder, array, to_order(order));
           },
           "array"_a, "order"_a = "C")
+      .def(
+          "reshapes_in_place",
+          [](Arrays& self, const View& array, const Shape& shape, Text order) {
+            return reshapes_in_place(self.builder, array, shape, to_order(order));
+          },
+          "array"_a, "shape"_a, "order"_a)
+      .def(
+          "ravels_in_place",
+          [](Arrays& self, const View& array, Text order) {
+            return ravels_in_place(self.builder, array, to_order(order));
+          },
+          "array"_a, "order"_a)
+      .def(
+          "reinterpret",
+          [](Arrays& self, const View& array, Text dtype) {
+            return reinterpret(self.builder, array, to_dtype(dtype));
+          },
+          "array"_a, "dtype"_a)
       .def("diagonal", method(diagonal), "array"_a, "offset"_a, "first"_a, "second"_a)
       .def("complex_part", method(complex_part), "array"_a, "imaginary"_a)
       .def(

@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "array/layout.hpp"
+#include "array/masks.hpp"
 #include "array/shape.hpp"
 #include "ir/verify.hpp"
 #include "ir/walk.hpp"
@@ -64,6 +65,7 @@ class ArrayTest : public testing::Test {
 
   ir::Program program;
   Builder builder{program, "f"};
+  Masks masks;
 
  private:
   ir::NodePtr finished() {

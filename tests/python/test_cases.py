@@ -17,7 +17,6 @@ PROGRAMS = sorted(
 REFUSED = {
     "causal_attention",
     "fem_triangles",
-    "kmeans_lloyd",
     "lbm_channel",
     "lens_warp",
     "otsu_blobs",

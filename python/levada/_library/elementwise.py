@@ -1,4 +1,4 @@
-"""Functions of single elements that are not plain ufuncs, and products of whole arrays."""
+"""Functions of single elements that are not plain ufuncs."""
 
 import math
 from typing import Any
@@ -8,6 +8,7 @@ import numpy as np
 from levada._library import implements
 from levada._library.intrinsics import constant
 from levada._library.reductions import into
+from levada._library.shapes import along, axis_of
 
 
 @implements(np.real)
@@ -46,32 +47,72 @@ def round_(a: Any, decimals: int = 0, out: Any = None) -> Any:
         return into(out, result if a.ndim else result[()])
     if a.dtype.kind in "iu" and digits >= 0:
         return into(out, +a)
+    if digits == 0:
+        return np.rint(a, out)
+    if a.dtype.kind == "b":
+        raise TypeError("Cannot round an array of bools to decimals")
     scale = 10.0 ** abs(digits)
-    if digits < 0:
-        return into(out, (np.rint(a / scale) * scale).astype(a.dtype))
-    return into(out, np.rint(a * scale) / scale if digits else np.rint(a))
+    rounded = np.rint(a / scale) * scale if digits < 0 else np.rint(a * scale) / scale
+    return into(out, rounded.astype(a.dtype, "F" if a.flags.fnc else "C"))
+
+
+@implements(np.fix)
+def fix(x: Any, out: Any = None) -> Any:
+    return np.trunc(x, out=out)
+
+
+@implements(np.sinc)
+def sinc(x: Any) -> Any:
+    angles = math.pi * np.asarray(x)
+    tiny = np.finfo(angles.dtype).eps if angles.dtype.kind == "f" else 1e-20
+    safe = np.where(angles == 0, tiny, angles)
+    return np.sin(safe) / safe
+
+
+@implements(np.nan_to_num)
+def nan_to_num(
+    x: Any, copy: Any = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None
+) -> Any:
+    result = np.array(x, copy=copy)
+    if result.dtype.kind in "fc":
+        limits = np.finfo(result.dtype)
+        for part in (result.real, result.imag) if result.dtype.kind == "c" else (result,):
+            mended = part.copy("K")
+            np.copyto(mended, nan, where=np.isnan(part))
+            np.copyto(mended, limits.max if posinf is None else posinf, where=part == math.inf)
+            np.copyto(mended, limits.min if neginf is None else neginf, where=part == -math.inf)
+            part[...] = mended
+    return result if result.ndim else result[()]
+
+
+@implements(np.real_if_close)
+def real_if_close(a: Any, tol: Any = 100) -> Any:
+    a = np.asarray(a)
+    if a.dtype.kind != "c":
+        return a
+    limit = np.finfo(a.dtype).eps * tol if tol > 1 else tol
+    return a.real if np.all(abs(a.imag) < limit) else a
+
+
+@implements(np.unwrap)
+def unwrap(p: Any, discont: Any = None, axis: int = -1, *, period: Any = math.tau) -> Any:
+    p = np.asarray(p)
+    k = axis_of(axis, p.ndim)
+    later = along(k, slice(1, None))
+    jumps = p[later] - p[along(k, slice(-1))]
+    kind = np.result_type(jumps, period)
+    is_whole = kind.kind in "iu"
+    half = period // 2 if is_whole else period / 2
+    wrapped = (jumps + half) % period - half
+    # A jump of just half a period keeps its direction.
+    is_tie = (wrapped == -half) & (jumps > 0) & (not is_whole or period % 2 == 0)
+    is_small = abs(jumps) < (period / 2 if discont is None else discont)
+    corrections = np.where(is_small, 0, np.where(is_tie, half, wrapped) - jumps)
+    result = p.astype(kind)
+    result[later] = p[later] + corrections.cumsum(k)
+    return result
 
 
 @implements(np.ndarray.clip)
 def _clip_method(a: Any, /, min: Any = None, max: Any = None, out: Any = None) -> Any:
     return np.clip(a, min, max, out)
-
-
-@implements(np.outer)
-def outer(a: Any, b: Any, out: Any = None) -> Any:
-    return np.multiply(np.ravel(a)[:, None], np.ravel(b), out)
-
-
-def outer_with(ufunc: Any, a: Any, b: Any, /, *, out: Any = None, dtype: Any = None) -> Any:
-    b = np.asarray(b)
-    return ufunc(np.asarray(a)[(...,) + (None,) * b.ndim], b, out=out, dtype=dtype)
-
-
-@implements(np.vdot)
-def vdot(a: Any, b: Any, /) -> Any:
-    return np.dot(np.ravel(a).conj(), np.ravel(b))
-
-
-@implements(np.trace, np.ndarray.trace)
-def trace(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: Any = None) -> Any:
-    return np.diagonal(a, offset, axis1, axis2).sum(-1, dtype)

@@ -7,7 +7,10 @@ import numpy as np
 
 from levada._library import implements
 from levada._library.intrinsics import arg_extreme
-from levada._library.shapes import axes_of
+from levada._library.sequences import as_index_array
+from levada._library.shapes import along, axes_of, axis_of
+
+OMITTED = object()
 
 
 def into(out: Any, result: Any) -> Any:
@@ -27,9 +30,10 @@ def sum_(
     dtype: Any = None,
     out: Any = None,
     keepdims: bool = False,
-    initial: Any = None,
+    initial: Any = OMITTED,
+    where: Any = True,
 ) -> Any:
-    return np.add.reduce(a, axis, dtype, out, keepdims, initial)
+    return np.add.reduce(a, axis, dtype, out, keepdims, initial, where)
 
 
 @implements(np.prod, np.ndarray.prod)
@@ -39,38 +43,53 @@ def prod(
     dtype: Any = None,
     out: Any = None,
     keepdims: bool = False,
-    initial: Any = None,
+    initial: Any = OMITTED,
+    where: Any = True,
 ) -> Any:
-    return np.multiply.reduce(a, axis, dtype, out, keepdims, initial)
+    return np.multiply.reduce(a, axis, dtype, out, keepdims, initial, where)
 
 
 @implements(np.min, np.amin, np.ndarray.min)
 def min_(
-    a: Any, axis: Any = None, out: Any = None, keepdims: bool = False, initial: Any = None
+    a: Any,
+    axis: Any = None,
+    out: Any = None,
+    keepdims: bool = False,
+    initial: Any = OMITTED,
+    where: Any = True,
 ) -> Any:
-    return np.minimum.reduce(a, axis, None, out, keepdims, initial)
+    return np.minimum.reduce(a, axis, None, out, keepdims, initial, where)
 
 
 @implements(np.max, np.amax, np.ndarray.max)
 def max_(
-    a: Any, axis: Any = None, out: Any = None, keepdims: bool = False, initial: Any = None
+    a: Any,
+    axis: Any = None,
+    out: Any = None,
+    keepdims: bool = False,
+    initial: Any = OMITTED,
+    where: Any = True,
 ) -> Any:
-    return np.maximum.reduce(a, axis, None, out, keepdims, initial)
+    return np.maximum.reduce(a, axis, None, out, keepdims, initial, where)
 
 
 @implements(np.any, np.ndarray.any)
-def any_(a: Any, axis: Any = None, out: Any = None, keepdims: bool = False) -> Any:
-    return np.logical_or.reduce(a, axis, bool, out, keepdims)
+def any_(
+    a: Any, axis: Any = None, out: Any = None, keepdims: bool = False, *, where: Any = True
+) -> Any:
+    return np.logical_or.reduce(a, axis, bool, out, keepdims, where=where)
 
 
 @implements(np.all, np.ndarray.all)
-def all_(a: Any, axis: Any = None, out: Any = None, keepdims: bool = False) -> Any:
-    return np.logical_and.reduce(a, axis, bool, out, keepdims)
+def all_(
+    a: Any, axis: Any = None, out: Any = None, keepdims: bool = False, *, where: Any = True
+) -> Any:
+    return np.logical_and.reduce(a, axis, bool, out, keepdims, where=where)
 
 
 @implements(np.count_nonzero)
 def count_nonzero(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
-    return np.sum(np.asarray(a) != 0, axis, keepdims=keepdims)
+    return np.sum(np.asarray(a, bool), axis, keepdims=keepdims)
 
 
 @implements(np.argmin, np.ndarray.argmin)
@@ -93,24 +112,65 @@ def cumprod(a: Any, axis: Any = None, dtype: Any = None, out: Any = None) -> Any
     return np.multiply.accumulate(np.ravel(a) if axis is None else a, axis or 0, dtype, out)
 
 
-def count_over(a: Any, axis: Any) -> Any:
-    return np.intp(math.prod(a.shape[k] for k in axes_of(axis, a.ndim)))
+@implements(np.ufunc.reduceat)
+def _reduceat(
+    ufunc: Any, array: Any, indices: Any, axis: int = 0, dtype: Any = None, out: Any = None
+) -> Any:
+    a, starts = np.asarray(array), as_index_array(indices).astype(np.intp, casting="safe")
+    if a.ndim == 0:
+        raise TypeError("cannot reduceat on a scalar")
+    k = axis_of(axis, a.ndim)
+    if starts.ndim != 1:
+        raise ValueError("the indices of reduceat must have one dimension")
+    if np.any((starts < 0) | (starts >= a.shape[k])):
+        raise IndexError("an index is out of bounds in reduceat")
+    if dtype is None and out is not None:
+        dtype = np.promote_types(out.dtype, a.dtype)
+    rows = np.moveaxis(a, k, 0)
+    kind = ufunc.accumulate(rows[:0], 0, dtype).dtype
+    # NumPy lays out the result as a ufunc would, with no say for the reduced axis.
+    model = np.broadcast_to(a[along(k, slice(1))], (*a.shape[:k], len(starts), *a.shape[k + 1 :]))
+    result = np.moveaxis(np.empty_like(np.isnan(model), kind), k, 0)
+    for position in range(len(starts)):
+        start = int(starts[position])
+        stop = int(starts[position + 1]) if position + 1 < len(starts) else len(rows)
+        if stop > start + 1:
+            result[position] = ufunc.reduce(rows[start:stop], 0, kind)
+        else:
+            result[position] = rows[start].astype(kind)
+    return into(out, np.moveaxis(result, 0, k))
+
+
+def count_over(a: Any, axis: Any, keepdims: bool = False, where: Any = True) -> Any:
+    if where is True:
+        return np.intp(math.prod(a.shape[k] for k in axes_of(axis, a.ndim)))
+    return np.sum(np.broadcast_to(where, a.shape), axis, np.intp, keepdims=keepdims)
 
 
 def _over(total: Any, count: Any) -> Any:
     """NumPy divides in double precision, and rounds the quotient to the total's type."""
-    return (total / count).astype(total.dtype, copy=False)
+    if isinstance(total, np.ndarray):
+        return np.divide(total, count, out=total, casting="unsafe")
+    return (total / count).astype(total.dtype)
 
 
 @implements(np.mean, np.ndarray.mean)
 def mean(
-    a: Any, axis: Any = None, dtype: Any = None, out: Any = None, keepdims: bool = False
+    a: Any,
+    axis: Any = None,
+    dtype: Any = None,
+    out: Any = None,
+    keepdims: bool = False,
+    *,
+    where: Any = True,
 ) -> Any:
     a = np.asarray(a)
     if dtype is None and a.dtype == np.float16:
-        return into(out, mean(a, axis, np.float32, None, keepdims).astype(np.float16))
+        wide = mean(a, axis, np.float32, out, keepdims, where=where)
+        return wide.astype(np.float16) if out is None else out
     kind = np.float64 if dtype is None and a.dtype.kind in "biu" else dtype
-    return into(out, _over(np.sum(a, axis, kind, keepdims=keepdims), count_over(a, axis)))
+    total = np.sum(a, axis, kind, out, keepdims, where=where)
+    return _over(total, count_over(a, axis, keepdims, where))
 
 
 @implements(np.var, np.ndarray.var)
@@ -121,15 +181,23 @@ def var(
     out: Any = None,
     ddof: Any = 0,
     keepdims: bool = False,
+    *,
+    where: Any = True,
+    mean: Any = None,
+    correction: Any = None,
 ) -> Any:
+    if correction is not None and ddof != 0:
+        raise ValueError("ddof and correction can't be provided simultaneously.")
     a = np.asarray(a)
     kind = np.float64 if dtype is None and a.dtype.kind in "biu" else dtype
-    count = count_over(a, axis)
-    d = a - _over(np.sum(a, axis, kind, keepdims=True), count)
+    if mean is None:
+        keeps = axis is not None
+        total = np.sum(a, axis, kind, keepdims=keeps, where=where)
+        mean = _over(total, count_over(a, axis, keeps, where))
+    d = a - mean
     squares = d.real * d.real + d.imag * d.imag if d.dtype.kind == "c" else d * d
-    return into(
-        out, _over(np.sum(squares, axis, kind, keepdims=keepdims), np.maximum(count - ddof, 0))
-    )
+    freedom = count_over(a, axis, keepdims, where) - (ddof if correction is None else correction)
+    return _over(np.sum(squares, axis, kind, out, keepdims, where=where), np.maximum(freedom, 0))
 
 
 @implements(np.std, np.ndarray.std)
@@ -140,5 +208,12 @@ def std(
     out: Any = None,
     ddof: Any = 0,
     keepdims: bool = False,
+    *,
+    where: Any = True,
+    mean: Any = None,
+    correction: Any = None,
 ) -> Any:
-    return into(out, np.sqrt(var(a, axis, dtype, None, ddof, keepdims)))
+    square = var(a, axis, dtype, out, ddof, keepdims, where=where, mean=mean, correction=correction)
+    if isinstance(square, np.ndarray):
+        return np.sqrt(square, out=square)
+    return np.sqrt(square).astype(square.dtype)

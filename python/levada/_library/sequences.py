@@ -137,4 +137,5 @@ def as_array(a: Any, dtype: Any = None, order: Any = None, *, copy: Any = None) 
 
 
 def as_index_array(items: Any) -> Any:
-    return array(items) if len(items) else np.empty(0, np.intp)
+    """As `np.asarray`, but that an empty sequence holds integers."""
+    return np.empty(0, np.intp) if _is_sequence(items) and not len(items) else as_array(items)

@@ -36,7 +36,7 @@ from levada._reader.values import (
     type_of,
 )
 
-_CONSTANT_TYPES = (str, np.dtype, np.finfo, np.iinfo, type(None))
+_CONSTANT_TYPES = (str, np.dtype, np.finfo, np.iinfo, np.ufunc, type(None))
 _STORED = (types.MemberDescriptorType, classmethod, staticmethod)
 _PLAIN_BASES = (object, types.SimpleNamespace)
 _CONSTANT_MODULES = ("numpy", "math", "cmath", "scipy", "operator", "itertools", "functools")

@@ -99,7 +99,7 @@ def _call_object(r: Reader, function: Any, args: Sequence[Any], kwargs: Mapping[
 def special_method(r: Reader, target: Any, name: str) -> Method | None:
     """A method such as `__call__`, if the class has one that can be compiled."""
     function = inspect.getattr_static(type_of(target), name, None)
-    if _library.implementation_of(function) is not None:
+    if primitive_for(function) or _library.implementation_of(function) is not None:
         return Method(function, target)
     if not is_readable(function):
         return None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import math
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -12,10 +13,12 @@ from levada import _core
 from levada._core import Expr, Refusal
 from levada._reader import arithmetic, containers, flow, numbers, subscripts
 from levada._reader.context import Key, Reader, TooLarge
+from levada._reader.kinds import dense_strides
 from levada._reader.values import (
     Array,
     Dict,
     Fixed,
+    Flat,
     List,
     Mutable,
     Range,
@@ -74,10 +77,14 @@ def new_iterator(r: Reader, source: Indexed | Callable[[Body, Walk], None]) -> I
     return made
 
 
-def _take(r: Reader, iterator: Iterator) -> Indexed | Callable[[Body, Walk], None]:
+def _use_up(r: Reader, iterator: Mutable) -> None:
     if r.get(iterator) is not False:
         raise Refusal("an iterator can be used only once in compiled code; make a list of it")
     r.state[iterator] = True
+
+
+def _take(r: Reader, iterator: Iterator) -> Indexed | Callable[[Body, Walk], None]:
+    _use_up(r, iterator)
     assert iterator.source is not None
     return iterator.source
 
@@ -108,6 +115,9 @@ def indexed(r: Reader, iterable: Any) -> Indexed:
         case tuple() | str():
             items = tuple(iterable)
             return Indexed(Expr(len(items)), lambda k: containers.item_at(r, items, k), True)
+        case Flat():
+            _use_up(r, iterable)
+            return _of_elements(r, iterable.array)
         case Iterator():
             source = _take(r, iterable)
             if not isinstance(source, Indexed):
@@ -125,6 +135,17 @@ def of_dict(r: Reader, mapping: Dict, pick: Callable[[tuple[Any, Any]], Any]) ->
         return containers.item_at(r, tuple(map(pick, containers.pairs(r, mapping))), k)
 
     return Indexed(Expr(len(keys)), at, True, lists=((mapping, len(keys)),))
+
+
+def _of_elements(r: Reader, array: Array) -> Indexed:
+    shape = array.view.shape
+    blocks = dense_strides(shape, tuple(range(array.rank)))
+
+    def at(k: Expr) -> Any:
+        indices = [r.builder.simplify(k // b % n) for b, n in zip(blocks, shape, strict=True)]
+        return subscripts.part(r, array, array.view.at(indices))
+
+    return Indexed(math.prod(shape, start=Expr(1)), at)
 
 
 def _of_range(r: Reader, items: Range) -> Indexed:

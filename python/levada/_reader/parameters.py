@@ -43,10 +43,7 @@ class Parameters:
             for axis, extent in enumerate(sample.shape)
         ]
         steps = [stride // sample.itemsize for stride in sample.strides]
-        passed = [
-            builder.index_parameter(f"{name}.strides[{axis}]", INT64_MIN, INT64_MAX, step)
-            for axis, step in enumerate(steps)
-        ]
+        passed = [self.index(f"{name}.strides[{axis}]", step) for axis, step in enumerate(steps)]
         shape = []
         for axis, (symbol, extent) in enumerate(zip(extents, sample.shape, strict=True)):
             if self._policy.fixes(f"{name}.{axis}", extent):
@@ -72,7 +69,8 @@ class Parameters:
         if sample.size == 0:
             return dense_strides(shape, tuple(range(sample.ndim))), False
         dense, dense_step = Expr(1), 1  # what the next stride would be with no gap
-        span, span_step, previous, overlaps = Expr(0), 0, Expr(0), False
+        span, span_step, overlaps = Expr(0), 0, False
+        previous, previous_step = Expr(0), 0
         for axis in sorted(reversed(moving), key=lambda axis: abs(steps[axis])):
             step, sign = steps[axis], -1 if steps[axis] < 0 else 1
             if step == 0 or abs(step) == dense_step:
@@ -81,7 +79,8 @@ class Parameters:
             else:
                 strides[axis] = passed[axis]
                 require(less(0, passed[axis] * sign))
-                require(~less(passed[axis] * sign, previous))
+                is_tied = abs(step) == previous_step
+                require((equal if is_tied else less)(previous, passed[axis] * sign))
             size = strides[axis] * sign
             if abs(step) <= span_step:
                 overlaps = True
@@ -91,7 +90,7 @@ class Parameters:
                 dense, dense_step = size * shape[axis], abs(step) * sample.shape[axis]
                 span += size * (shape[axis] - 1)
                 span_step += abs(step) * (sample.shape[axis] - 1)
-                previous = size
+                previous, previous_step = size, abs(step)
         return strides, overlaps
 
 

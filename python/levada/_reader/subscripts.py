@@ -6,12 +6,13 @@ from typing import Any
 
 from levada import _core
 from levada._core import Refusal, View
-from levada._library import lists, sequences
+from levada._library import flat, lists, sequences
 from levada._reader import calls, containers, flow, iteration, numbers, ufuncs
 from levada._reader.context import Reader
 from levada._reader.values import (
     Array,
     Dict,
+    Flat,
     Growable,
     List,
     Range,
@@ -41,11 +42,13 @@ def get(r: Reader, target: Any, index: Any) -> Any:
 
 def _get(r: Reader, target: Any, index: Any) -> Any:
     if isinstance(target, Array):
-        subscripts = _subscripts(r, index)
+        subscripts = of_array(r, index)
         view = r.arrays.subscript(target.view, subscripts)
         if any(isinstance(subscript, View) for subscript in subscripts):
             return Array(view) if view.shape else part(r, target, view)
         return target.viewed(view) if "..." in map(_text, subscripts) else part(r, target, view)
+    if isinstance(target, Flat):
+        return calls.call(r, flat.get, [_unstarted(r, target), index])
     if isinstance(target, (tuple, List)) and isinstance(index, slice):
         return _sliced(r, target, index)
     if isinstance(target, (tuple, List)):
@@ -68,6 +71,12 @@ def _get(r: Reader, target: Any, index: Any) -> Any:
     raise Refusal(f"indexing a '{type_name(target)}' is not supported")
 
 
+def _unstarted(r: Reader, iterator: Flat) -> Array:
+    if r.get(iterator) is not False:  # indexing would rewind it
+        raise Refusal("indexing `.flat` after iterating over it is not supported")
+    return iterator.array
+
+
 def _text(subscript: _core.Subscript) -> str | None:
     return subscript if isinstance(subscript, str) else None
 
@@ -84,7 +93,8 @@ def _sliced(r: Reader, sequence: Any, index: slice) -> Any:
     return containers.new_list(r, picked) if isinstance(sequence, List) else picked
 
 
-def _subscripts(r: Reader, index: Any) -> list[_core.Subscript]:
+def of_array(r: Reader, index: Any) -> list[_core.Subscript]:
+    """An array's index, as the array layer takes it."""
     return [_subscript(r, item) for item in (index if isinstance(index, tuple) else (index,))]
 
 
@@ -103,7 +113,7 @@ def _subscript(r: Reader, item: Any) -> _core.Subscript:
             r.fail(IndexError, "arrays used as indices must be of integer (or boolean) type")
         return item.view
     if is_number(item) and numbers.dtype_of(item) == "bool":
-        raise Refusal("a single bool as an array index is not supported; use int() of it")
+        return _subscript(r, calls.call(r, sequences.as_array, [item]))
     if is_integral(item):
         return numbers.to_index(r, item)
     if is_number(item) or isinstance(item, str):
@@ -115,6 +125,8 @@ def assign(r: Reader, target: Any, index: Any, source: Any) -> None:
     def resolved(container: Any, key: Any) -> None:
         if isinstance(container, Array):
             _assign_array(r, container, key, source)
+        elif isinstance(container, Flat):
+            calls.call(r, flat.assign, [_unstarted(r, container), key, source])
         elif isinstance(container, List):
             containers.set_item(r, container, key, source)
         elif isinstance(container, Dict):
@@ -146,7 +158,7 @@ def _assign_array(r: Reader, array: Array, index: Any, source: Any) -> None:
         return
     else:
         operand = ufuncs.to_operand(r, ufuncs.array_or_number(r, source))
-    subscripts = _subscripts(r, index)
+    subscripts = of_array(r, index)
     is_element = len(subscripts) == array.rank and all(
         isinstance(s, _core.Expr) for s in subscripts
     )

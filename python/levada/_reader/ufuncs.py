@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 from collections.abc import Sequence
 from typing import Any
@@ -15,6 +16,7 @@ from levada._reader.context import Reader
 from levada._reader.values import (
     INT64_MAX,
     Array,
+    Flat,
     List,
     Range,
     Scalar,
@@ -29,9 +31,21 @@ from levada._reader.values import (
     type_of,
 )
 
-NAMES = frozenset(_core.ufunc_names())
+NAMES = frozenset(name.partition("[")[0] for name in _core.ufunc_names())
 POWER_OPERATOR = "**"  # its shortcuts differ from those of np.power
 _LARGEST_PINNED_EXPONENT = 4
+
+
+@dataclasses.dataclass(frozen=True)
+class Options:
+    """A ufunc's keywords, but for `out`."""
+
+    dtype: str | None = None
+    where: Any = None
+    unsafe: bool = False
+
+
+_PLAIN = Options()
 
 
 def array_or_number(r: Reader, value: Any) -> Any:
@@ -40,12 +54,16 @@ def array_or_number(r: Reader, value: Any) -> Any:
         return value
     if isinstance(value, (tuple, List, Range)):
         return calls.call(r, np.array, [value])
+    if isinstance(value, Flat):
+        return calls.call(r, np.ravel, [value.array])
     raise Refusal(f"a '{type_name(value)}' cannot be used as an array in compiled code")
 
 
 def to_operand(r: Reader, value: Any) -> _core.Operand:
-    if isinstance(value, Array):
-        return value.view
+    return value.view if isinstance(value, Array) else to_scalar(r, value)
+
+
+def to_scalar(r: Reader, value: Any) -> _core.Value | _core.Weak:
     is_weak = is_python_number(value) and type_of(value) is not bool
     return _core.Weak(numbers.to_value(r, value)) if is_weak else numbers.to_value(r, value)
 
@@ -69,18 +87,17 @@ def apply(
     name: str,
     operands: Sequence[Any],
     out: Array | None = None,
-    dtype: str | None = None,
-    where: Any = None,
+    options: Options = _PLAIN,
 ) -> Any:
     operands = [array_or_number(r, operand) for operand in operands]
 
     def resolved(*values: Any) -> Any:
-        return _apply_resolved(r, name, values, out, dtype, where)
+        return _apply_resolved(r, name, values, out, options)
 
-    if out is None and dtype is None and where is None and name != "where":
+    if out is None and options == _PLAIN and name != "where":
         if all(map(numbers.all_numbers, operands)):
             return numbers.each(r, resolved, *operands)
-    if dtype is None:
+    if options.dtype is None:
         operands = [_without_union(r, name, operands, k) for k in range(len(operands))]
     return flow.fork_all(r, operands, lambda *v: resolved(*(array_or_number(r, x) for x in v)))
 
@@ -110,13 +127,14 @@ def _apply_resolved(
     name: str,
     operands: Sequence[Any],
     out: Array | None,
-    dtype: str | None,
-    where: Any,
+    options: Options,
 ) -> Any:
+    dtype, where = options.dtype, options.where
     if (
         out is None
         and where is None
-        and name not in ("where", "clip", POWER_OPERATOR)
+        and not options.unsafe
+        and isinstance(getattr(np, name, None), np.ufunc)
         and is_known(tuple(operands))
     ):
         with np.errstate(all="ignore"):
@@ -133,8 +151,14 @@ def _apply_resolved(
     converted = [_prepared(r, name, *pair) for pair in zip(operands, targets, strict=True)]
     if out is not None:
         require_writable(r, out, "output array")
-    mask = where.view if isinstance(where, Array) else where and numbers.to_value(r, where)
-    result = r.arrays.ufunc(name, converted, out.view if out else None, dtype, mask)
+    mask = (
+        where.view
+        if isinstance(where, Array)
+        else None
+        if where is None
+        else numbers.to_value(r, where)
+    )
+    result = r.arrays.ufunc(name, converted, out.view if out else None, dtype, mask, options.unsafe)
     return out or numpy_result(result)
 
 

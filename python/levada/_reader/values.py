@@ -97,6 +97,13 @@ class List(Mutable):
     """Its content is a `Fixed`, a `Growable` or a `Boxed`."""
 
 
+@dataclasses.dataclass(eq=False)
+class Flat(Mutable):
+    """`array.flat`. Its content says whether it has been iterated over."""
+
+    array: Array = dataclasses.field(kw_only=True)
+
+
 class Dict(Mutable):
     """Its content is a tuple of (key, value) pairs, with keys known at compile time."""
 
@@ -265,6 +272,7 @@ def select(condition: Value, if_true: Value, if_false: Value) -> Value:
 
 _STANDS_FOR: dict[type, type] = {
     Array: np.ndarray,
+    Flat: np.flatiter,
     List: list,
     Dict: dict,
     Range: range,
