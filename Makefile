@@ -50,6 +50,7 @@ format: dev-packages .venv/has-dev
 
 bench: .venv/has-bench minimal
 	$(BIN)/python benchmarks/run.py
+	$(BIN)/python benchmarks/overheads.py
 
 build-packages:
 	@scripts/install-packages $(BUILD_PACKAGES)

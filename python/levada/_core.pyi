@@ -276,10 +276,65 @@ class Arrays:
 def runtime_routine(name: str) -> int:
     """The address of one of the runtime's C functions."""
 
-# Calling compiled code.
+# The machine, and the disk cache.
+
+VERSION: str
+
+def cpu_identity() -> str:
+    """The lines of /proc/cpuinfo that give the model and its features."""
+
+def vector_bytes() -> int: ...
+def has_vector_math() -> bool: ...
+def openmp_library() -> str:
+    """Its path, or an empty string."""
+
+def thread_count() -> int: ...
+def digest(text: str) -> str: ...
 
 @final
-class Executable: ...
+class HostCompiler:
+    @staticmethod
+    def find() -> HostCompiler: ...
+    @property
+    def path(self) -> str: ...
+    @property
+    def identity(self) -> str:
+        """Changes with the compiler, its flags, the CPU and the C library."""
+
+@final
+class DiskCache:
+    """See `driver::DiskCache`. Keys come from `digest`."""
+
+    @staticmethod
+    def from_environment() -> DiskCache | None: ...
+    @staticmethod
+    def configured_folder() -> str | None: ...
+    @staticmethod
+    def configured_capacity() -> int: ...
+    def find(self, key: str) -> bytes | None: ...
+    def store(self, key: str, value: bytes) -> None: ...
+    def entry_sizes(self) -> list[int]: ...
+    def clear(self) -> None: ...
+
+# Calling compiled code.
+
+# A kind, a message, the dtypes of its values, a file and a line.
+Failure = tuple[str, str, list[str], str, int]
+
+@final
+class Executable:
+    @property
+    def key(self) -> str:
+        """Of the machine code in the disk cache."""
+    @property
+    def cells(self) -> tuple[int, int]:
+        """How many the arguments take, and the results."""
+    @property
+    def failures(self) -> list[Failure]: ...
+    @staticmethod
+    def from_cache(
+        key: str, cells: tuple[int, int], failures: Sequence[Failure]
+    ) -> Executable | None: ...
 
 def find_loop(ufunc: object, index: int, calls_lapack: bool) -> int:
     """What `levada_run_loop` takes for the loop of `ufunc.types[index]`; 0 if it cannot run it."""

@@ -3,13 +3,16 @@
 import contextlib
 import types
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from levada import _core
+from levada._cache.variants import Shelf
 from levada._errors import CompileError
-from levada._history import History
+from levada._history import Fixed, History
 from levada._options import Options
-from levada._reader.entry import Reading, read
+
+if TYPE_CHECKING:
+    from levada._reader.entry import Reading
 
 MAX_VARIANTS = 256
 
@@ -33,15 +36,28 @@ class Specializer:
                 raise _core.Refusal(
                     f"this function has been compiled for {MAX_VARIANTS} kinds of arguments, which "
                     "is the limit; pass arrays in place of tuples or lists whose length varies, "
-                    "and the same function objects from call to call"
+                    "and numbers in place of strings that vary"
                 )
-            reading = self._read(arguments)
-            variant = reading.recipe.variant(reading.program.optimized().load(self._options.cache))
-        self._history.record(arguments, reading.recipe.fixed)
+            variant, fixed = self._find_or_compile(arguments)
+        self._history.record(arguments, fixed)
         self.count += 1
         return variant
 
-    def _read(self, arguments: tuple[Any, ...]) -> Reading:
+    def _find_or_compile(self, arguments: tuple[Any, ...]) -> tuple[_core.Variant, Fixed]:
+        disk = _core.DiskCache.from_environment() if self._options.cache else None
+        shelf = disk and Shelf(disk, self._function, self._options, arguments)
+        generation = self._history.policy(arguments).generation
+        if shelf and (stored := shelf.find(generation)):
+            return stored
+        reading = self._read(arguments)
+        executable = reading.program.optimized().load(self._options.cache)
+        if shelf:
+            shelf.store(generation, reading.recipe, reading.samples, executable)
+        return reading.recipe.variant(executable), reading.recipe.fixed
+
+    def _read(self, arguments: tuple[Any, ...]) -> "Reading":
+        from levada._reader.entry import read  # slow to import, and the cache does without it
+
         return read(self._function, arguments, self._history.policy(arguments))
 
     @contextlib.contextmanager

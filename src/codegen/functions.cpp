@@ -136,6 +136,7 @@ void print_entry(Printer& printer) {
   for (const ir::Value& precondition : function.preconditions) {
     printer.out.leave_if("!" + Graph(printer).value(precondition).real, "LEVADA_DECLINED");
   }
+  // With no room for results, the caller asks only whether the preconditions hold.
   printer.out.leave_if("!results", "0");
   printer.out.line("status = function0({});", fmt::join(arguments, ", "));
   printer.definitions += fmt::format(

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/effects.hpp"
 #include "codegen/functions.hpp"
 #include "codegen/indices.hpp"
 #include "codegen/memory.hpp"
@@ -16,6 +17,8 @@ namespace {
 
 /// A nest of at most this many iterations does not poll, so the C compiler is free to unroll it.
 constexpr double kBriefIterations = 4096;
+/// A loop of brief iterations polls after this many.
+constexpr int kBlockIterations = 1 << 16;
 
 void print_node(Printer& printer, const ir::Node& node);
 
@@ -38,13 +41,21 @@ double most_iterations(const ir::Node& node) {
   return inner * std::max(1.0, static_cast<double>(*end) - static_cast<double>(*begin));
 }
 
-bool should_poll(const ir::Node& node) {
-  const auto* loop = node.as<ir::For>();
-  const auto takes_time = [](const ir::Node& inner) {
-    return inner.as_loop() != nullptr || is_open_ended(inner);
-  };
-  return loop != nullptr && ir::any_node(loop->body, takes_time) &&
-         most_iterations(node) > kBriefIterations;
+/// Whether each iteration of a loop may take long enough to poll for itself.
+bool should_poll(const ir::Node& loop) {
+  return most_iterations(*loop.as_loop()->body) > kBriefIterations;
+}
+
+/// Whether a loop has the index in a subscript, so that the size of some array limits its length.
+bool walks_memory(const ir::Loop& loop) {
+  const auto has_index = [&](ir::Expr subscript) { return subscript.uses(loop.index); };
+  return ir::any_node(loop.body, [&](const ir::Node& node) {
+    bool found = false;
+    analysis::for_each_access(node, [&](const analysis::Access& access) {
+      found |= access.subscripts != nullptr && std::ranges::any_of(*access.subscripts, has_index);
+    });
+    return found;
+  });
 }
 
 /// Prints `contents`, and after it the label of the jumps to `id` that it holds.
@@ -187,13 +198,34 @@ void print_iteration(Printer& printer, const ir::Node& loop, const Variable& ind
 void print_loop(Printer& printer, const ir::Node& loop, const std::string& begin,
                 const std::string& end, std::string_view pragma) {
   const Variable index = printer.out.variable("i", "long");
+  const auto iterate = [&] { print_iteration(printer, loop, index); };
+  if (pragma.empty() && needs_blocks(printer, loop)) {
+    printer.out.line("long {} = {};", index.name, begin);
+    return print_in_blocks(printer, index.name, end, 1, iterate);
+  }
   if (!pragma.empty()) printer.out.line("#pragma {}", pragma);
   printer.block(fmt::format("for (long {0} = {1}; {0} < {2}; ++{0})", index.name, begin, end),
-                [&] { print_iteration(printer, loop, index); });
+                iterate);
+}
+
+bool needs_blocks(const Printer& printer, const ir::Node& loop) {
+  return !printer.in_vector_loop && !should_poll(loop) &&
+         most_iterations(loop) > kBlockIterations && !walks_memory(*loop.as_loop());
+}
+
+void print_in_blocks(Printer& printer, const std::string& index, const std::string& end, int step,
+                     const std::function<void()>& contents) {
+  printer.block(fmt::format("while ({} < {})", index, end), [&] {
+    const std::string stop = printer.out.fresh_name("stop");
+    printer.out.line("long {0} = (unsigned long)({2} - {1}) > {3} ? {1} + {3} : {2};", stop, index,
+                     end, kBlockIterations);
+    printer.block(fmt::format("for (; {0} < {1}; {0} += {2})", index, stop, step), contents);
+    poll_interrupt(printer);
+  });
 }
 
 void poll_interrupt(Printer& printer) {
-  if (printer.out.is_outlined() || printer.in_vector_loop) return;
+  if (printer.in_vector_loop) return;
   printer.out.leave_if(
       fmt::format("*runtime->signalled && {}(runtime)", printer.prelude.helper("interrupted")),
       "LEVADA_INTERRUPTED");

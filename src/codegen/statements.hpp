@@ -16,7 +16,14 @@ void print_iteration(Printer& printer, const ir::Node& loop, const Variable& ind
 void print_loop(Printer& printer, const ir::Node& loop, const std::string& begin,
                 const std::string& end, std::string_view pragma = {});
 
-/// Leaves the function if the user has interrupted it. Parallel loops are not interrupted.
+/// Whether a loop may run for ages, in iterations that are too brief to poll for interrupts.
+bool needs_blocks(const Printer& printer, const ir::Node& loop);
+
+/// Prints a loop that moves the variable `index` up to `end`, and polls between blocks of steps.
+void print_in_blocks(Printer& printer, const std::string& index, const std::string& end, int step,
+                     const std::function<void()>& contents);
+
+/// Leaves the function if the user has interrupted it. A vector loop is not interrupted.
 void poll_interrupt(Printer& printer);
 
 }  // namespace levada::codegen

@@ -30,7 +30,6 @@ class Writer {
   void begin_function();
   /// A function that reaches the end of its body returns 0.
   Body end_function();
-  bool is_outlined() const { return functions_.size() > 1; }
 
   template <class... Arguments>
   void line(fmt::format_string<Arguments...> format, Arguments&&... arguments) {

@@ -45,6 +45,8 @@ Executable executable_in(const std::shared_ptr<Slot>& slot, const std::string& k
 
 }  // namespace
 
+const char* version() { return LEVADA_VERSION; }
+
 Executable load(const ir::Program& program, bool use_cache) {
   return load_source(cpu::generate(program), use_cache);
 }

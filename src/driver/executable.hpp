@@ -18,6 +18,8 @@ struct Executable {
   std::string key;                ///< Of the machine code in the disk cache.
 };
 
+const char* version();
+
 /// Builds an optimized program with the host C compiler, or finds it in the disk cache.
 /// Throws `Refusal` if there is no compiler.
 Executable load(const ir::Program& program, bool use_cache);

@@ -41,8 +41,6 @@ void bind_program(nb::module_& module) {
   using ir::Program;
   const nb::call_guard<nb::gil_scoped_release> without_gil;
 
-  const nb::class_<driver::Executable> executable(module, "Executable", nb::is_final());
-
   nb::class_<Program>(module, "Program", nb::is_final())
       .def(nb::init<>())
       .def_prop_ro("next_name", [](const Program& program) { return program.names.next_name; })

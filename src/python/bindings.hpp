@@ -5,6 +5,7 @@
 // Each adds one section of python/levada/_core.pyi to the module.
 namespace levada::python {
 
+void bind_system(nanobind::module_& module);
 void bind_program(nanobind::module_& module);
 void bind_ir(nanobind::module_& module);
 void bind_array(nanobind::module_& module);

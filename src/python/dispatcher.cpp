@@ -13,6 +13,7 @@
 #include "python/signal_timer.hpp"
 #include "python/variant.hpp"
 #include "runtime/buffers.hpp"
+#include "runtime/openmp.hpp"
 
 namespace nb = nanobind;
 using namespace nb::literals;
@@ -118,6 +119,7 @@ int initialize(PyObject* self, PyObject* positional, PyObject* keywords) {
                                    &PyFunction_Type, &function)) {
     return -1;
   }
+  runtime::preload_openmp();
   Py_XSETREF(dispatcher(self).function, Py_XNewRef(function));
   return 0;
 }

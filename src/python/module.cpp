@@ -31,7 +31,10 @@ void bind_exceptions(nb::module_& module) {
 
 NB_MODULE(_core, module) {
   using namespace levada::python;
+  // A daemon thread that is still running at exit holds its variant, which is no leak.
+  nb::set_leak_warnings(false);
   bind_exceptions(module);
+  bind_system(module);
   bind_program(module);
   bind_ir(module);
   bind_array(module);

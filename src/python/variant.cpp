@@ -7,18 +7,12 @@
 #include <string>
 
 #include "python/run.hpp"
+#include "python/text.hpp"
 #include "support/error.hpp"
 
 namespace nb = nanobind;
 
 namespace levada::python {
-namespace {
-
-nb::object decoded(const std::string& text) {
-  return checked(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "surrogateescape"));
-}
-
-}  // namespace
 
 Variant::Variant(nb::pointer_and_handle<driver::Executable> executable, const Steps& steps,
                  Apart apart, const std::vector<nb::object>& forms, nb::callable make_error)

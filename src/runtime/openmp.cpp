@@ -39,10 +39,16 @@ std::optional<OpenMp> already_loaded() {
   const auto visit = [](dl_phdr_info* object, std::size_t, void* found) {
     if (!is_openmp_library(object->dlpi_name)) return 0;
     *static_cast<std::string*>(found) = object->dlpi_name;
-    return 1;
+    return 0;
   };
-  if (dl_iterate_phdr(visit, &path) == 0) return std::nullopt;
+  dl_iterate_phdr(visit, &path);
+  if (path.empty()) return std::nullopt;
   return entry_points(dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD));
+}
+
+std::optional<OpenMp> find_or_load() {
+  const std::optional<OpenMp> loaded = already_loaded();
+  return loaded ? loaded : entry_points(dlopen("libgomp.so.1", RTLD_LAZY));
 }
 
 std::mutex choice_mutex;
@@ -79,12 +85,24 @@ const OpenMp* openmp() {
   if (!is_chosen) {
     const std::lock_guard lock(choice_mutex);
     if (!is_chosen) {
-      chosen = already_loaded();
-      if (!chosen) chosen = entry_points(dlopen("libgomp.so.1", RTLD_LAZY));
+      chosen = find_or_load();
       is_chosen = true;
     }
   }
   return chosen ? &*chosen : nullptr;
+}
+
+std::string openmp_path() {
+  const OpenMp* library = openmp();
+  Dl_info file{};
+  if (library == nullptr || dladdr(reinterpret_cast<void*>(library->parallel), &file) == 0)
+    return {};
+  return file.dli_fname;
+}
+
+void preload_openmp() {
+  static std::atomic_flag is_done;
+  if (!is_done.test_and_set()) find_or_load();
 }
 
 }  // namespace levada::runtime

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <string>
+
 namespace levada::runtime {
 
 /// The entry points that GNU's, LLVM's and Intel's OpenMP libraries have in common.
@@ -12,8 +14,14 @@ struct OpenMp {
   int (*pause)(int kind);
 };
 
-/// The library that the process already has, or else libgomp. Null if there is none, or in a forked
-/// child whose library still counts on the parent's threads.
+/// The library that the process loaded last before the first need, or else libgomp. Null if there
+/// is none, or in a forked child whose library still counts on the parent's threads.
 const OpenMp* openmp();
+/// Its file, or an empty string.
+std::string openmp_path();
+
+/// Loads libgomp if the process has no OpenMP library, since threadpoolctl can limit only those
+/// that are loaded. It chooses none: one that is loaded later still takes its place.
+void preload_openmp();
 
 }  // namespace levada::runtime

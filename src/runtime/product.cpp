@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 
+#include "machine/cpu.hpp"
 #include "runtime/buffers.hpp"
 #include "runtime/host.hpp"
 #include "runtime/threads.hpp"
@@ -193,19 +194,23 @@ struct Tiling {
 };
 
 // Halves the longer side for as long as that pays. Each tile repacks its operands, at a cost in
-// inverse proportion to its sides, so only the first cut may leave them short.
+// inverse proportion to its sides, so only the cuts that give each processor a tile may leave them
+// short. The thread count plays no part, or the rounding would depend on it.
 Tiling choose_tiling(long m, long n, long k, long largest_size) {
   constexpr double kLeastWorkToCut = 1 << 20;
   constexpr double kWorkOfALoad = 8;  // In multiply-adds. Thin products are bound by memory.
   constexpr long kLeastSideToCutAgain = 2048;
-  constexpr long kMostTiles = 64;
+  constexpr long kLeastSideToShare = 128;
+  static const long processors = machine::processor_count();
   Tiling tiling{{m}, {n}};
-  while (tiling.count() < kMostTiles) {
+  while (tiling.count() < std::max(64L, processors)) {
     const auto height = static_cast<double>(tiling.rows.piece_length());
     const auto width = static_cast<double>(tiling.columns.piece_length());
     const double work = (height * width + kWorkOfALoad * (height + width)) * static_cast<double>(k);
     Cut& longer = height >= width ? tiling.rows : tiling.columns;
-    const long least_side = tiling.count() == 1 ? 2 * Cut::kGrain : kLeastSideToCutAgain;
+    const long least_side = tiling.count() == 1           ? 2 * Cut::kGrain
+                            : tiling.count() < processors ? kLeastSideToShare
+                                                          : kLeastSideToCutAgain;
     if (work < kLeastWorkToCut || longer.piece_length() < least_side) break;
     longer.pieces *= 2;
   }

@@ -25,6 +25,11 @@ class Addresses(dict[str, np.uint64]):
 ADDRESSES = Addresses()
 
 
+def home_of(name: str) -> str:
+    """The module that must be imported before an address can be found."""
+    return _FAMILIES[name.partition(":")[0]].__module__
+
+
 def family(name: str) -> Callable[[Callable[[str], int]], Callable[[str], int]]:
     def register(find: Callable[[str], int]) -> Callable[[str], int]:
         _FAMILIES[name] = find

@@ -109,6 +109,8 @@ def form_of(r: Reader, value: Any, operands: Operands, *, is_final: bool = True)
                     "a list of arrays whose length varies cannot be returned; return "
                     "np.array() of it"
                 )
+            if _holds_input(r, items.element):
+                raise Refusal("a list whose length varies cannot return objects from outside")
             columns = [Array(column) for column in items.columns]
             rebuild = functools.partial(_list_from_columns, items.element)
             return "call", rebuild, forms(from_index(items.length), *columns)
@@ -125,6 +127,16 @@ def form_of(r: Reader, value: Any, operands: Operands, *, is_final: bool = True)
     if not is_known(value):
         raise Refusal(f"a '{type_name(value)}' made in compiled code cannot leave it")
     return "same", value
+
+
+def _holds_input(r: Reader, kind: Kind) -> bool:
+    return any(
+        isinstance(alternative, Same)
+        and r.inputs.origin(alternative.value) is not None
+        or isinstance(alternative, Record)
+        and any(_holds_input(r, f) for f in alternative.fields)
+        for alternative in kind
+    )
 
 
 def _list_from_columns(element: Kind, length: int, *columns: Any) -> list[Any]:

@@ -176,8 +176,13 @@ void emit_vector_reduction(Printer& printer, const ParallelLoop& parallel, const
   printer.block(fmt::format("if ({0} < {1} && {1} - {0} >= {2})", next, end, count), [&] {
     Lanes lanes(printer, parallel, count);
     lanes.start();
-    printer.block(fmt::format("for (; {0} < {1} - {2}; {0} += {3})", next, end, count - 1, count),
-                  [&] { lanes.step(next); });
+    const std::string last = fmt::format("({} - {})", end, count - 1);
+    const auto step = [&] { lanes.step(next); };
+    if (needs_blocks(printer, parallel.node)) {
+      print_in_blocks(printer, next, last, count, step);
+    } else {
+      printer.block(fmt::format("for (; {0} < {1}; {0} += {2})", next, last, count), step);
+    }
     lanes.finish();
   });
   print_loop(printer, parallel.node, next, end);

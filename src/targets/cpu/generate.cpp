@@ -37,6 +37,8 @@ codegen::CSource generate(const ir::Program& program) {
   return codegen::print_program(program, target);
 }
 
+bool has_vector_math() { return has_vector_version("exp", 1, ir::DType::Float64); }
+
 std::vector<std::string> compiler_flags(bool is_clang) {
   std::vector<std::string> flags = {
       "-std=gnu11", "-O2", "-march=native", "-fopenmp-simd", "-fPIC", "-shared", "-nostdlib",

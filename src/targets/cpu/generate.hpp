@@ -11,6 +11,9 @@ namespace levada::cpu {
 /// C for this machine. Every `Product` must have an implementation.
 codegen::CSource generate(const ir::Program& program);
 
+/// Whether the C library has vector versions of math functions.
+bool has_vector_math();
+
 /// What gcc or clang needs to turn that C into a shared library: flags that go before the source
 /// file, and libraries that go after it.
 std::vector<std::string> compiler_flags(bool is_clang);

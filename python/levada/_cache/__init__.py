@@ -1,0 +1,1 @@
+"""Variants on disk. Finding one there takes neither the reader nor the optimizer."""

@@ -1,0 +1,156 @@
+"""What `levada doctor` checks."""
+
+import importlib
+import os
+import platform
+import subprocess
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from levada import _core
+from levada._errors import CompileError
+from levada._jit import jit
+
+_GPU_VENDORS = {"0x1002": "AMD", "0x8086": "Intel"}
+
+
+class Finding(NamedTuple):
+    """With a warning, something is slower or unavailable. With an error, nothing compiles."""
+
+    status: Literal["ok", "warning", "error"]
+    detail: str
+    remedy: str | None = None
+
+
+def examine() -> dict[str, Finding]:
+    compiler = _compiler()
+    return {
+        "levada": Finding("ok", _core.VERSION),
+        "python": Finding("ok", platform.python_version()),
+        "numpy": Finding("ok", np.__version__),
+        "scipy": _scipy(),
+        "compiler": compiler,
+        "vector_math": _vector_math(),
+        "openmp": _openmp(),
+        "blas": _blas() if compiler.status == "ok" else Finding("warning", "not tried"),
+        "cpu": _cpu(),
+        "cache": _cache(),
+        "gpu": _gpus(),
+    }
+
+
+def in_units(size: int) -> str:
+    for power, unit in [(4, "TiB"), (3, "GiB"), (2, "MiB"), (1, "KiB")]:
+        if size >= 1024**power:
+            return f"{size / 1024**power:.1f} {unit}"
+    return f"{size} B"
+
+
+def why_no_cache() -> str:
+    folder = _core.DiskCache.configured_folder()
+    if folder is None:
+        return "there is no cache folder, since neither LEVADA_CACHE_DIR nor HOME is set"
+    return (
+        f"the cache in {folder} is not used: it must be a folder that belongs to you and that "
+        "nobody else can write"
+    )
+
+
+def _waves(x: Any) -> Any:
+    return np.sum(np.exp(-x) * np.sin(x))
+
+
+def _gram(x: Any) -> Any:
+    return x @ x.T
+
+
+def _trial(function: Callable[[Any], Any], argument: Any) -> str | None:
+    """What goes wrong in compiling and running a function, if anything does."""
+    try:
+        result = jit(function, target="cpu", fallback="none", cache=False)(argument)
+    except CompileError as error:
+        return error.cause
+    return None if np.allclose(result, function(argument)) else "a trial gave a wrong result"
+
+
+def _compiler() -> Finding:
+    try:
+        path = _core.HostCompiler.find().path
+    except _core.Refusal as refusal:
+        return Finding("error", "not found", str(refusal))
+    if fault := _trial(_waves, np.linspace(0, 1, 100)):
+        remedy = "Install gcc and libc6-dev, or set LEVADA_CC to a gcc or clang that works."
+        return Finding("error", fault.strip(), remedy)
+    version = subprocess.run([path, "--version"], capture_output=True, text=True, errors="replace")
+    first_line = version.stdout.partition("\n")[0]
+    return Finding("ok", f"{path}: {first_line}; a trial compiled and ran")
+
+
+def _scipy() -> Finding:
+    try:
+        return Finding("ok", importlib.import_module("scipy").__version__)
+    except ImportError as error:
+        return Finding(
+            "warning", str(error), "Large products and linalg need it: pip install scipy"
+        )
+
+
+def _blas() -> Finding:
+    try:
+        config = importlib.import_module("scipy").show_config(mode="dicts")
+        fault = _trial(_gram, np.linspace(0, 1, 200 * 200).reshape(200, 200))
+    except ImportError as error:
+        fault = str(error)
+    if fault:
+        return Finding("warning", fault, "It comes with SciPy: pip install scipy")
+    blas = config["Build Dependencies"]["blas"]
+    return Finding("ok", f"{blas['name']} {blas['version']}, from SciPy; a trial product ran")
+
+
+def _vector_math() -> Finding:
+    if _core.has_vector_math():
+        return Finding("ok", "glibc's libmvec")
+    remedy = "It comes with glibc 2.22 or later on x86-64."
+    return Finding("warning", "no libmvec, so exp, sin and the like are not vectorized", remedy)
+
+
+def _openmp() -> Finding:
+    if library := _core.openmp_library():
+        return Finding("ok", f"{library}; threads: {_core.thread_count()}")
+    remedy = "Install libgomp (on Debian and Ubuntu: apt install libgomp1)."
+    return Finding("warning", "no library, so loops run on one thread", remedy)
+
+
+def _cpu() -> Finding:
+    lines = (line.partition(":") for line in _core.cpu_identity().splitlines())
+    model = {name.strip(): value.strip() for name, _, value in lines}.get("model name")
+    usable = f"{len(os.sched_getaffinity(0))} of {os.cpu_count()} processors usable"
+    return Finding(
+        "ok", f"{model or platform.machine()}; {usable}; {8 * _core.vector_bytes()}-bit vectors"
+    )
+
+
+def _cache() -> Finding:
+    try:
+        disk = _core.DiskCache.from_environment()
+    except _core.Refusal as refusal:
+        return Finding("error", "its limit cannot be read", str(refusal))
+    folder = _core.DiskCache.configured_folder()
+    remedy = "Set LEVADA_CACHE_DIR to a folder of your own, or each process will compile anew."
+    if disk is None or folder is None:
+        return Finding("warning", why_no_cache(), remedy)
+    if not os.access(folder, os.W_OK):
+        return Finding("warning", f"{folder} is read-only", remedy)
+    used, limit = sum(disk.entry_sizes()), _core.DiskCache.configured_capacity()
+    return Finding("ok", f"{folder}; {in_units(used)} of {in_units(limit)}")
+
+
+def _gpus() -> Finding:
+    shown = [f"NVIDIA ({device})" for device in sorted(Path("/dev").glob("nvidia[0-9]*"))]
+    for vendor in sorted(Path("/sys/class/drm").glob("renderD*/device/vendor")):
+        if name := _GPU_VENDORS.get(vendor.read_text().strip()):
+            shown.append(f"{name} (/dev/dri/{vendor.parts[-3]})")
+    return Finding("ok", f"{', '.join(shown) or 'none found'}; this version has no GPU target")
