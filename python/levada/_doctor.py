@@ -93,9 +93,7 @@ def _scipy() -> Finding:
     try:
         return Finding("ok", importlib.import_module("scipy").__version__)
     except ImportError as error:
-        return Finding(
-            "warning", str(error), "Large products and linalg need it: pip install scipy"
-        )
+        return Finding("warning", str(error), "Products and linalg need it: pip install scipy")
 
 
 def _blas() -> Finding:

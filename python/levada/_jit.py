@@ -56,6 +56,12 @@ class JitFunction(_core.Dispatcher):
     def __get__(self, instance: object, owner: type | None = None) -> Callable[..., Any]:
         return self if instance is None else types.MethodType(self, instance)
 
+    @functools.cached_property
+    def _portable(self) -> types.FunctionType:
+        from levada._pickling import portable_copy
+
+        return portable_copy(self.py_func)
+
     def __repr__(self) -> str:
         return f"<levada.jit of {self.py_func!r}>"
 
@@ -63,6 +69,10 @@ class JitFunction(_core.Dispatcher):
         found: object = sys.modules.get(self.__module__)
         for name in self.__qualname__.split("."):
             found = getattr(found, name, None)
+        if found is self and self.__module__ == "__main__":
+            from levada._pickling import restore
+
+            return restore, (self._portable, self._options)
         if found is self:
             return self.__qualname__
         return _make, (self.py_func, self._options)

@@ -70,6 +70,7 @@ def test_functions_and_methods_pickle():
 def test_forked_spawned_and_joblib_workers_run_after_a_parallel_call(tmp_path):
     script = """
         import multiprocessing
+        import pickle
         import joblib
 
         @levada.jit
@@ -78,6 +79,7 @@ def test_forked_spawned_and_joblib_workers_run_after_a_parallel_call(tmp_path):
             return np.sin(x).sum() + (x.T @ x).sum()
 
         if __name__ == "__main__":
+            assert pickle.loads(pickle.dumps(f)) is f
             expected = [f(1000), f(2000)]
             for method in ("fork", "spawn"):
                 with multiprocessing.get_context(method).Pool(1) as pool:

@@ -116,9 +116,9 @@ class Catalog:
 
 def _public_name(value: Any) -> tuple[str, str]:
     """The module and the path at which a library has this very object."""
-    for path in _INDEX_TRICKS:
-        if getattr(np, path) is value:
-            return "numpy", path
+    for trick in _INDEX_TRICKS:
+        if getattr(np, trick) is value:
+            return "numpy", trick
     paths = [getattr(value, attribute, None) for attribute in ("__qualname__", "__name__")]
     for module in (getattr(value, "__module__", None), *_USUAL_HOMES):
         if isinstance(module, str) and module.partition(".")[0] in _PACKAGES:
@@ -145,7 +145,7 @@ class _Pickler(pickle.Pickler):
             return None
         if issubclass(kind, np.dtype) and value.isbuiltin:
             return "dtype", value.char
-        if issubclass(kind, types.ModuleType) and sys.modules.get(value.__name__) is value:
+        if issubclass(kind, types.ModuleType) and value in sys.modules.values():
             return "module", value.__name__
         return "name", *_public_name(value)
 

@@ -114,7 +114,8 @@ class Shelf:
             now = {(code.co_filename, code.co_firstlineno + offset) for code, offset in codes}
             if len(now) > 1:  # functions that shared a line have parted
                 return None
-            failures.append((kind, message, dtypes, *(now.pop() if now else ("", 0))))
+            file, line = now.pop() if now else ("", 0)
+            failures.append((kind, message, dtypes, file, line))
         executable = _core.Executable.from_cache(stored.key, stored.cells, failures)
         if executable is None:
             return None
