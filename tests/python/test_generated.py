@@ -1,0 +1,115 @@
+"""Random programs against NumPy. LEVADA_TEST_PROGRAMS says how many, and then they are new ones."""
+
+import os
+import re
+import runpy
+import tempfile
+from pathlib import Path
+from random import Random
+from unittest import mock
+
+import numpy as np
+from hypothesis import HealthCheck, Phase, given, note, settings
+from hypothesis import strategies as st
+from oracle import agree
+from random_programs import write_program
+
+import levada
+from levada._reader import inputs
+
+COUNT = os.environ.get("LEVADA_TEST_PROGRAMS")
+FLOATS = (np.float64, np.float32)
+INTEGERS = (np.int64, np.int32, np.int16)
+
+
+class Caller:
+    """Makes arguments of any size for a program, always with the same types and overlap."""
+
+    def __init__(self, program, random):
+        self.random = random
+        self.ranks = (1, 1, 1, 2, 2) if program.has_matrices else (1, 1, 1)
+        family = FLOATS if program.is_float else INTEGERS
+        choices = family if random.random() < 0.2 else [random.choice((family[0], *family))]
+        self.dtypes = [random.choice(choices) for _ in self.ranks]
+        layouts = ["plain"] * 2 + ["reversed", "gaps", "transposed", "same", "shifted"]
+        is_odd = random.random() < 0.4
+        self.layouts = [random.choice(layouts) if is_odd else "plain" for _ in self.ranks]
+
+    def arguments(self, size, *, is_faulty=False):
+        values = np.random.default_rng(self.random.randrange(2**32))
+        arrays, buffers = [], {}
+        for rank, dtype, layout in zip(self.ranks, self.dtypes, self.layouts):
+            extent = size + (self.random.choice([0, 0, 0, 1]) if is_faulty else 0)
+            if layout not in ("same", "shifted") or rank not in buffers:
+                side = 2 * extent if layout == "gaps" else extent
+                shape = (side + 2, side)[:rank]
+                buffers[rank] = values.integers(-2, 5, shape).astype(dtype)
+            buffer = buffers[rank]
+            if layout == "gaps":
+                buffer = buffer[(slice(None, None, 2),) * rank]
+            array = buffer[int(layout == "shifted") :][(slice(extent),) * rank]
+            arrays.append({"reversed": array[::-1], "transposed": array.T}.get(layout, array))
+        places = values.integers(-(size // 4), max(size, 1) + is_faulty, size)
+        n = size + (self.random.choice([-1, 0, 1]) if is_faulty else 0)
+        return n, self.random.choice([0, 1, 2, 2, 3]), places, *arrays
+
+
+def load(source, folder):
+    path = Path(folder) / "generated.py"
+    path.write_text(source)
+    return runpy.run_path(str(path))["kernel"]
+
+
+def check(program, random):
+    """Runs the variants that bet on their first call's sizes, then one that checks everything."""
+    caller = Caller(program, random)
+    note(f"{program.source}{caller.dtypes} {caller.layouts}")
+    with tempfile.TemporaryDirectory() as folder:
+        kernel = load(program.source, folder)
+        betting = levada.jit(kernel, fallback="none", cache=False)
+        for size in (7, program.large_size, random.choice([0, 1, 2, 3, 4])):
+            agree(kernel, *caller.arguments(size), exact=True, compiled=betting)
+
+        general = levada.jit(kernel, fallback="none", cache=False)
+        with mock.patch.object(inputs, "_VARIANTS_WITH_BETS", 0):
+            for size in (9, 2, 3, 5, 18, program.large_size):
+                agree(kernel, *caller.arguments(size), exact=True, compiled=general)
+            for size in (6, 6, 17) if set(caller.layouts) == {"plain"} else ():
+                agree(kernel, *caller.arguments(size, is_faulty=True), exact=True, compiled=general)
+
+
+@settings(
+    max_examples=int(COUNT or 16),
+    derandomize=COUNT is None,
+    database=None,
+    deadline=None,
+    phases=[Phase.generate],
+    suppress_health_check=[HealthCheck.too_slow],
+)
+@given(st.randoms(use_true_random=True))
+def test_a_random_program_agrees_with_numpy(random):
+    check(write_program(random), random)
+
+
+def test_random_programs_reach_every_form_of_optimized_code(tmp_path):
+    missing = {
+        "a vector map": r"map .* vector",
+        "a reduction on threads": r"reduce .* threads",
+        "a map around a sequential loop": r"map .*\n\s*for .*\n(\s*let .*\n)*\s*map ",
+        "an element in a register": r"register (c\d+).*\n\s*\1 = c\d+\[.*\n\s*(for|map|reduce) ",
+        "a version without checks": r"if .*:\n\s*map (.*\n)+?\s*else:\n\s*for ",
+        "a product": r"product ",
+        "a run-time array": r"open ",
+    }
+    for seed in range(200):
+        random = Random(seed)
+        program = write_program(random)
+        folder = tmp_path / str(seed)
+        folder.mkdir()
+        compiled = levada.jit(load(program.source, folder))
+        with mock.patch.object(inputs, "_VARIANTS_WITH_BETS", seed % 2):
+            text = str(compiled.program(*Caller(program, random).arguments(7)))
+        missing = {form: sign for form, sign in missing.items() if not re.search(sign, text)}
+        if not missing:
+            break
+    assert not missing
