@@ -1,7 +1,6 @@
 #include "analysis/aliasing.hpp"
 
 #include <algorithm>
-#include <limits>
 #include <optional>
 
 #include "analysis/effects.hpp"
@@ -12,135 +11,106 @@ namespace {
 
 using namespace ir;
 
-/// Both orders of each pair.
-using Pairs = std::set<std::pair<Container, Container>>;
+/// In rising order.
+using NameList = std::vector<Container>;
 
-/// What a reference points at has a name of its own, apart from the memory that holds it.
-constexpr std::uint32_t kTargetOf = 1U << 31U;
+/// How many names are followed at a time, which keeps the analysis linear in the program's size.
+constexpr std::size_t kMaxFollowed = 48;
 
-/// `name` comes to point into the memory of one of `sources`, or into new memory.
-struct Binding {
-  Container name;
-  std::vector<Container> sources;
-  bool may_be_new = false;
-};
+bool contains(const NameList& names, Container name) {
+  return std::ranges::binary_search(names, name);
+}
 
-/// Reads nodes as bindings.
-class Binder {
+void insert(NameList& names, Container name) {
+  names.insert(std::ranges::lower_bound(names, name), name);
+}
+
+NameList united(const NameList& first, const NameList& second) {
+  NameList both;
+  std::ranges::set_union(first, second, std::back_inserter(both));
+  return both;
+}
+
+NameList common(const NameList& first, const NameList& second) {
+  NameList both;
+  std::ranges::set_intersection(first, second, std::back_inserter(both));
+  return both;
+}
+
+/// Follows along every path which names surely point into different memory. To forget is safe.
+class Separation {
  public:
-  explicit Binder(const NodePtr& body) {
-    std::set<Container> addressed;
-    for_each_node(body, [&](const NodePtr& node) {
-      for_each_address_taken(*node, [&](Container taken) { addressed.insert(taken); });
-      const auto* allocate = node->as<Allocate>();
-      if (allocate && allocate->container.dtype == DType::Reference &&
-          allocate->layout.shape.empty()) {
-        variables_.insert(allocate->container);
-      }
-    });
-    std::erase_if(variables_, [&](Container variable) { return addressed.contains(variable); });
+  Separation(const Binder& binder, const std::set<Container>& escaping,
+             const std::vector<Binding>& bindings)
+      : binder_(binder), escaping_(escaping) {
+    for (std::size_t position = 0; position < bindings.size(); ++position) {
+      last_mention_[bindings[position].name] = position;
+      if (const auto source = bindings[position].source) last_mention_[*source] = position;
+    }
   }
 
-  std::vector<Binding> bindings_in(const Node& node) const {
-    if (const auto* allocate = node.as<Allocate>()) {
-      const Container made = allocate->container;
-      if (!variables_.contains(made)) return {{made, {}, true}};
-      return {{made, {}, true}, {target_of(made), {}}};
-    }
-    if (const auto* alias = node.as<Alias>())
-      return {{alias->container, {alias->source.container}}};
-    if (const auto* open = node.as<Open>()) {
-      return {{open->container, {target_of(open->reference.container)}}};
-    }
-    if (const auto* point = node.as<Point>()) {
-      Binding binding{target_of(point->reference.container), {point->target.container}};
-      if (binding.name == kListedArrays) binding.sources.push_back(kListedArrays);
-      return {binding};
-    }
-    const auto* call = node.as<Call>();
-    if (!call) return {};
-    // A callee may put any argument or new array in a list, and hand back any of those.
-    std::vector<Binding> bindings{{kListedArrays, {kListedArrays}, true}};
-    for_each_address_taken(node, [&](Container taken) { bindings[0].sources.push_back(taken); });
-    for (Container result : call->results) {
-      if (variables_.contains(result)) bindings.push_back({target_of(result), {kListedArrays}});
-    }
-    return bindings;
-  }
-
- private:
-  Container target_of(Container references) const {
-    if (!variables_.contains(references)) return kListedArrays;
-    return {references.id | kTargetOf, DType::Reference};
-  }
-
-  std::set<Container> variables_;  ///< Single references that have no other name.
-};
-
-/// Follows the pairs that may overlap along every path, and collects those that meet in scope.
-class OverlapTracker {
- public:
-  OverlapTracker(const Binder& binder, Pairs& found) : binder_(binder), found_(found) {}
-
-  void run(const Function& function, const std::set<Container>& parameters, bool receives_lists) {
-    Pairs pairs;
-    for (const auto& [first, second] : function.overlaps) add(pairs, first, second);
-    if (receives_lists) {
-      for (Container parameter : parameters) add(pairs, parameter, kListedArrays);
+  std::map<Container, NameList> run(const Function& function,
+                                    const std::set<Container>& parameters) {
+    Apart apart;
+    for (Container parameter : parameters) bind(apart, {parameter});
+    for (const auto& [first, second] : function.overlaps) {
+      if (!apart.contains(first) || !apart.contains(second)) continue;
+      std::erase(apart[first], second);
+      std::erase(apart[second], first);
     }
     in_scope_ = parameters;
-    in_scope_.insert(kListedArrays);
-    found_ = pairs;
-    visit(function.body, std::move(pairs));
+    visit(function.body, std::move(apart));
+    return std::move(found_);
   }
 
  private:
-  using State = std::optional<Pairs>;  // nothing where control cannot be
+  /// For each name that is followed, the others that it does not overlap.
+  using Apart = std::map<Container, NameList>;
+  using State = std::optional<Apart>;  // nothing where control cannot be
 
-  static void add(Pairs& pairs, Container first, Container second) {
-    if (first == second) return;
-    pairs.emplace(first, second);
-    pairs.emplace(second, first);
-  }
-
-  static std::vector<Container> partners(const Pairs& pairs, Container name) {
-    std::vector<Container> result;
-    for (auto at = pairs.lower_bound({name, {0, DType::Bool}});
-         at != pairs.end() && at->first == name; ++at) {
-      result.push_back(at->second);
+  static void forget(Apart& apart, Container name) {
+    if (const auto gone = apart.extract(name)) {
+      for (Container other : gone.mapped()) std::erase(apart.at(other), name);
     }
-    return result;
   }
 
   static void join(State& state, const State& other) {
     if (!state) {
       state = other;
     } else if (other) {
-      state->insert(other->begin(), other->end());
+      std::erase_if(*state, [&](const auto& entry) { return !other->contains(entry.first); });
+      for (auto& [name, others] : *state) others = common(others, other->at(name));
     }
   }
 
-  static void forget(Pairs& pairs, Container name) {
-    for (Container old : partners(pairs, name)) {
-      pairs.erase({name, old});
-      pairs.erase({old, name});
+  void bind(Apart& apart, const Binding& binding) {
+    const Container name = binding.name;
+    // Origins alone tell all about memory that no reference points at.
+    if (name == kListedArrays || (!binding.source && !escaping_.contains(name))) return;
+    NameList others;
+    if (!binding.source) {
+      for (const auto& entry : apart) others.push_back(entry.first);
+    } else if (const auto source = apart.find(*binding.source); source != apart.end()) {
+      others = source->second;
     }
+    std::erase(others, name);
+    forget(apart, name);
+    for (Container other : others) insert(apart.at(other), name);
+    apart.emplace(name, std::move(others));
+    if (apart.size() <= kMaxFollowed) return;
+    const auto needed_until = [&](const auto& entry) { return last_mention_[entry.first]; };
+    forget(apart, std::ranges::min_element(apart, {}, needed_until)->first);
   }
 
-  void bind(Pairs& pairs, const Binding& binding) {
-    std::vector<Container> shared = binding.sources;
-    for (Container source : binding.sources) {
-      std::ranges::copy(partners(pairs, source), std::back_inserter(shared));
-    }
-    forget(pairs, binding.name);
-    for (Container other : shared) {
-      add(pairs, binding.name, other);
-      if (in_scope_.contains(other)) add(found_, binding.name, other);
-    }
+  void record(const Apart& apart, Container defined) {
+    NameList others = apart.contains(defined) ? apart.at(defined) : NameList{};
+    std::erase_if(others, [&](Container other) { return !in_scope_.contains(other); });
+    NameList& known = found_.try_emplace(defined, others).first->second;
+    known = common(known, others);
   }
 
   State visit(const NodePtr& node, State state) {
-    if (!state) return state;
+    if (!state || !any_node(node, matters)) return state;
     if (const auto* sequence = node->as<Sequence>()) {
       state = visit_sequence(*sequence, std::move(state));
     } else if (const auto* choice = node->as<IfElse>()) {
@@ -159,9 +129,16 @@ class OverlapTracker {
       return std::nullopt;
     } else {
       for (const Binding& binding : binder_.bindings_in(*node)) bind(*state, binding);
+      if (const auto definition = definition_in(*node)) record(*state, definition->container);
+      return state;
     }
     if (const auto jumped = breaks_.extract(node->id)) join(state, jumped.mapped());
     return state;
+  }
+
+  static bool matters(const Node& node) {
+    return definition_in(node) || node.as<Point>() || node.as<Call>() || node.as<Break>() ||
+           node.as<Continue>() || node.as<Return>() || node.as<Raise>();
   }
 
   State visit_sequence(const Sequence& sequence, State state) {
@@ -181,8 +158,8 @@ class OverlapTracker {
 
   State visit_loop(const Node& node, State head) {
     const NodePtr& body = node.as_loop() ? node.as_loop()->body : node.as<While>()->body;
-    for (std::size_t known = std::numeric_limits<std::size_t>::max(); known != head->size();) {
-      known = head->size();
+    for (State before; before != head;) {
+      before = head;
       join(head, visit(body, head));
       if (const auto jumped = continues_.extract(node.id)) join(head, jumped.mapped());
     }
@@ -190,69 +167,84 @@ class OverlapTracker {
   }
 
   const Binder& binder_;
-  Pairs& found_;
+  const std::set<Container>& escaping_;
+  std::map<Container, std::size_t> last_mention_;
   std::set<Container> in_scope_;
   std::map<NodeId, State> breaks_;
   std::map<NodeId, State> continues_;
+  std::map<Container, NameList> found_;
 };
-
-/// Adds to the origins of each name those of everything that it is ever bound to.
-void propagate(const std::vector<Binding>& bindings,
-               std::map<Container, std::set<Container>>& origins) {
-  for (bool grew = true; grew;) {
-    grew = false;
-    for (const Binding& binding : bindings) {
-      std::set<Container>& known = origins[binding.name];
-      const std::size_t before = known.size();
-      if (binding.may_be_new) known.insert(binding.name);
-      for (Container source : binding.sources) {
-        if (source != binding.name) known.insert(origins[source].begin(), origins[source].end());
-      }
-      grew |= known.size() != before;
-    }
-  }
-}
 
 }  // namespace
 
-Aliasing::Aliasing(const Function& function) {
+Aliasing::Aliasing(const Function& function)
+    : binder_(function.body), overlapping_parameters_(function.overlaps) {
   for (const Parameter& parameter : function.parameters) {
     if (const auto* array = std::get_if<ArrayParameter>(&parameter.kind)) {
       parameters_.insert(array->container);
       origins_[array->container] = {array->container};
     }
   }
-
-  const Binder binder(function.body);
   std::vector<Binding> bindings;
   std::vector<Container> kept;
   std::vector<Container> opened;
   for_each_node(function.body, [&](const NodePtr& node) {
-    std::ranges::move(binder.bindings_in(*node), std::back_inserter(bindings));
+    std::ranges::move(binder_.bindings_in(*node), std::back_inserter(bindings));
     if (node->as<Point>() || node->as<Call>() || node->as<Return>()) {
       for_each_address_taken(*node, [&](Container target) { kept.push_back(target); });
     }
     if (const auto* open = node->as<Open>()) opened.push_back(open->reference.container);
   });
-  propagate(bindings, origins_);
+  propagate(bindings);
   // A reference that the caller wrote may point at any memory of the caller's.
-  const bool receives_lists =
-      std::ranges::any_of(opened, [&](Container list) { return is_visible_to_caller(list); });
-  if (receives_lists) {
-    bindings.push_back({kListedArrays, {parameters_.begin(), parameters_.end()}});
-    propagate(bindings, origins_);
+  if (std::ranges::any_of(opened, [&](Container list) { return is_visible_to_caller(list); })) {
+    for (Container parameter : parameters_) bindings.push_back({kListedArrays, parameter});
+    propagate(bindings);
   }
-  for (Container target : kept) escaping_.merge(origins(target));
-  OverlapTracker(binder, overlaps_).run(function, parameters_, receives_lists);
+  NameList escaping;
+  for (Container target : kept) escaping = united(escaping, origins(target));
+  escaping_ = {escaping.begin(), escaping.end()};
+  if (!opened.empty()) apart_ = Separation(binder_, escaping_, bindings).run(function, parameters_);
+}
+
+/// Adds to the origins of each name those of everything that it is ever bound to.
+void Aliasing::propagate(const std::vector<Binding>& bindings) {
+  for (bool grew = true; grew;) {
+    grew = false;
+    for (const auto& [name, source] : bindings) {
+      NameList& known = origins_[name];
+      const std::size_t before = known.size();
+      known = united(known, source ? origins_[*source] : NameList{name});
+      grew |= known.size() != before;
+    }
+  }
+}
+
+bool Aliasing::have_common_origin(Container first, Container second) const {
+  const NameList ones = origins(first);
+  const NameList others = origins(second);
+  const auto joins = [&](const std::pair<Container, Container>& pair) {
+    return (contains(ones, pair.first) && contains(others, pair.second)) ||
+           (contains(ones, pair.second) && contains(others, pair.first));
+  };
+  return !common(ones, others).empty() || std::ranges::any_of(overlapping_parameters_, joins);
 }
 
 bool Aliasing::may_overlap(Container first, Container second) const {
-  return first == second || overlaps_.contains({first, second});
+  first = binder_.root(first);
+  second = binder_.root(second);
+  const auto lies_apart = [&](Container later, Container earlier) {
+    const auto found = apart_.find(later);
+    return found != apart_.end() && contains(found->second, earlier);
+  };
+  return first == second || (!lies_apart(first, second) && !lies_apart(second, first) &&
+                             have_common_origin(first, second));
 }
 
-std::set<Container> Aliasing::origins(Container container) const {
-  const auto found = origins_.find(container);
-  return found == origins_.end() ? std::set{container} : found->second;
+std::vector<Container> Aliasing::origins(Container container) const {
+  const Container root = binder_.root(container);
+  const auto found = origins_.find(root);
+  return found == origins_.end() ? NameList{root} : found->second;
 }
 
 bool Aliasing::is_visible_to_caller(Container container) const {

@@ -69,6 +69,37 @@ TEST_F(Aliases, ABindingLeavesALoopThroughBreak) {
   EXPECT_FALSE(overlap(after, a));
 }
 
+TEST_F(Aliases, WhatALongProgramForgetsMayOverlap) {
+  const Array earliest = open(reference_to(a));
+  Array first = earliest;
+  Array second = b;
+  for (int swap = 0; swap < 100; ++swap) {
+    const Memlet one = reference_to(first);
+    const Memlet other = reference_to(second);
+    builder.if_else(is_positive(read(a(0))), [&] {
+      point(one, second);
+      point(other, first);
+    });
+    first = open(one);
+    second = open(other);
+  }
+  EXPECT_FALSE(overlap(first, second));
+  EXPECT_TRUE(overlap(first, earliest));
+  EXPECT_FALSE(overlap(first, m));
+}
+
+TEST_F(Aliases, AnAllocationIsApartFromItsEarlierSelf) {
+  const Memlet reference = reference_to(a);
+  std::vector<Array> inside;
+  in_order([&](Expr) {
+    inside = {open(reference), temporary({n})};
+    point(reference, inside[1]);
+    inside.push_back(open(reference));
+  });
+  EXPECT_FALSE(overlap(inside[0], inside[1]));
+  EXPECT_TRUE(overlap(inside[1], inside[2]));
+}
+
 TEST_F(Aliases, AnItemMayBeAnythingEverListed) {
   const Array list = temporary({2}, DType::Reference);
   point(list(0), a);
