@@ -86,7 +86,9 @@ class Separation {
   void bind(Apart& apart, const Binding& binding) {
     const Container name = binding.name;
     // Origins alone tell all about memory that no reference points at.
-    if (name == kListedArrays || (!binding.source && !escaping_.contains(name))) return;
+    if (name == kListedArrays || (!binding.source && !escaping_.contains(name))) {
+      return forget(apart, name);
+    }
     NameList others;
     if (!binding.source) {
       for (const auto& entry : apart) others.push_back(entry.first);

@@ -14,7 +14,8 @@ Binder::Binder(const NodePtr& body) {
     const auto definition = definition_in(*node);
     if (!definition) return;
     const Container made = definition->container;
-    if (node->as<Allocate>() && made.dtype == DType::Reference && definition->layout->shape.empty()) {
+    if (node->as<Allocate>() && made.dtype == DType::Reference &&
+        definition->layout->shape.empty()) {
       variables_.insert(made);
     }
     const auto* alias = node->as<Alias>();
@@ -52,8 +53,9 @@ std::vector<Binding> Binder::bindings_in(const Node& node) const {
   } else if (const auto* call = node.as<Call>()) {
     // A callee may put any argument or new array in a list, and hand back any of those.
     bindings.push_back({kListedArrays});
-    for_each_address_taken(node,
-                           [&](Container taken) { bindings.push_back({kListedArrays, root(taken)}); });
+    for_each_address_taken(node, [&](Container taken) {
+      bindings.push_back({kListedArrays, root(taken)});
+    });
     for (Container result : call->results) {
       if (variables_.contains(result)) bindings.push_back({target_of(result), kListedArrays});
     }

@@ -90,7 +90,11 @@ class SampleFunction : public testing::Test {
   template <class Pass>
   void run(const Pass& pass) {
     if (!function().body) finish();
-    function().body = pass(function(), program.names);
+    if constexpr (std::is_invocable_v<Pass, Function&, Names&>) {
+      function().body = pass(function(), program.names);
+    } else {
+      function().body = pass(function(), program.names, /*settings=*/{});
+    }
     EXPECT_EQ(find_fault(program), std::nullopt) << text();
   }
 

@@ -47,7 +47,10 @@ class _Writer:
         self.random = random
         self.is_float = self.chance(0.4)
         self.has_matrices = self.chance(0.65)
-        self.variables = [Variable(name, 1) for name in "abc"] + [Variable("s", 0), Variable("t", 0)]
+        self.variables = [Variable(name, 1) for name in "abc"] + [
+            Variable("s", 0),
+            Variable("t", 0),
+        ]
         if self.has_matrices:
             self.variables += [Variable("A", 2), Variable("B", 2)]
         self.indices = []
@@ -100,7 +103,9 @@ class _Writer:
         if not self.indices or self.chance(0.7):
             return self.pick(WINDOWS)
         i = self.pick(self.indices).name
-        return self.pick([(f":{i}",), (f"{i}:", f":len(a) - {i}"), (f"{i} + 1:",), (f"{i}:{i} + 2",)])
+        return self.pick(
+            [(f":{i}",), (f"{i}:", f":len(a) - {i}"), (f"{i} + 1:",), (f"{i}:{i} + 2",)]
+        )
 
     def shape(self):
         rank = 2 if self.has_matrices and self.affords(2) and self.chance(0.45) else 1
@@ -189,10 +194,15 @@ class _Writer:
         if not shape:
             return f"{self.small(self.shape(), 1)}.{method}()"
         axis = self.pick([0, 1])
-        return f"{self.small((*shape, inner) if axis else (inner, *shape), 1)}.{method}(axis={axis})"
+        return (
+            f"{self.small((*shape, inner) if axis else (inner, *shape), 1)}.{method}(axis={axis})"
+        )
 
     def condition(self):
-        options = [f"{self.element()} > {self.pick('0123')}"] * 3 + ["k > 1", f"s < {self.element()}"]
+        options = [f"{self.element()} > {self.pick('0123')}"] * 3 + [
+            "k > 1",
+            f"s < {self.element()}",
+        ]
         if self.indices:
             i, j = self.pick(self.indices).name, self.pick(self.indices).name
             options += [f"{i} % 2 == 0", f"{i} > k", f"{i} + 1 < n", f"{i} != n - 1 - {j}"]
@@ -259,7 +269,12 @@ class _Writer:
 
     def update_scalar(self):
         name, value = self.variable(0, written=True), self.small(())
-        forms = ["{0} += {1}"] * 4 + ["{0} -= {1}", "{0} = {1} + {0}", "{0} = {1} - {0}", "{0} = {1}"]
+        forms = ["{0} += {1}"] * 4 + [
+            "{0} -= {1}",
+            "{0} = {1} + {0}",
+            "{0} = {1} - {0}",
+            "{0} = {1}",
+        ]
         forms += ["{0} = max({0}, {1})", "{0} = np.minimum({0}, {1})"]
         self.emit(self.pick(forms).format(name, value))
 
