@@ -195,7 +195,7 @@ def test_scipy_banded():
 
 def test_scipy_failures():
     def kernel(a, b):
-        return sl.solve_triangular(a, b), sl.cholesky(a)
+        return sl.solve_triangular(a, b), sl.solve(a, b), sl.cholesky(-a)
 
     compiled = levada.jit(kernel)
     for a in (np.zeros((5, 5)), np.ones((5, 5)), np.ones((5, 6)), np.eye(6), np.eye(5) * np.nan):

@@ -27,7 +27,7 @@ def _scale(kind: str, n: Any, norm: Any, dtype: Any) -> Any:
     return 1 / dtype.type(n) if is_inverse(kind) != (norm == "forward") else dtype.type(1)
 
 
-def transform(kind: str, a: Any, n: Any, axis: Any, norm: Any, order: str) -> Any:
+def transform(kind: str, a: Any, n: Any, axis: Any, norm: Any, order: str = "K") -> Any:
     """One of the six transforms along one axis, named as in np.fft, in a new array."""
     if n < 1:
         raise ValueError(f"Invalid number of FFT data points ({n}) specified.")
@@ -71,16 +71,16 @@ def lengths_and_axes(kind: str, a: Any, s: Any, axes: Any) -> Any:
     return tuple(a.shape[axis] if s[k] == -1 else s[k] for k, axis in enumerate(axes)), axes
 
 
-def transform_axes(kind: str, a: Any, lengths: Any, axes: Any, norm: Any, order: str) -> Any:
+def over_axes(one_axis: Any, kind: str, a: Any, lengths: Any, axes: Any, norm: Any) -> Any:
     """`kind` along the last of `axes`, and a complex transform along the others."""
     others = "ifft" if is_inverse(kind) else "fft"
     if not axes and kind == others:
         return a
     if kind in ("irfft", "hfft"):
         for n, axis in zip(lengths[:-1], axes[:-1]):
-            a = transform(others, a, n, axis, norm, order)
-        return transform(kind, a, lengths[-1], axes[-1], norm, order)
-    a = transform(kind, a, lengths[-1], axes[-1], norm, order)
+            a = one_axis(others, a, n, axis, norm)
+        return one_axis(kind, a, lengths[-1], axes[-1], norm)
+    a = one_axis(kind, a, lengths[-1], axes[-1], norm)
     for n, axis in zip(lengths[-2::-1], axes[-2::-1]):
-        a = transform(others, a, n, axis, norm, order)
+        a = one_axis(others, a, n, axis, norm)
     return a

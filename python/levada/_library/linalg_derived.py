@@ -127,6 +127,11 @@ def trace(x: Any, /, *, offset: int = 0, dtype: Any = None) -> Any:
     return np.trace(x, offset, -2, -1, dtype)
 
 
+@implements(np.linalg.vecdot)
+def vecdot(x1: Any, x2: Any, /, *, axis: int = -1) -> Any:
+    return np.vecdot(x1, x2, axis=axis)
+
+
 @implements(np.linalg.matmul)
 def matmul(x1: Any, x2: Any, /) -> Any:
     return np.matmul(x1, x2)

@@ -15,7 +15,7 @@ def _one_axis(
 ) -> Any:
     a = np.asarray(a)
     length = fourier.default_length(kind, a.shape[axis]) if n is None else n
-    result = fourier.transform(kind, a, length, axis, norm, "K")
+    result = fourier.transform(kind, a, length, axis, norm)
     if out is None:
         return result
     if kind == "hfft" or out.dtype != result.dtype:
@@ -29,7 +29,7 @@ def _one_axis(
 def _many_axes(kind: str, a: Any, s: Any = None, axes: Any = None, norm: Any = None) -> Any:
     a = np.asarray(a)
     lengths, axes = fourier.lengths_and_axes(kind, a, s, axes)
-    return fourier.transform_axes(kind, a, lengths, axes, norm, "K")
+    return fourier.over_axes(fourier.transform, kind, a, lengths, axes, norm)
 
 
 def _two_axes(kind: str, a: Any, s: Any = None, axes: Any = (-2, -1), norm: Any = None) -> Any:

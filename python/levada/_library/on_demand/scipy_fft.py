@@ -8,11 +8,24 @@ import scipy.fft
 
 from levada._library import fourier, implements
 from levada._library.on_demand import numpy_fft
+from levada._library.shapes import along, axis_of
 
 
 def _floating(x: Any) -> Any:
     x = np.asarray(x)
     return np.asarray(x, np.promote_types(x.dtype, np.float32) if x.dtype.kind in "fc" else float)
+
+
+def _transform(kind: str, x: Any, n: Any, axis: Any, norm: Any) -> Any:
+    if x.dtype.kind == "c" or kind not in ("fft", "ifft"):
+        return fourier.transform(kind, x, n, axis, norm, "C")
+    # The spectrum of real data is symmetric, which halves the work.
+    half = fourier.transform("rfft" if kind == "fft" else "ihfft", x, n, axis, norm, "C")
+    axis, known = axis_of(axis, x.ndim), n // 2 + 1
+    whole = np.empty((*x.shape[:axis], n, *x.shape[axis + 1 :]), half.dtype)
+    whole[along(axis, slice(known))] = half
+    whole[along(axis, slice(known, None))] = half[along(axis, slice(n - known, 0, -1))].conj()
+    return whole
 
 
 def _one_axis(
@@ -25,9 +38,8 @@ def _one_axis(
     workers: Any = None,
 ) -> Any:
     x = _floating(x)
-    extent = x.shape[axis]
-    length = fourier.default_length(kind, extent) if n is None else n
-    return fourier.transform(kind, x, length, axis, norm, "C")
+    length = fourier.default_length(kind, x.shape[axis]) if n is None else n
+    return _transform(kind, x, length, axis, norm)
 
 
 def _many_axes(
@@ -51,7 +63,7 @@ def _many_axes(
             return x
         raise ValueError("at least 1 axis must be transformed")
     lengths, named = fourier.lengths_and_axes(kind, a, s, named)
-    return fourier.transform_axes(kind, a, lengths, named, norm, "C")
+    return fourier.over_axes(_transform, kind, a, lengths, named, norm)
 
 
 def _two_axes(

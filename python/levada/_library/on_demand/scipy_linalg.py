@@ -212,13 +212,17 @@ def solve(
         return np.ascontiguousarray(cho_solve(cho_factor(a, lower, False, False), b, False, False))
     if assume_a not in (None, "gen", "general"):
         raise Refusal("scipy.linalg.solve is supported with assume_a='gen' or 'pos'")
-    return linalg.solve(a, b)
+    lu, pivots = lu_factor(a, False, False)
+    x = _substitute("getrs", ("N",), lu, (pivots + 1,), b, False)
+    if x.size and np.any(np.diagonal(lu) == 0):
+        raise LinAlgError("A singular matrix detected.")
+    return np.ascontiguousarray(x)
 
 
 @implements(scipy.linalg.inv)
 def inv(a: Any, overwrite_a: bool = False, check_finite: bool = True) -> Any:
     a = _square(a, check_finite)
-    return linalg.inv(np.asarray(a, _dtype_for(a)))
+    return solve(a, np.eye(len(a), dtype=a.dtype), check_finite=False)
 
 
 @implements(scipy.linalg.det)
