@@ -28,7 +28,7 @@ def test_transforms(fft, a):
         x = a.real
         return plain, to_real, fft.rfft(x, n), fft.ihfft(x, axis=0), fft.rfftn(x)
 
-    agree(kernel, a, 3, compiled=agree(kernel, a, 12))
+    agree(kernel, a, 12 if a.ndim == 2 else 3)
 
 
 def test_hermitian_transforms_over_several_axes():

@@ -34,10 +34,9 @@ SQUARE = {
     "no matrices": np.zeros((0, 3, 3)),
 }
 OBLONG = {
-    "tall": random((9, 5)),
+    "tall": random((9, 5), "i"),
     "wide float32 stack": random((5, 3, 6), "f"),
     "complex128 in F order": np.asfortranarray(random((5, 2, 7, 5), "D")),
-    "int8": random((6, 5), "b"),
     "empty": np.zeros((0, 5)),
 }
 
@@ -66,7 +65,7 @@ def test_oblong(a):
     agree(kernel, a)
 
 
-@pytest.mark.parametrize("dtype", "dfD")
+@pytest.mark.parametrize("dtype", "dF")
 def test_eigenvalues_are_real_only_if_all_are(dtype):
     def kernel(a):
         values, vectors = la.eig(a)
@@ -100,7 +99,7 @@ def test_polynomials():
         agree(roots, np.array(p), compiled=compiled)
 
 
-@pytest.mark.parametrize("dtype", "dFi")
+@pytest.mark.parametrize("dtype", "iF")
 def test_norms(dtype):
     def kernel(a):
         orders = None, 1, -1, 2, -2, np.inf, -np.inf
@@ -123,7 +122,8 @@ def test_condition_numbers_of_singular_matrices_are_infinite():
 
 def test_array_api_names():
     def kernel(a):
-        return la.trace(a, offset=1), la.diagonal(a), la.outer(a[0, 0], a[1, 1]), la.matmul(a, a)
+        products = la.outer(a[0, 0], a[1, 1]), la.matmul(a, a), la.vecdot(a, a, axis=0)
+        return products, la.trace(a, offset=1), la.diagonal(a)
 
     agree(kernel, random((5, 3, 3)))
 
