@@ -349,6 +349,7 @@ def live_buffers() -> int:
 #   ("item", holder, key)          in a dict
 #   ("attribute", holder, name), ("cell", holder)
 #   ("globals", holder), ("closure", holder, position)    of a function
+#   ("through", holder, function)  what that function gives for it
 Source = tuple[Any, ...]
 
 # How a step recognizes its object. The first two fill parameters, in the order of the steps.
@@ -362,6 +363,7 @@ Source = tuple[Any, ...]
 #   ("again", step)                   what that step found
 #   ("same", object)                  that object, or an identical number, string, dtype, range,
 #                                     slice or tuple
+#   ("lock",)                         a lock, which is held during the run
 #   ("any",), ("absent",)
 Pattern = tuple[Any, ...]
 

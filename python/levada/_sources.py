@@ -26,6 +26,8 @@ def fetch(source: "_core.Source", arguments: Sequence[Any], found: Sequence[Any]
             return dict.get(found[holder], key, UNBOUND)
         case ("attribute", holder, name):
             return getattr(found[holder], name, UNBOUND)
+        case ("through", holder, function):
+            return function(found[holder])
         case ("globals", holder):
             return found[holder].__globals__
         case ("closure", holder, position):

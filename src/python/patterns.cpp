@@ -153,6 +153,7 @@ Pattern Pattern::parse(const Description& description, std::size_t steps) {
   if (description.is("function", 2)) return {Function{description.field(1).ptr(), others()}};
   if (description.is("again", 1)) return {Again{description.below(description.field(1), steps)}};
   if (description.is("same", 1)) return {Same{description.field(1).ptr()}};
+  if (description.is("lock", 0)) return {Any{true}};
   if (description.is("any", 0)) return {Any{}};
   if (description.is("absent", 0)) return {Absent{}};
   description.refuse("is not a pattern");
@@ -193,6 +194,7 @@ Source Source::parse(const Description& description, std::size_t steps) {
     if (!PyUnicode_Check(name)) description.refuse("does not give a name");
     return {Kind::Attribute, holder(), 0, name};
   }
+  if (description.is("through", 2)) return {Kind::Through, holder(), 0, description.field(2).ptr()};
   if (description.is("cell", 1)) return {Kind::Cell, holder()};
   if (description.is("globals", 1)) return {Kind::Globals, holder()};
   if (description.is("closure", 2)) return {Kind::Closure, holder(), number(2)};
@@ -210,6 +212,7 @@ nb::object Source::fetch(std::span<PyObject* const> arguments, const Inputs& inp
     return unless_failed(nb::borrow(PyDict_GetItemWithError(from, key)));
   }
   if (kind == Kind::Attribute) return unless_failed(nb::steal(PyObject_GetAttr(from, key)));
+  if (kind == Kind::Through) return nb::handle(key)(nb::handle(from));
   if (kind == Kind::Index) return item_at(from, position);
   if (kind == Kind::Cell && PyCell_Check(from)) return nb::borrow(PyCell_GET(from));
   if (kind == Kind::Globals && PyFunction_Check(from)) {

@@ -53,7 +53,9 @@ struct Pattern {
   struct Same {
     PyObject* object;
   };
-  struct Any {};
+  struct Any {
+    bool is_lock = false;
+  };
   struct Absent {};
 
   /// It may refer to the first `steps` steps.
@@ -68,7 +70,7 @@ struct Pattern {
 
 /// See `Source` in _core.pyi.
 struct Source {
-  enum class Kind { Argument, Constant, Index, Item, Attribute, Cell, Globals, Closure };
+  enum class Kind { Argument, Constant, Index, Item, Attribute, Cell, Globals, Closure, Through };
 
   /// It may refer to the first `steps` steps.
   static Source parse(const Description& description, std::size_t steps);

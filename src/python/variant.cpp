@@ -13,6 +13,37 @@
 namespace nb = nanobind;
 
 namespace levada::python {
+namespace {
+
+/// Takes locks in the order of their addresses, so that two calls cannot wait for each other.
+class HeldLocks {
+ public:
+  void acquire(const std::vector<std::size_t>& steps, const Inputs& inputs) {
+    std::vector<PyObject*> locks;
+    for (const std::size_t step : steps) locks.push_back(inputs.found[step].ptr());
+    std::ranges::sort(locks);
+    for (const nb::handle lock : locks) {
+      if (!held_.empty() && held_.back().is(lock)) continue;
+      lock.attr("acquire")();
+      held_.push_back(lock);
+    }
+  }
+
+  HeldLocks() = default;
+  HeldLocks(const HeldLocks&) = delete;
+  HeldLocks& operator=(const HeldLocks&) = delete;
+  ~HeldLocks() {
+    for (const nb::handle lock : held_) {
+      const nb::error_scope pending;
+      Py_XDECREF(PyObject_CallMethod(lock.ptr(), "release", nullptr));
+    }
+  }
+
+ private:
+  std::vector<nb::handle> held_;
+};
+
+}  // namespace
 
 Variant::Variant(nb::pointer_and_handle<driver::Executable> executable, const Steps& steps,
                  Apart apart, const std::vector<nb::object>& forms, nb::callable make_error)
@@ -28,6 +59,8 @@ Variant::Variant(nb::pointer_and_handle<driver::Executable> executable, const St
     steps_.emplace_back(Source::parse({source, kept_}, earlier),
                         Pattern::parse({pattern, kept_}, earlier));
     const auto& kind = steps_.back().second.kind;
+    const auto* any = std::get_if<Pattern::Any>(&kind);
+    if (any != nullptr && any->is_lock) lock_steps_.push_back(earlier);
     if (std::holds_alternative<ScalarType>(kind)) ++input_count_.cells;
     if (const auto* array = std::get_if<ArrayType>(&kind)) {
       input_count_.cells += array->cells();
@@ -70,6 +103,8 @@ bool Variant::accepts(std::span<PyObject* const> arguments) const {
 nb::object Variant::run(std::span<PyObject* const> arguments) const {
   Inputs inputs(input_count_);
   if (!matches(arguments, inputs)) return {};
+  HeldLocks locks;
+  if (!lock_steps_.empty()) locks.acquire(lock_steps_, inputs);
   const ShortVector<levada_cell, 64> room(result_cells_);
   levada_cell* results = room.begin();
   const auto [status, error] = run_compiled(executable_.entry, inputs.cells.begin(), results);

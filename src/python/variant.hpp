@@ -37,6 +37,7 @@ class Variant {
   nanobind::list kept_;
   const driver::Executable& executable_;
   std::vector<std::pair<Source, Pattern>> steps_;
+  std::vector<std::size_t> lock_steps_;
   Apart apart_;
   std::vector<Form> forms_;
   nanobind::handle make_error_;

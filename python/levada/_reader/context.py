@@ -58,6 +58,7 @@ class Reader:
         self.stack: list[Frame] = []
         self.exits: list[Exit] = []
         self.homes: dict[Key, Slots] = {}  # of the variables that the enclosing loops carry
+        self.reorder = True  # whether sums may be taken in another order than NumPy's
         self.loop_depth = 0
         self.branches = 0  # how often control has split so far
         self.rejoins = 0  # how often it has come together again

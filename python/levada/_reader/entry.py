@@ -37,20 +37,20 @@ class Reading:
     samples: list[Any]  # what each step found
 
 
-def read(function: types.FunctionType, arguments: tuple[Any, ...], policy: Policy) -> Reading:
+def read(function: types.FunctionType, arguments: tuple[Any, ...], policy: Policy, reorder: bool) -> Reading:
     boxes, code = Boxes(), function.__code__
     for _ in range(MAX_READINGS):
         with contextlib.suppress(Reread):
-            return _read_once(function, arguments, policy, boxes)
+            return _read_once(function, arguments, policy, reorder, boxes)
     cause = "the types of the items in this function's nested lists never settle; use arrays"
     raise CompileError(cause, code.co_filename, code.co_firstlineno)
 
 
 def _read_once(
-    function: types.FunctionType, arguments: tuple[Any, ...], policy: Policy, boxes: Boxes
+    function: types.FunctionType, arguments: tuple[Any, ...], policy: Policy, reorder: bool, boxes: Boxes
 ) -> Reading:
     r = Reader(_core.Program(), function.__name__)
-    r.boxes = boxes
+    r.boxes, r.reorder = boxes, reorder
     r.inputs, r.outcomes, r.subroutines = Inputs(r, policy, arguments), Outcomes(), Subroutines(r)
     r.builder.set_betting(policy.allows_bets)
     r.move_to((function.__code__.co_filename, function.__code__.co_firstlineno))

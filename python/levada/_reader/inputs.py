@@ -132,6 +132,10 @@ class Inputs:
                 value = getattr(value, name)  # a field of a named tuple
         return value
 
+    def lock(self, instance: Instance, find: Callable[[Any], Any]) -> None:
+        """Makes each run hold the lock that `find` gives for the object."""
+        self._step(("through", instance.step, find), find(instance.sample), "lock")
+
     def namespace(self, instance: Instance) -> dict[str, Any]:
         """An instance's `__dict__`, as a holder."""
         own: dict[str, Any] = vars(instance.sample)

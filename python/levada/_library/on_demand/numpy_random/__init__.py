@@ -1,5 +1,5 @@
 """`np.random`, with the same streams as NumPy and the same state afterwards."""
 
-from levada._library.on_demand.numpy_random import choices, generator, legacy, streams
+from levada._library.on_demand.numpy_random import choices, generator, legacy, outside, streams
 
-__all__ = ["choices", "generator", "legacy", "streams"]
+__all__ = ["choices", "generator", "legacy", "outside", "streams"]

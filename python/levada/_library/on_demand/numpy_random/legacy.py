@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from levada._core import Refusal
 from levada._library import implements
 from levada._library.on_demand.numpy_random.generator import BINOMIAL_WORDS, trial_counts
 from levada._library.on_demand.numpy_random.streams import (
@@ -26,7 +27,7 @@ RandomState = np.random.RandomState
 
 def _gauss(state: Any) -> Any:
     """Marsaglia's polar method."""
-    _, has_spare, spare = state[0], state[1], state[2]
+    has_spare, spare = state[1], state[2]
     if has_spare[0]:
         result = spare[0]
         has_spare[0], spare[0] = 0, 0.0
@@ -76,6 +77,19 @@ def _beta(state: Any, a: Any, b: Any) -> Any:
             return np.exp(np.log(u) / a - np.logaddexp(np.log(u) / a, np.log(v) / b))
     first = _gamma(state, a)
     return first / (first + _gamma(state, b))
+
+
+@implements(RandomState.seed)
+def seed_(state: Any, seed: Any = None) -> None:
+    twister = state[3]
+    if twister is None or not isinstance(seed, (int, np.integer)):
+        raise Refusal("seed() takes an int, and a RandomState from outside, in compiled code")
+    if not 0 <= seed < 2**32:
+        raise ValueError("Seed must be between 0 and 2**32 - 1")
+    word = np.uint32(seed)
+    for k in range(len(twister) - 1):
+        twister[k], word = word, 1812433253 * (word ^ (word >> 30)) + (k + 1)
+    twister[-1], state[1][0], state[2][0] = len(twister) - 1, 0, 0.0
 
 
 @implements(RandomState.random_sample, RandomState.random)

@@ -22,6 +22,7 @@ class LegacyStream(NamedTuple):
     bits: Any
     has_spare: Any
     spare: Any
+    twister: Any = None  # the key and position, if it is a Mersenne Twister from outside
 
 
 class Bits(NamedTuple):
