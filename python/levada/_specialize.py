@@ -28,7 +28,11 @@ class Specializer:
 
     def optimized(self, arguments: tuple[Any, ...]) -> _core.Program:
         with self._blamed_on_the_function():
-            return self._read(arguments).program.optimized()
+            return self._read(arguments).program.optimized(self._options.reorder)
+
+    def remarks(self, arguments: tuple[Any, ...]) -> list[tuple[str, int, str]]:
+        with self._blamed_on_the_function():
+            return self._read(arguments).program.explain(self._options.reorder)
 
     def variant(self, arguments: tuple[Any, ...]) -> _core.Variant:
         with self._blamed_on_the_function():
@@ -50,7 +54,7 @@ class Specializer:
         if shelf and (stored := shelf.find(generation)):
             return stored
         reading = self._read(arguments)
-        executable = reading.program.optimized().load(self._options.cache)
+        executable = reading.program.optimized(self._options.reorder).load(self._options.cache)
         if shelf:
             shelf.store(generation, reading.recipe, reading.samples, executable)
         return reading.recipe.variant(executable), reading.recipe.fixed
@@ -58,7 +62,7 @@ class Specializer:
     def _read(self, arguments: tuple[Any, ...]) -> "Reading":
         from levada._reader.entry import read  # slow to import, and the cache does without it
 
-        return read(self._function, arguments, self._history.policy(arguments))
+        return read(self._function, arguments, self._history.policy(arguments), self._options.reorder)
 
     @contextlib.contextmanager
     def _blamed_on_the_function(self) -> Iterator[None]:

@@ -37,7 +37,9 @@ class Reading:
     samples: list[Any]  # what each step found
 
 
-def read(function: types.FunctionType, arguments: tuple[Any, ...], policy: Policy, reorder: bool) -> Reading:
+def read(
+    function: types.FunctionType, arguments: tuple[Any, ...], policy: Policy, reorder: bool
+) -> Reading:
     boxes, code = Boxes(), function.__code__
     for _ in range(MAX_READINGS):
         with contextlib.suppress(Reread):
@@ -47,7 +49,11 @@ def read(function: types.FunctionType, arguments: tuple[Any, ...], policy: Polic
 
 
 def _read_once(
-    function: types.FunctionType, arguments: tuple[Any, ...], policy: Policy, reorder: bool, boxes: Boxes
+    function: types.FunctionType,
+    arguments: tuple[Any, ...],
+    policy: Policy,
+    reorder: bool,
+    boxes: Boxes,
 ) -> Reading:
     r = Reader(_core.Program(), function.__name__)
     r.boxes, r.reorder = boxes, reorder
