@@ -45,6 +45,15 @@ class JitFunction(_core.Dispatcher):
         self._lock = threading.RLock()
         _every_function.add(self)
 
+    def explain(self, /, *args: Any, **kwargs: Any) -> str:
+        """The source, marked with what a call with these arguments gets, and why not more."""
+        from levada._explain import annotate, remarks_on
+
+        arguments = self._bind(*args, **kwargs)
+        if split := self._split(*args, **kwargs):
+            return annotate(self.py_func, remarks_on(split))
+        return annotate(self.py_func, self._specializer.remarks(arguments))
+
     def generated_code(self, /, *args: Any, **kwargs: Any) -> str:
         """The C source that a call with these arguments runs. Nothing is run."""
         return self._specializer.optimized(self._bind(*args, **kwargs)).generated_code()

@@ -6,24 +6,25 @@ import numpy as np
 
 from levada._library import native
 from levada._library.intrinsics import in_python
+from levada._library.shapes import axes_of
 
 
-def _by_numpy(result: Any, a: Any, axes: Any, keepdims: bool, initial: Any) -> None:
+def _by_numpy(result: Any, a: Any, axis: Any, keepdims: bool, initial: Any, where: Any) -> None:
     start = {} if initial is None else {"initial": initial}
     with np.errstate(all="ignore"):
-        result[...] = np.add.reduce(a, axes, result.dtype, keepdims=keepdims, **start)
+        result[...] = np.add.reduce(a, axis, result.dtype, keepdims=keepdims, where=where, **start)
 
 
-def exact_sum(result: Any, a: Any, axes: Any, keepdims: bool, initial: Any) -> Any:
+def exact_sum(result: Any, a: Any, axis: Any, keepdims: bool, initial: Any, where: Any) -> Any:
     """Fills `result`, which has the sum's shape and dtype, and gives it as NumPy would."""
     is_plain = (
-        initial is None and a.dtype == result.dtype and a.dtype.name in ("float32", "float64")
+        initial is None and where is True and a.dtype == result.dtype and a.dtype.name in ("float32", "float64")
     )
-    is_whole = axes is None or len(axes) == a.ndim
+    is_whole = len(axes_of(axis, a.ndim)) == a.ndim if a.ndim else False
     if is_plain and is_whole and (a.ndim == 1 or a.flags.c_contiguous or a.flags.f_contiguous):
         step = a.strides[0] // a.itemsize if a.ndim == 1 else 1
         routine = "levada:pairwise_sum_" + a.dtype.name
         result[...] = native.call(routine, a, a.size, step, returns=a.dtype)
     else:  # the order depends on how NumPy buffers, so NumPy does it
-        in_python(_by_numpy, result, a, axes, keepdims, initial)
+        in_python(_by_numpy, result, a, axis, keepdims, initial, where)
     return result if result.ndim else result[()]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import functools
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -16,7 +17,7 @@ from levada._library import intrinsics
 from levada._reader import results
 from levada._reader.context import Reader
 from levada._reader.registry import primitive
-from levada._reader.values import Deferred
+from levada._reader.values import Deferred, Instance
 
 
 @primitive(intrinsics.in_python, takes_unions=True)
@@ -69,4 +70,8 @@ def _print(objects: tuple[Any, ...], keywords: tuple[tuple[str, Any], ...]) -> N
 
 @primitive(print, takes_unions=True)
 def _compile_print(r: Reader, /, *objects: Any, **keywords: Any) -> None:
+    if isinstance(file := keywords.get("file"), Instance):
+        kind, holder, *key = r.inputs.steps[file.step][0]
+        if kind == "attribute" and r.inputs.samples[holder] is sys:  # looked up when it prints
+            keywords["file"] = Deferred(getattr, (sys, *key), file.type)
     in_python(r, _print, objects, tuple(keywords.items()))

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from levada._core import Refusal
-from levada._library import intrinsics, reductions
+from levada._library import intrinsics, reductions, written_order
 from levada._reader import calls, numbers, operators, subscripts, ufuncs
 from levada._reader.context import Reader
 from levada._reader.primitives.numpy_core import (
@@ -134,7 +134,13 @@ def _reduce(
         None if is_omitted else ufuncs.to_scalar(r, initial),
         None if where is True else as_array(r, where).view,
     )
-    return calls.call(r, reductions.into, [output(r, out), numpy_result(result)])
+    total = numpy_result(result)
+    if ufunc is np.add and not r.reorder and numbers.is_inexact(result.dtype):
+        # The checks above stay, and the sum that they came with becomes dead code.
+        room = calls.call(r, np.empty_like, [total])
+        options = axis, keepdims, None if is_omitted else initial, where
+        total = calls.call(r, written_order.exact_sum, [room, as_array(r, array), *options])
+    return calls.call(r, reductions.into, [output(r, out), total])
 
 
 def _accumulator_for(r: Reader, ufunc: np.ufunc, array: Any, out: Any) -> str | None:
