@@ -4,7 +4,11 @@ import collections
 import inspect
 import linecache
 import types
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from levada._fallback.memory import Split
 
 Remark = tuple[str, int, str]  # file, line, text
 
@@ -14,6 +18,16 @@ class Explanation(str):
 
     def __repr__(self) -> str:
         return str(self)
+
+
+def remarks_on(split: "Split") -> Iterator[Remark]:
+    """For a function that runs partly in Python."""
+    for file, line, cause in split.left_to_python:
+        yield file, line, f"runs in Python: {cause}"
+    for run in split.runs:
+        when = "" if run.has_run else ", if the values allow it (a call will tell more)"
+        yield run.file, run.first, f"compiled from here to line {run.last}{when}"
+        yield from run.remarks
 
 
 def annotate(function: types.FunctionType, remarks: Iterable[Remark]) -> Explanation:

@@ -25,6 +25,7 @@ class Specializer:
         self._function = function
         self._options = options
         self._history = History()
+        self._latest: _core.Program | None = None
 
     def optimized(self, arguments: tuple[Any, ...]) -> _core.Program:
         with self._blamed_on_the_function():
@@ -33,6 +34,9 @@ class Specializer:
     def remarks(self, arguments: tuple[Any, ...]) -> list[tuple[str, int, str]]:
         with self._blamed_on_the_function():
             return self._read(arguments).program.explain(self._options.reorder)
+
+    def latest_remarks(self) -> list[tuple[str, int, str]]:
+        return self._latest.explain(self._options.reorder) if self._latest else []
 
     def variant(self, arguments: tuple[Any, ...]) -> _core.Variant:
         with self._blamed_on_the_function():
@@ -54,6 +58,7 @@ class Specializer:
         if shelf and (stored := shelf.find(generation)):
             return stored
         reading = self._read(arguments)
+        self._latest = reading.program
         executable = reading.program.optimized(self._options.reorder).load(self._options.cache)
         if shelf:
             shelf.store(generation, reading.recipe, reading.samples, executable)

@@ -1,4 +1,7 @@
+import json
+
 import numpy as np
+import pytest
 from oracle import agree
 
 import levada
@@ -75,3 +78,19 @@ def test_reorder_false_gives_numpys_bits():
     for dtype in (np.float32, np.float64):
         a, m = rng.standard_normal(70_001, dtype), rng.standard_normal((301, 517), dtype)
         agree(sums, a, m, exact=True, compiled=levada.jit(sums, reorder=False))
+
+
+def partly_python(a):
+    b = np.exp(a) + 1
+    for i in range(len(b)):
+        b[i] *= i
+    text = json.dumps(b[1])
+    return text
+
+
+def test_lines_left_to_python_are_shown_with_their_cause():
+    compiled = levada.jit(partly_python, fallback="python")
+    assert "runs in Python: json.dumps()" in compiled.explain(np.ones(99))
+    with pytest.warns(levada.FallbackWarning):
+        compiled(np.ones(99))
+    assert "vectorized" in compiled.explain(np.ones(99))

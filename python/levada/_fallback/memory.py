@@ -31,6 +31,7 @@ class CompiledLines(NamedTuple):
     first: int
     last: int
     has_run: bool  # if not, the first call may still split them or leave them to Python
+    remarks: list[tuple[str, int, str]]
 
 
 class Split(NamedTuple):
@@ -90,6 +91,7 @@ class Fallback:
                 sites[0].node.lineno,
                 sites[-1].node.end_lineno or 0,
                 is_chosen,
+                plan.remarks_on(sites),
             )
             for plan in plans
             for sites, is_chosen in plan.foreseen_runs()

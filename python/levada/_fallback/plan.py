@@ -58,7 +58,7 @@ class Rewriting:
         self.layout = Layout(function)
         self.driver = Driver(self.layout)
         self._options = options
-        self._compiled: dict[Hashable, CompiledRun] = {}
+        self._compiled: dict[tuple[Site, Site, tuple[str, ...]], CompiledRun] = {}
 
     def compiled(self, run: Sequence[Site], parameters: tuple[str, ...]) -> CompiledRun:
         key = run[0], run[-1], parameters
@@ -66,6 +66,12 @@ class Rewriting:
             outlined = outline.outline(self.layout, run, parameters)
             self._compiled[key] = CompiledRun(outlined, self._options)
         return self._compiled[key]
+
+    def remarks_on(self, run: Sequence[Site]) -> list[tuple[str, int, str]]:
+        versions = (c for key, c in self._compiled.items() if key[:2] == (run[0], run[-1]))
+        return [
+            remark for compiled in versions for remark in compiled._specializer.latest_remarks()
+        ]
 
 
 class Run:
@@ -137,6 +143,9 @@ class Plan:
     def leaves(self, file: str, line: int) -> bool:
         holding = [self._watch[site.index] for site in self.layout.sites if site.holds(line)]
         return file == self.layout.code.co_filename and bool(holding) and not holding[0]
+
+    def remarks_on(self, run: Sequence[Site]) -> list[tuple[str, int, str]]:
+        return self._rewriting.remarks_on(run)
 
     def foreseen_runs(self) -> Iterator[tuple[Sequence[Site], bool]]:
         """Each run, and whether it has been chosen or is only a candidate."""

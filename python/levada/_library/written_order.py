@@ -18,7 +18,10 @@ def _by_numpy(result: Any, a: Any, axis: Any, keepdims: bool, initial: Any, wher
 def exact_sum(result: Any, a: Any, axis: Any, keepdims: bool, initial: Any, where: Any) -> Any:
     """Fills `result`, which has the sum's shape and dtype, and gives it as NumPy would."""
     is_plain = (
-        initial is None and where is True and a.dtype == result.dtype and a.dtype.name in ("float32", "float64")
+        initial is None
+        and where is True
+        and a.dtype == result.dtype
+        and a.dtype.name in ("float32", "float64")
     )
     is_whole = len(axes_of(axis, a.ndim)) == a.ndim if a.ndim else False
     if is_plain and is_whole and (a.ndim == 1 or a.flags.c_contiguous or a.flags.f_contiguous):
