@@ -67,7 +67,9 @@ class Specializer:
     def _read(self, arguments: tuple[Any, ...]) -> "Reading":
         from levada._reader.entry import read  # slow to import, and the cache does without it
 
-        return read(self._function, arguments, self._history.policy(arguments), self._options.reorder)
+        return read(
+            self._function, arguments, self._history.policy(arguments), self._options.reorder
+        )
 
     @contextlib.contextmanager
     def _blamed_on_the_function(self) -> Iterator[None]:
