@@ -105,7 +105,7 @@ class JitFunction(_core.Dispatcher):
 
     def _miss(self, arguments: tuple[Any, ...]) -> Any:
         if self._memory and (refused := self._fallback.recall(arguments)):
-            return self._in_python(refused.function_for(self.py_func), arguments)
+            return self._in_python(refused.function, arguments)
         seen = self._specializer.count
         # A variant that another thread has just added may serve, so try again before compiling.
         while (result := self._run(arguments, _DECLINED)) is _DECLINED:
@@ -135,7 +135,7 @@ class JitFunction(_core.Dispatcher):
 
     def _refused(self, arguments: tuple[Any, ...], error: CompileError) -> Any:
         refused = self._fallback.remember(arguments, error)
-        return self._in_python(refused.function_for(self.py_func), arguments)
+        return self._in_python(refused.function, arguments)
 
     def _trapped(self, arguments: tuple[Any, ...]) -> Any:
         if not is_reference_run.get():
@@ -165,6 +165,8 @@ class JitFunction(_core.Dispatcher):
         return self._memory
 
     def _in_python(self, function: types.FunctionType, arguments: tuple[Any, ...]) -> Any:
+        if len(arguments) == function.__code__.co_argcount:
+            return function(*arguments)
         args, kwargs = unbind(function.__code__, arguments)
         return function(*args, **kwargs)
 

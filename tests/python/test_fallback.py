@@ -1,11 +1,14 @@
 """What cannot be compiled runs in Python, once, and the code around it stays compiled."""
 
 import asyncio
+import concurrent.futures
 import contextlib
 import inspect
 import logging
+import sys
 import threading
 import traceback
+import types
 import warnings
 
 import numpy as np
@@ -102,7 +105,7 @@ def smooth(u, step):
 
 def march(u, steps, history):
     for step in range(steps):  # python
-        v = u * 0.5 + 1  # compiled
+        v = u * 0.5 + np.sin(u) / 3  # compiled
         u = smooth(v, step)  # python
         history.append(step)  # python
     return u
@@ -196,6 +199,48 @@ def identities(a, given):
 
 def test_objects_keep_their_identity():
     check(identities, np.ones(5), [3, 4])
+
+
+def passes_on(a, thing):
+    opaque()
+    for i in range(len(a)):
+        a[i] += 1
+        alias = thing
+    opaque()
+    return alias is thing
+
+
+def test_objects_that_pass_through_a_run_are_not_copied():
+    compiled = jit(passes_on)
+    for make in (
+        lambda: {"k": 1.0},
+        lambda: types.SimpleNamespace(k=1.0),
+        lambda: lambda: compiled,
+        lambda: Base().advance,
+        lambda: np.ones(5)[::2],
+    ):
+        assert compiled(np.ones(5), make()) and compiled(np.ones(5), make())
+
+
+def query(expression):
+    return eval(expression, sys._getframe(1).f_locals)
+
+
+def names_in_strings(a):
+    for x in a:  # compiled
+        doubled = 2 * x  # noqa: F841
+    return query("doubled + 1")
+
+
+def test_names_that_a_string_reads_from_the_frame():
+    check(names_in_strings, np.arange(5.0))
+
+
+def test_threads_share_a_first_call():
+    compiled, inputs = jit(jumps), [(np.ones(5), limit) for limit in (0, 12, 100, 1000) * 4]
+    with concurrent.futures.ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(lambda arguments: compiled(*arguments), inputs))
+    assert results == [jumps(*arguments) for arguments in inputs]
 
 
 counter = 0

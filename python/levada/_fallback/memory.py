@@ -42,10 +42,8 @@ class Split(NamedTuple):
 @dataclasses.dataclass(frozen=True)
 class Refused:
     reason: LeftToPython
-    plan: Plan | None  # None runs the whole function as it is
-
-    def function_for(self, function: types.FunctionType) -> types.FunctionType:
-        return self.plan.driver_of(function) if self.plan else function
+    plan: Plan | None
+    function: types.FunctionType  # the plan's driver, or with no plan the function as it is
 
 
 class Fallback:
@@ -77,9 +75,10 @@ class Fallback:
         # A refusal that is not the reader's, such as for want of a C compiler, holds for any part.
         rewriting = self._rewriting_of(self._function) if error._stack else None
         plan = Plan(self, rewriting, {}) if rewriting else None
-        if plan:
-            plan.leave_to_python(error._stack[0][1])
-        return Refused(self._reason(error), plan)
+        if plan is None:
+            return Refused(self._reason(error), None, self._function)
+        plan.leave_to_python(error._stack[0][1])
+        return Refused(self._reason(error), plan, plan.driver_of(self._function))
 
     def describe(self, refused: Refused) -> Split:
         plans = [refused.plan, *refused.plan.helpers.values()] if refused.plan else []

@@ -79,13 +79,15 @@ class Run:
         self.sites = sites
         self._rewriting = rewriting
         self._inputs = outline.inputs_of(rewriting.layout, sites)
+        self._compiled = rewriting.compiled(sites, self._inputs)
+        self._end = sites[-1].index + 1
         exposed = sites[0].exits.on_error | sites[0].exits.on_swallowed_error
         self._is_exposed = any(site.binds & exposed for site in sites)
 
     def __call__(self, variables: dict[str, Any]) -> tuple[int, dict[str, Any]] | CompileError:
         if self._is_exposed and len(_safe_part(self.sites, variables)) < len(self.sites):
             return _DECLINED
-        names = self._inputs
+        names, compiled = self._inputs, self._compiled
         try:
             arguments = [variables[name] for name in names]
         except KeyError:
@@ -93,14 +95,16 @@ class Run:
             if not self._rewriting.layout.locals.issuperset(set(self._inputs) - set(names)):
                 return _DECLINED  # an empty cell raises another error than an unbound local
             arguments = [variables[name] for name in names]
-        compiled = self._rewriting.compiled(self.sites, names)
+            compiled = self._rewriting.compiled(self.sites, names)
         result = compiled(*arguments)
         if type(result) is CompileError:
             return result
-        # An output with no value was deleted if it came in, and else was never assigned.
-        outputs = zip(compiled.exits[result[0]], result[1:], strict=True)
-        changed = {k: v for k, v in outputs if v is not source.NO_VALUE or k in names}
-        return self.sites[-1].index + 1, changed
+        changed = {}
+        for position, key in enumerate(compiled.exits[result[0]], 1):
+            # An output with no value was deleted if it came in, and else was never assigned.
+            if result[position] is not source.NO_VALUE or key in names:
+                changed[key] = result[position]
+        return self._end, changed
 
 
 class Plan:

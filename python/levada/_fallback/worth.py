@@ -14,7 +14,9 @@ import numpy as np
 from levada._fallback.sites import LOOPS, own_nodes
 
 # The way in and out costs about as much as NumPy takes for this many operations on short arrays.
-_ENOUGH_OPERATIONS = 2
+_ENOUGH_ON_SHORT_ARRAYS = 4
+_ENOUGH_OPERATIONS = 2  # to fuse, on longer ones
+_SHORT = 1000
 _SOME_ARRAY = np.empty(0)
 _OPERATIONS = (ast.BinOp, ast.UnaryOp, ast.Compare, ast.AugAssign, ast.Call)
 
@@ -34,7 +36,7 @@ def is_worthwhile(statements: Sequence[ast.stmt], values: Mapping[str, Any]) -> 
     if any(map(has_loop, statements)):
         return True
     assigned: dict[str, Any] = {}
-    operations = 0
+    operations, sizes = 0, list[int]()
     for statement in statements:
         guesses: dict[ast.AST, Any] = {}
         for node in reversed(list(own_nodes([statement]))):
@@ -49,7 +51,9 @@ def is_worthwhile(statements: Sequence[ast.stmt], values: Mapping[str, Any]) -> 
             if isinstance(node, ast.Assign):
                 names = (n for t in node.targets for n in ast.walk(t) if isinstance(n, ast.Name))
                 assigned |= {n.id: guesses[node.value] for n in names if type(n.ctx) is ast.Store}
-        if operations >= _ENOUGH_OPERATIONS:
+        sizes += [g.size for g in guesses.values() if _is_array(g) and g is not _SOME_ARRAY]
+        is_short = max(sizes, default=_SHORT) < _SHORT
+        if operations >= (_ENOUGH_ON_SHORT_ARRAYS if is_short else _ENOUGH_OPERATIONS):
             return True
     return False
 
