@@ -102,7 +102,7 @@ class Run:
         changed = {}
         for position, key in enumerate(compiled.exits[result[0]], 1):
             # An output with no value was deleted if it came in, and else was never assigned.
-            if result[position] is not source.NO_VALUE or key in names:
+            if result[position] is not source.NoValue or key in names:
                 changed[key] = result[position]
         return self._end, changed
 
@@ -123,7 +123,7 @@ class Plan:
             ".step": self._step,
             ".route": self._route,
             ".locals": locals,
-            ".unbound": source.NO_VALUE,
+            ".unbound": source.NoValue,
         }
         self._cells = {name: types.CellType(value) for name, value in supplied.items()}
 

@@ -28,7 +28,7 @@ def evaluate(r: Reader, node: source.Outputs) -> tuple[Any, ...]:
 
 def _variable(r: Reader, name: str) -> Any:
     found = options_of(r.get((r.frame, name)))
-    options = tuple((flag, source.NO_VALUE if v is UNBOUND else v) for flag, v in found)
+    options = tuple((flag, source.NoValue if v is UNBOUND else v) for flag, v in found)
     return options[0][1] if len(options) == 1 else Union(options)
 
 

@@ -19,10 +19,13 @@ from levada._core import Refusal
 FunctionNode = ast.FunctionDef | ast.Lambda
 Definition = FunctionNode | ast.AsyncFunctionDef
 
-NO_VALUE = object()
 _LIBRARY_FOLDERS = (os.path.dirname(os.__file__) + os.sep, "<frozen ")
 _FOREIGN_PACKAGES = frozenset(["numpy", "scipy", *sys.stdlib_module_names])
 _stale_cells = contextvars.ContextVar("stale_cells", default=frozenset[str]())
+
+
+class NoValue:
+    """The class itself is the marker, so that the disk cache can refer to it by name."""
 
 
 class Outputs(ast.Tuple):
@@ -30,7 +33,7 @@ class Outputs(ast.Tuple):
 
 
 class Output(ast.Name):
-    """Among `Outputs`, a variable that gives `NO_VALUE` if it is unbound."""
+    """Among `Outputs`, a variable that gives `NoValue` if it is unbound."""
 
 
 def is_installed(file: str) -> bool:
