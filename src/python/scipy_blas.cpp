@@ -41,6 +41,7 @@ runtime::Blas load() {
   for (std::size_t type = 0; type < prefixes.size(); ++type) {
     blas.gemm[type] = reinterpret_cast<runtime::Blas::Gemm*>(routine(prefixes[type] + "gemm"));
     blas.gemv[type] = reinterpret_cast<runtime::Blas::Gemv*>(routine(prefixes[type] + "gemv"));
+    blas.syrk[type] = reinterpret_cast<runtime::Blas::Syrk*>(routine(prefixes[type] + "syrk"));
   }
   runtime::find_thread_controls(blas, routine("dgemm"));
   return blas;

@@ -13,10 +13,14 @@ struct Blas {
   using Gemv = void(const char* transpose, const int* m, const int* n, const void* alpha,
                     const void* a, const int* lda, const void* x, const int* incx, const void* beta,
                     void* y, const int* incy);
+  using Syrk = void(const char* triangle, const char* transpose, const int* n, const int* k,
+                    const void* alpha, const void* a, const int* lda, const void* beta, void* c,
+                    const int* ldc);
 
   /// Indexed by LEVADA_FLOAT32 and its siblings.
   std::array<Gemm*, 4> gemm{};
   std::array<Gemv*, 4> gemv{};
+  std::array<Syrk*, 4> syrk{};
   /// Both null if the library has no threads of its own that we know how to limit.
   int (*get_threads)() = nullptr;
   void (*set_threads)(int) = nullptr;

@@ -22,6 +22,7 @@ struct Matrix {
   long row_stride;
   long column_stride;
 
+  bool operator==(const Matrix&) const = default;
   T& at(long row, long column) const { return data[row * row_stride + column * column_stride]; }
   Matrix transposed() const { return {data, columns, rows, column_stride, row_stride}; }
   Matrix row_range(long begin, long end) const {
@@ -41,6 +42,14 @@ void copy(const Matrix<T>& from, const Matrix<T>& to) {
   if (to.runs_along_rows() && to.columns > 1) return copy(from.transposed(), to.transposed());
   for (long column = 0; column < to.columns; ++column) {
     for (long row = 0; row < to.rows; ++row) to.at(row, column) = from.at(row, column);
+  }
+}
+
+/// Copies a square matrix's lower triangle over its upper one.
+template <class T>
+void mirror(const Matrix<T>& matrix) {
+  for (long column = 1; column < matrix.columns; ++column) {
+    for (long row = 0; row < column; ++row) matrix.at(row, column) = matrix.at(column, row);
   }
 }
 
@@ -105,7 +114,10 @@ struct Product {
   Matrix<T> left;
   Matrix<T> right;
 
-  /// `c = a @ b + beta * c`, where `c` is not transposed.
+  /// Such a product takes half the work, and comes out exactly symmetric, as it does in NumPy.
+  bool is_symmetric() const { return result.rows > 1 && left == right.transposed(); }
+
+  /// `c = a @ b + beta * c`, where `c` is not transposed. If symmetric, its lower triangle.
   void call_blas(int m, int n, int k, Stored a, Stored b, T beta, Stored c) const {
     const T one = 1;
     // gemm would repack a matrix that is read only once.
@@ -119,6 +131,8 @@ struct Product {
                    c.leading);
     } else if (n == 1) {
       times_vector(a, m, b, b.transposed ? b.leading : 1, 1);
+    } else if (is_symmetric()) {
+      blas.syrk[type]("L", a.flag(), &n, &k, &one, a.data, &a.leading, &beta, c.data, &c.leading);
     } else {
       blas.gemm[type](a.flag(), b.flag(), &m, &n, &k, &one, a.data, &a.leading, b.data, &b.leading,
                       &beta, c.data, &c.leading);
@@ -168,6 +182,7 @@ struct Product {
       call_blas(static_cast<int>(result.rows), static_cast<int>(result.columns),
                 static_cast<int>(end - begin), *a, *b, begin == 0 ? T(0) : T(1), *c);
     }
+    if (is_symmetric()) mirror(result);
     return 0;
   }
 };
@@ -231,10 +246,15 @@ struct TiledProduct {
     const long bottom = tiling.rows.start_of(tile / tiling.columns.pieces + 1);
     const long first = tiling.columns.start_of(tile % tiling.columns.pieces);
     const long last = tiling.columns.start_of(tile % tiling.columns.pieces + 1);
-    return Product<T>{whole.blas, whole.type,
-                      whole.result.row_range(top, bottom).column_range(first, last),
-                      whole.left.row_range(top, bottom), whole.right.column_range(first, last)}
-        .run();
+    if (whole.is_symmetric() && top > first) return 0;
+    const Product<T> part{whole.blas, whole.type,
+                          whole.result.row_range(top, bottom).column_range(first, last),
+                          whole.left.row_range(top, bottom), whole.right.column_range(first, last)};
+    const int status = part.run();
+    if (status == 0 && whole.is_symmetric() && top < first) {
+      copy(part.result, whole.result.transposed().row_range(top, bottom).column_range(first, last));
+    }
+    return status;
   }
 };
 
@@ -261,6 +281,7 @@ int multiply(const levada_runtime* runtime, int type, long m, long n, long k,
 
   const SingleThreadedBlas hold(*blas);
   TiledProduct<T> tiled{whole, choose_tiling(m, n, k, blas->largest_size)};
+  if (whole.is_symmetric()) tiled.tiling.columns = tiled.tiling.rows;
   const long tiles = tiled.tiling.count();
   if (tiles == 1) return whole.run();
   return parallel_for(runtime, TiledProduct<T>::run_tile, &tiled, 0, tiles, tiles, nullptr);

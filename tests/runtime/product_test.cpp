@@ -70,6 +70,22 @@ void gemv(const char* transpose, const int* m, const int* n, const void* alpha, 
           beta, y, incy);
 }
 
+// Leaves the upper triangle alone.
+template <class T>
+void syrk(const char* triangle, const char* transpose, const int* n, const int* k,
+          const void* alpha, const void* a, const int* lda, const void* beta, void* c,
+          const int* ldc) {
+  ASSERT_EQ(*triangle, 'L');
+  const bool turned = *transpose == 'T';
+  const int one = 1;
+  for (int j = 0; j < *n; ++j) {
+    const int height = *n - j;
+    const T* rows = static_cast<const T*>(a) + (turned ? j * *lda : j);
+    gemm<T>(transpose, turned ? "N" : "T", &height, &one, k, alpha, rows, lda, rows, lda, beta,
+            static_cast<T*>(c) + j + j * *ldc, ldc);
+  }
+}
+
 enum class Layout { Rows, Columns, PaddedRows, Strided, Reversed, Broadcast };
 
 template <class T>
@@ -137,6 +153,7 @@ class Products : public testing::Test, public Host {
   Blas blas_{
       .gemm = {gemm<float>, gemm<double>, gemm<std::complex<float>>, gemm<std::complex<double>>},
       .gemv = {gemv<float>, gemv<double>, gemv<std::complex<float>>, gemv<std::complex<double>>},
+      .syrk = {syrk<float>, syrk<double>, syrk<std::complex<float>>, syrk<std::complex<double>>},
       .get_threads = [] { return blas_threads.load(); },
       .set_threads = [](int count) { blas_threads = count; },
   };
