@@ -276,6 +276,17 @@ class Arrays:
 def runtime_routine(name: str) -> int:
     """The address of one of the runtime's C functions."""
 
+# Addresses of C functions that sort and select, for the dtype whose `num` is given.
+
+def sort_function(type_number: int, indirect: bool, stable: bool) -> int:
+    """NumPy's `int sort(values, count, NULL)` or `int argsort(values, order, count, NULL)`."""
+
+def select_function(type_number: int, indirect: bool) -> int:
+    """`void select(sort, values, count, ranks, rank_count)`, which reorders `ranks` too.
+
+    It takes the address of the unstable sort. The indirect one has `order` after `values`.
+    """
+
 # The machine, and the disk cache.
 
 VERSION: str

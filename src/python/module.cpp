@@ -41,4 +41,5 @@ NB_MODULE(_core, module) {
   bind_routines(module);
   bind_calls(module);
   bind_ufunc_loops(module);
+  bind_sorting(module);
 }

@@ -20,7 +20,6 @@ REFUSED = {
     "lbm_channel",
     "lens_warp",
     "otsu_blobs",
-    "pic_two_stream",
     "rolling_signals",
     "seawater_stability",
 }
