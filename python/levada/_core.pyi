@@ -268,6 +268,10 @@ class Arrays:
     def reinterpret(self, array: View, dtype: str) -> View:
         """`array.view(dtype)`."""
     def diagonal(self, array: View, offset: Index, first: int, second: int) -> View: ...
+    def windows(self, array: View, axis: int, size: Index) -> View:
+        """The runs of `size` elements along `axis`, as a new last axis, with no check."""
+    def iteration_order(self, operands: Sequence[View], rank: int) -> list[int]:
+        """The axes from slowest to fastest, as a ufunc on `operands` lays out its result."""
     def complex_part(self, array: View, imaginary: bool) -> View: ...
     def is_contiguous(self, array: View, order: Literal["C", "F"]) -> Value: ...
     def axis_order(self, array: View) -> list[int]:

@@ -231,6 +231,14 @@ View diagonal(Builder& builder, const View& array, Expr offset, int first, int s
   return result;
 }
 
+View windows(Builder& builder, const View& array, int axis, Expr size) {
+  View result = array;
+  View::Axis& starts = result.axes[checked_axis(builder, axis, rank_of(array))];
+  starts.extent = compact_extent(builder, starts.extent - size + 1);
+  result.axes.push_back({compact_extent(builder, size), starts.step});
+  return result;
+}
+
 View complex_part(Builder& builder, const View& array, bool imaginary) {
   const DType dtype = real_part(array.dtype());
   if (!is_complex(array.dtype())) {

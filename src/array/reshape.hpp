@@ -8,6 +8,8 @@ namespace levada::array {
 
 View transpose(Builder& builder, const View& array, const Axes& axes);
 View diagonal(Builder& builder, const View& array, Expr offset, int first, int second);
+/// The runs of `size` elements along `axis`, which must have that many, as a new last axis.
+View windows(Builder& builder, const View& array, int axis, Expr size);
 View complex_part(Builder& builder, const View& array, bool imaginary);
 /// The same bytes as another dtype, as `ndarray.view` gives them.
 View reinterpret(Builder& builder, const View& array, DType dtype);

@@ -228,6 +228,8 @@ void bind_views(nb::class_<Arrays>& arrays) {
           },
           "array"_a, "dtype"_a)
       .def("diagonal", method(diagonal), "array"_a, "offset"_a, "first"_a, "second"_a)
+      .def("windows", method(windows), "array"_a, "axis"_a, "size"_a)
+      .def("iteration_order", method(iteration_order), "operands"_a, "rank"_a)
       .def("complex_part", method(complex_part), "array"_a, "imaginary"_a)
       .def(
           "is_contiguous",

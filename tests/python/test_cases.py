@@ -15,13 +15,8 @@ PROGRAMS = sorted(
 )
 # These use NumPy functions that Levada does not have.
 REFUSED = {
-    "causal_attention",
     "fem_triangles",
-    "lbm_channel",
-    "lens_warp",
     "otsu_blobs",
-    "rolling_signals",
-    "seawater_stability",
 }
 
 

@@ -1,11 +1,13 @@
-"""Rearranging, joining and cutting arrays."""
+"""Views that rearrange an array, and stacks of arrays."""
 
 from typing import Any
 
 import numpy as np
 
+from levada._core import Refusal
 from levada._library import implements
-from levada._library.intrinsics import constant
+from levada._library.intrinsics import constant, has_order, read_only
+from levada._library.layouts import settled, windows
 
 
 def axis_of(axis: Any, rank: int) -> int:
@@ -29,6 +31,48 @@ def axes_of(axis: Any, rank: int) -> tuple[int, ...]:
 def along(axis: int, index: Any) -> Any:
     """The subscript that applies `index` to one axis."""
     return (slice(None),) * axis + (index,)
+
+
+def replaced(items: Any, position: int, item: Any) -> Any:
+    return (*items[:position], item, *items[position + 1 :])
+
+
+def inverse(order: Any) -> Any:
+    return tuple([order.index(k) for k in tuple(range(len(order)))])
+
+
+def as_tuple(items: Any) -> Any:
+    """The items of a sequence, or else the one item."""
+    is_sequence = isinstance(items, (tuple, list, range))
+    return (
+        tuple(items) if is_sequence or (isinstance(items, np.ndarray) and items.ndim) else (items,)
+    )
+
+
+def with_rank(a: Any, rank: int) -> Any:
+    """An array of at least `rank` axes."""
+    return np.array(a, copy=None, ndmin=rank)
+
+
+def lying_along(line: Any, axis: int, rank: int) -> Any:
+    return line[replaced((None,) * rank, axis, slice(None))]
+
+
+def empty_in_order(shape: Any, dtype: Any, order: Any) -> Any:
+    """`order` lists the axes from slowest to fastest."""
+    return np.transpose(np.empty([shape[axis] for axis in order], dtype), inverse(order))
+
+
+def empty_as(a: Any, shape: Any) -> Any:
+    """In Fortran's order if `a` is in that order alone."""
+    if a.ndim < 2 or settled(has_order(a, "C")) or not settled(has_order(a, "F")):
+        return np.empty(shape, a.dtype)
+    return np.empty(shape, a.dtype, "F")
+
+
+def require_cast(source: Any, target: Any, casting: Any) -> None:
+    if not np.can_cast(source, target, casting):
+        raise TypeError(f"Cannot cast from {source} to {np.dtype(target)} under '{casting}'")
 
 
 @implements(np.shape)
@@ -107,33 +151,133 @@ def flip(m: Any, axis: Any = None) -> Any:
     return a[tuple(slice(None, None, -1 if k in axes else 1) for k in range(a.ndim))]
 
 
+@implements(np.fliplr)
+def fliplr(m: Any) -> Any:
+    if np.ndim(m) < 2:
+        raise ValueError("Input must be >= 2-d.")
+    return flip(m, 1)
+
+
+@implements(np.flipud)
+def flipud(m: Any) -> Any:
+    if np.ndim(m) < 1:
+        raise ValueError("Input must be >= 1-d.")
+    return flip(m, 0)
+
+
+@implements(np.rot90)
+def rot90(m: Any, k: int = 1, axes: Any = (0, 1)) -> Any:
+    a = np.asarray(m)
+    first, second = axes
+    if not -a.ndim <= min(axes) <= max(axes) < a.ndim or (first - second) % a.ndim == 0:
+        raise ValueError("Axes must be different, and in range.")
+    if settled(k % 2 == 0):
+        return a[:] if settled(k % 4 == 0) else flip(a, (first, second))
+    return swapaxes(flip(a, second) if settled(k % 4 == 1) else flip(a, first), first, second)
+
+
+@implements(np.rollaxis)
+def rollaxis(a: Any, axis: int, start: int = 0) -> Any:
+    axis, start = axis_of(axis, a.ndim), constant(start)
+    start = axis_of(start + a.ndim if start < 0 <= start + a.ndim else start, a.ndim + (start >= 0))
+    return moveaxis(a, axis, start - 1 if axis < start else start)
+
+
+@implements(np.matrix_transpose, np.linalg.matrix_transpose, np.ndarray.mT)
+def matrix_transpose(x: Any, /) -> Any:
+    if np.ndim(x) < 2:
+        raise ValueError("matrix transpose with ndim < 2 is undefined")
+    return swapaxes(x, -1, -2)
+
+
+@implements(np.broadcast_arrays)
+def broadcast_arrays(*args: Any, subok: bool = False) -> Any:
+    """A stretched array is read-only. In NumPy, writing to one is deprecated."""
+    arrays = [np.asarray(a) for a in args]
+    shape = np.broadcast_shapes(*[a.shape for a in arrays])
+    return tuple([a if settled(a.shape == shape) else np.broadcast_to(a, shape) for a in arrays])
+
+
+@implements(np.lib.stride_tricks.sliding_window_view)
+def sliding_window_view(
+    x: Any, window_shape: Any, axis: Any = None, *, subok: bool = False, writeable: bool = False
+) -> Any:
+    if writeable:
+        raise Refusal("sliding_window_view is not supported with writeable=True")
+    view, sizes = np.asarray(x), as_tuple(window_shape)
+    axes = [axis_of(k, view.ndim) for k in as_tuple(range(view.ndim) if axis is None else axis)]
+    if len(sizes) != len(axes):
+        raise ValueError("Must provide matching length window_shape and axis")
+    for k, size in zip(axes, sizes, strict=True):
+        if not settled(size >= 0) or not settled(size <= view.shape[k]):
+            raise ValueError("window shape cannot be negative, or larger than input array shape")
+        view = windows(view, k, size)
+    return read_only(view)
+
+
+def _one_or_all(arrays: Any) -> Any:
+    return arrays[0] if len(arrays) == 1 else tuple(arrays)
+
+
 @implements(np.atleast_1d)
-def atleast_1d(a: Any, /) -> Any:
-    return np.array(a, copy=None, ndmin=1)
+def atleast_1d(*arys: Any) -> Any:
+    return _one_or_all([with_rank(a, 1) for a in arys])
 
 
 @implements(np.atleast_2d)
-def atleast_2d(a: Any, /) -> Any:
-    return np.array(a, copy=None, ndmin=2)
+def atleast_2d(*arys: Any) -> Any:
+    return _one_or_all([with_rank(a, 2) for a in arys])
+
+
+@implements(np.atleast_3d)
+def atleast_3d(*arys: Any) -> Any:
+    return _one_or_all([a if a.ndim > 2 else a[..., None] for a in map(atleast_2d, arys)])
+
+
+def concatenate_as(arrays: Any, axis: Any, out: Any, dtype: Any, casting: str) -> Any:
+    """np.concatenate with any of its last three arguments."""
+    if out is not None and dtype is not None:
+        raise TypeError("concatenate() only takes `out` or `dtype` as an argument, not both")
+    if out is None and dtype is None and casting not in ("no", "equiv"):
+        return np.concatenate(arrays, axis)
+    parts = [np.asarray(a) for a in arrays]
+    kind = out.dtype if out is not None else np.result_type(*parts) if dtype is None else dtype
+    for part in parts:
+        require_cast(part.dtype, kind, casting)
+    result = np.concatenate([part.astype(kind, copy=False) for part in parts], axis)
+    if out is None:
+        return result
+    if out.shape != result.shape:
+        raise ValueError("Output array is the wrong shape")
+    out[...] = result
+    return out
 
 
 @implements(np.stack)
-def stack(arrays: Any, axis: int = 0) -> Any:
+def stack(
+    arrays: Any, axis: int = 0, out: Any = None, *, dtype: Any = None, casting: str = "same_kind"
+) -> Any:
     for item in arrays:
         if np.shape(item) != np.shape(arrays[0]):
             raise ValueError("all input arrays must have the same shape")
-    return np.concatenate([expand_dims(item, axis) for item in arrays], axis)
+    return concatenate_as([expand_dims(item, axis) for item in arrays], axis, out, dtype, casting)
 
 
 @implements(np.hstack)
-def hstack(tup: Any) -> Any:
+def hstack(tup: Any, *, dtype: Any = None, casting: str = "same_kind") -> Any:
     arrays = [atleast_1d(item) for item in tup]
-    return np.concatenate(arrays, 0 if not arrays or arrays[0].ndim == 1 else 1)
+    axis = 0 if not arrays or arrays[0].ndim == 1 else 1
+    return concatenate_as(arrays, axis, None, dtype, casting)
 
 
 @implements(np.vstack)
-def vstack(tup: Any) -> Any:
-    return np.concatenate([atleast_2d(item) for item in tup])
+def vstack(tup: Any, *, dtype: Any = None, casting: str = "same_kind") -> Any:
+    return concatenate_as([atleast_2d(item) for item in tup], 0, None, dtype, casting)
+
+
+@implements(np.dstack)
+def dstack(tup: Any) -> Any:
+    return np.concatenate([atleast_3d(item) for item in tup], 2)
 
 
 @implements(np.column_stack)

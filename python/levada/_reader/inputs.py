@@ -55,6 +55,7 @@ _UNCHANGING = (
     types.MethodDescriptorType,
     types.WrapperDescriptorType,
     np.dtype,
+    np.vectorize,
     np.ufunc,
     np.finfo,
     np.iinfo,

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from levada._core import Refusal
-from levada._library import intrinsics
+from levada._library import intrinsics, shapes
 from levada._reader import calls, iteration, numbers
 from levada._reader.context import Reader
 from levada._reader.primitives.numpy_core import (
@@ -75,7 +75,18 @@ def _astype(
 
 
 @primitive(np.concatenate)
-def _concatenate(r: Reader, arrays: Any, /, axis: Any = 0) -> Array:
+def _concatenate(
+    r: Reader,
+    arrays: Any,
+    /,
+    axis: Any = 0,
+    out: Any = None,
+    *,
+    dtype: Any = None,
+    casting: Any = "same_kind",
+) -> Any:
+    if out is not None or dtype is not None or casting in ("no", "equiv"):
+        return calls.call(r, shapes.concatenate_as, [arrays, axis, out, dtype, casting])
     parts = [as_array(r, part) for part in iteration.unpack(r, arrays)]
     views = [r.arrays.ravel(part.view) if axis is None else part.view for part in parts]
     return Array(r.arrays.concatenate(views, numbers.to_constant(r, axis or 0, "`axis`")))
