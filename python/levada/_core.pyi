@@ -142,6 +142,8 @@ class Builder:
         """A new symbol for `expr`, however simple that is."""
     def store(self, target: View, value: Value) -> None: ...
     def variable(self, dtype: str) -> View: ...
+    def allocate(self, dtype: str, length: Index) -> View:
+        """A vector, of any dtype. References start out null."""
     def point(self, reference: View, target: View) -> None: ...
     def open(
         self, dtype: str, shape: Sequence[Index], strides: Sequence[Index], reference: View
@@ -384,6 +386,8 @@ Pattern = tuple[Any, ...]
 
 # How a result is made from the operands of a `Return`, taken in order:
 #   ("array", dtype, rank, writable, may_be_input)  a reference, extents, strides in elements
+#   ("arrays", dtype, rank, writable)               a list: a reference to the references, one to
+#                                                   int64 rows of extents and strides, the length
 #   ("scalar", type)                                a value
 #   ("tuple", forms), ("list", forms)               those of the items
 #   ("call", function, forms)                       those of the arguments

@@ -20,6 +20,16 @@ namespace {
 /// An `Index` with more nodes than this gets a symbol from `let`.
 constexpr std::size_t kLargestInlineIndex = 24;
 
+/// A name would hide what such a comparison says from the facts.
+bool is_index_test(const Value& value) {
+  const auto* tasklet = value.as<Tasklet>();
+  if (tasklet == nullptr || !is_comparison(tasklet->op)) return false;
+  return std::ranges::all_of(tasklet->operands, [](const Value& operand) {
+    const auto expr = as_expr(operand);
+    return expr && expr->size() <= kLargestInlineIndex;
+  });
+}
+
 /// Parameters are never declared in these facts: that way they count as the earliest symbols,
 /// however late they are added. Their ranges arrive as preconditions.
 struct Knowledge {
@@ -281,6 +291,7 @@ std::vector<NodePtr> Builder::latest_nodes(std::size_t count) const {
 Value Builder::let(const Value& value) {
   if (value.as<Constant>() != nullptr || value.as<Use>() != nullptr) return value;
   if (const auto expr = as_expr(value); expr && expr->size() <= kLargestInlineIndex) return value;
+  if (is_index_test(value)) return value;
   auto& named = state_->page(current()).named;
   if (const auto known = named.find(value); known != named.end()) return known->second;
   const Symbol symbol = program().names.symbol();

@@ -134,6 +134,12 @@ void bind_blocks(Class& type) {
       },
       "reference"_a, "target"_a);
   type.def(
+      "allocate",
+      [](Builder& self, std::string_view dtype, sym::Expr length) {
+        return self.allocate(dtype_from(dtype), layout_from({length}, {1}));
+      },
+      "dtype"_a, "length"_a);
+  type.def(
       "open",
       [](Builder& self, std::string_view dtype, Exprs shape, Exprs strides, const View& reference) {
         return self.open(dtype_from(dtype), layout_from(std::move(shape), std::move(strides)),

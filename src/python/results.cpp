@@ -42,6 +42,9 @@ using ResultArrays = ShortVector<ResultArray, 16>;
 void release_references(Result result) {
   if (std::holds_alternative<ArrayForm>(result.form.kind)) {
     runtime::release(result.cells->reference.owner);
+  } else if (std::holds_alternative<Form::Arrays>(result.form.kind)) {
+    runtime::release(result.cells[0].reference.owner);
+    runtime::release(result.cells[1].reference.owner);
   } else if (result.form.arrays > 0) {
     result.for_each_part(release_references);
   }
@@ -57,12 +60,31 @@ void collect_arrays(Result result, ResultArrays& arrays) {
   }
 }
 
-nb::object assemble(Result result, ResultArray*& next_array, std::span<const nb::object> found) {
+nb::object list_of_arrays(const ArrayForm& form, const levada_cell* operands,
+                          std::span<const nb::object> inputs) {
+  const auto* references = static_cast<const levada_reference*>(operands[0].reference.address);
+  const auto* layouts = static_cast<const long*>(operands[1].reference.address);
+  const long length = operands[2].integer;
+  nb::object list = checked(PyList_New(length));
+  std::vector<levada_cell> cells(form.type.cells());
+  for (long row = 0; row < length; ++row) {
+    cells[0].reference = references[row];
+    for (std::size_t cell = 1; cell < cells.size(); ++cell) cells[cell].integer = *layouts++;
+    ResultArray array{&form, cells.data(), {}};
+    make_arrays({&array, 1}, inputs);
+    PyList_SET_ITEM(list.ptr(), row, array.object.release().ptr());
+  }
+  return list;
+}
+
+nb::object assemble(Result result, ResultArray*& next_array, std::span<const nb::object> inputs,
+                    std::span<const nb::object> found) {
   const auto tuple_of_parts = [&] {
     nb::object tuple = checked(PyTuple_New(std::ssize(result.form.parts)));
     Py_ssize_t position = 0;
     result.for_each_part([&](Result part) {
-      PyTuple_SET_ITEM(tuple.ptr(), position++, assemble(part, next_array, found).release().ptr());
+      PyTuple_SET_ITEM(tuple.ptr(), position++,
+                       assemble(part, next_array, inputs, found).release().ptr());
     });
     return tuple;
   };
@@ -81,7 +103,8 @@ nb::object assemble(Result result, ResultArray*& next_array, std::span<const nb:
         }
         return found[input.step];
       },
-      [&](Form::Choice) { return assemble(result.chosen(), next_array, found); });
+      [&](Form::Choice) { return assemble(result.chosen(), next_array, inputs, found); },
+      [&](const Form::Arrays& list) { return list_of_arrays(list.each, result.cells, inputs); });
 }
 
 Form with_parts(Form form, const Description& description, std::size_t field) {
@@ -99,6 +122,9 @@ Form Form::parse(const Description& description) {
   if (description.is("array", 4)) {
     const ArrayType type = description.array_type();
     return {.kind = ArrayForm{type, description.flag(4)}, .cells = type.cells(), .arrays = 1};
+  }
+  if (description.is("arrays", 3)) {
+    return {.kind = Arrays{{description.array_type(), true}}, .cells = 3, .arrays = 1};
   }
   if (description.is("scalar", 1)) {
     if (const auto type = ScalarType::of(description.type(1))) return {.kind = *type, .cells = 1};
@@ -127,7 +153,7 @@ nb::object Form::build(const levada_cell* operands, std::span<const nb::object> 
     make_arrays({made.begin(), made.end()}, input_arrays);
   }
   ResultArray* next_array = made.begin();
-  return assemble(result, next_array, found);
+  return assemble(result, next_array, input_arrays, found);
 }
 
 }  // namespace levada::python

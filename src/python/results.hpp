@@ -26,6 +26,9 @@ struct Form {
     std::size_t step;
   };
   struct Choice {};
+  struct Arrays {
+    ArrayForm each;
+  };
 
   static Form parse(const Description& description);
 
@@ -34,7 +37,7 @@ struct Form {
                          std::span<const nanobind::object> input_arrays,
                          std::span<const nanobind::object> found) const;
 
-  std::variant<ArrayForm, ScalarType, Tuple, List, Call, Same, Found, Choice> kind;
+  std::variant<ArrayForm, ScalarType, Tuple, List, Call, Same, Found, Choice, Arrays> kind;
   std::vector<Form> parts = {};
   /// Both count those of the parts too.
   std::size_t cells = 0;

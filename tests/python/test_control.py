@@ -7,6 +7,7 @@ import itertools
 
 import numpy as np
 from language import agrees
+from oracle import count
 
 SIZES = (6, 0, 1, 2, 17, -3)
 VECTORS = [np.cos(np.arange(n) * 1.7) for n in (9, 0, 1, 6, 40)]
@@ -248,3 +249,57 @@ def test_errors_of_type_come_only_where_they_are_reached(n):
     if n == 2:
         return n @ n
     return x + 1
+
+
+@agrees(*SIZES)
+def test_match(n):
+    found = []
+    for subject in (n, (n, 1), None if n > 2 else [0.5] * n):
+        match subject:
+            case 0 | 1 as small:
+                found.append(small)
+            case int() if subject > 10:
+                break
+            case (2, y) | (y, 0.5):
+                found.append(-y)
+            case [x, _]:
+                found.append(x + 100)
+            case None:
+                continue
+            case other:
+                found.append(isinstance(other, list))
+    return found
+
+
+@agrees(*VECTORS)
+def test_errstate(a):
+    with np.errstate(divide="ignore", invalid="warn"):
+        for i in range(len(a)):
+            with np.errstate(all="ignore"):
+                if i == 4:
+                    break
+            a[i] /= i
+    return a
+
+
+@agrees(*itertools.product((2**62, 3, -1), (0, 1, 9)))
+def test_a_later_part_of_a_test_fails_only_if_it_is_reached(n, k):
+    a = np.arange(5)
+    first = 1 if n < 10 and n * 4 > k else 2
+    second = 1 if k >= len(a) or a[k] > 0 or n > 5 else 2
+    return first, second, 1 if k > 5 and missing > 0 else 2  # noqa: F821
+
+
+def test_each_part_of_a_test_removes_checks():
+    def guarded(a, picks):
+        for k in picks:
+            if k < 0 or k >= len(a) or a[k] < 0:
+                continue
+            a[k] += 1
+        for k in picks:
+            if k > 0 and k < len(a):
+                a[k] *= 2
+            else:
+                a[0] = 0
+
+    assert count(guarded, np.ones(9), np.arange(7), line="check") == 0

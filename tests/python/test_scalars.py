@@ -122,3 +122,48 @@ def test_math_on_one_float():
 
 def test_math_on_two_floats():
     check(named(math, "atan2 copysign nextafter fmod hypot log"), FLOATS, FLOATS, ulps=2)
+
+
+def test_integer_functions():
+    check([math.gcd, math.lcm, lambda a, b: math.gcd(a, b, 6)], INTS, INTS)
+    check([math.comb, math.perm, lambda n, _: math.factorial(n)], SMALL, (*SMALL, 33))
+    squares = [root * root + offset for root in (3037000499, 2**26 + 1) for offset in (-1, 0)]
+    check([math.isqrt, lambda n: n.bit_length(), lambda n: n.bit_count()], (*INTS, *squares))
+    check([pow], INTS[:9], (*SMALL[:6], 2**62 + 1), (*SMALL[:6], 2**61 - 1, 2**63 - 1))
+
+
+def test_round_to_digits():
+    near_ties = [k / 1000 + 0.0005 for k in range(-40, 400)] + [0.125, 0.375, 2.675, 250.0, 1e22]
+    roundings = [
+        lambda x: round(x, 0),
+        lambda x: round(x, ndigits=2),
+        lambda x: round(x, 3),
+        lambda x: round(x, 17),
+        lambda x: round(x, -2),
+    ]
+    check(roundings, (*FLOATS, *near_ties))
+    check(roundings, (*INTS[:11], 150, 250, -150, -251))
+
+
+def test_parts_of_floats():
+    pool = (*FLOATS, 1e-310, 1.7976931348623157e308)
+    check([*named(math, "frexp modf ulp"), lambda x: x.is_integer()], pool)
+    check([math.ldexp], pool, (*INTS, -1074, -1075, 1023, 1024, 2097, -2090))
+    check([math.remainder, math.isclose, lambda x, y: math.isclose(x, y, rel_tol=0.5)], pool, pool)
+
+
+def test_exact_sums():
+    pool = (1.0, 1e100, -1e100, 2.0**-53, 2.0**-106, -0.0, 1e308, INF, -INF, NAN)
+    check([lambda *terms: math.fsum(terms)], pool, pool, pool, pool[:5])
+    check([lambda x, y: math.dist((x, 1, y), (0.5, y, 0))], FLOATS, FLOATS, ulps=2)
+
+
+def test_cmath():
+    names = (
+        "sqrt exp log log10 sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh phase "
+        "polar isnan isinf isfinite"
+    )
+    unusual = [complex(x, y) for x in (INF, -INF, 0, 2) for y in (INF, 0, -2)] + [complex(NAN, 1)]
+    check([*named(cmath, names), lambda z: z.conjugate()], (*COMPLEXES, *unusual), ulps=8)
+    check([cmath.log, cmath.isclose], COMPLEXES[2:], COMPLEXES, ulps=8)
+    check([cmath.rect], FLOATS, FLOATS, ulps=2)

@@ -14,6 +14,20 @@ def truncate(items: Any, count: int) -> None:
     del items[count:]
 
 
+def float_bits(x: float) -> int:
+    return int(np.float64(x).view(np.int64))
+
+
+def float_from_bits(bits: int) -> float:
+    return float(np.int64(bits).view(np.float64))
+
+
+def has_c_order(array: Any) -> bool:
+    """Whether strides shrink from each axis to the next. It is decided when compiling."""
+    steps = [abs(step) for step, extent in zip(array.strides, array.shape) if extent != 1]
+    return steps == sorted(steps, reverse=True)
+
+
 def iota(count: int) -> Any:
     return np.arange(max(count, 0))
 

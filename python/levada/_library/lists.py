@@ -59,6 +59,19 @@ def delete_slice(items: Any, part: slice) -> None:
         items[:] = [item for k, item in enumerate(items) if k not in positions]
 
 
+def split(items: Any, before: int, after: int) -> Any:
+    """What `a, *b, c = items` assigns."""
+    if len(items) < before + after:
+        raise ValueError("not enough values to unpack")
+    end = len(items) - after
+    middle = [items[k] for k in range(before, end)]
+    return (
+        tuple(items[k] for k in range(before)),
+        middle,
+        tuple(items[end + k] for k in range(after)),
+    )
+
+
 def repeated(items: Any, times: Any) -> Any:
     if len(items) == 1:
         return [items[0] for _ in range(times)]
@@ -116,14 +129,13 @@ def _index(items: Any, wanted: Any, start: Any = None, stop: Any = None, /) -> i
 
 
 def compared(order: Any, left: Any, right: Any) -> Any:
+    is_equality = order is operator.eq or order is operator.ne
+    if is_equality and len(left) != len(right):
+        return order is operator.ne
     for a, b in zip(left, right):
         if not a == b:  # noqa: SIM201
-            return order(a, b)
+            return order is operator.ne if is_equality else order(a, b)
     return order(len(left), len(right))
-
-
-def are_equal(left: Any, right: Any) -> bool:
-    return len(left) == len(right) and all(a == b for a, b in zip(left, right))
 
 
 def _sorting_order(keys: Any, reverse: Any) -> Any:

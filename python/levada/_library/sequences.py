@@ -7,12 +7,12 @@ import numpy as np
 
 from levada._core import Refusal
 from levada._library import implements
-from levada._library.intrinsics import has_order
+from levada._library.intrinsics import constant, has_c_order, has_order
 
 
 def contains(container: Any, item: Any) -> bool:
-    if isinstance(container, range) and isinstance(item, int):
-        offset = item - container.start
+    if isinstance(container, range) and isinstance(item, (int, np.integer)):
+        offset = int(item) - container.start
         return offset % container.step == 0 and 0 <= offset // container.step < len(container)
     return any(candidate == item for candidate in container)
 
@@ -55,13 +55,21 @@ def _all(items: Any, /) -> bool:
 
 
 def extreme(largest: bool, items: Any, key: Any, defaults: Any) -> Any:
-    best = best_score = None
+    if key is None and isinstance(items, np.ndarray) and items.ndim == 1 and not defaults:
+        if len(items) == 0:
+            raise ValueError("min() or max() of an empty sequence")
+        best = items[0]
+        for item in items:
+            if item > best if largest else item < best:
+                best = item
+        return best
+    found: Any = None
     for item in items:
         score = item if key is None else key(item)
-        if best_score is None or (score > best_score if largest else score < best_score):
-            best, best_score = item, score
-    if best_score is not None:
-        return best
+        if found is None or (score > found[1] if largest else score < found[1]):
+            found = item, score
+    if found is not None:
+        return found[0]
     if defaults:
         return defaults[0]
     raise ValueError("min() or max() of an empty sequence")
@@ -70,6 +78,44 @@ def extreme(largest: bool, items: Any, key: Any, defaults: Any) -> Any:
 @implements(dict.get)
 def _get(mapping: Any, key: Any, default: Any = None, /) -> Any:
     return mapping[key] if key in mapping else default  # noqa: SIM401
+
+
+@implements(dict.setdefault)
+def _setdefault(mapping: Any, key: Any, default: Any = None, /) -> Any:
+    if key not in mapping:
+        mapping[key] = default
+    return mapping[key]
+
+
+@implements(dict.pop)
+def _pop(mapping: Any, key: Any, /, *default: Any) -> Any:
+    if default and key not in mapping:
+        return default[0]
+    value = mapping[key]
+    del mapping[key]
+    return value
+
+
+@implements(dict.update)
+def _update(mapping: Any, other: Any = (), /, **named: Any) -> None:
+    for key, value in dict(other, **named).items():
+        mapping[key] = value
+
+
+@implements(dict.copy)
+def _copy(mapping: Any, /) -> Any:
+    return dict(mapping)
+
+
+def replaced(record: Any, /, **changes: Any) -> Any:
+    """A named tuple's `_replace`."""
+    if any(name not in record._fields for name in changes):
+        raise Refusal("_replace() is given a name that is not a field")
+    return type(record)(*[changes.get(name, old) for name, old in zip(record._fields, record)])
+
+
+def as_dict(record: Any, /) -> Any:
+    return dict(zip(record._fields, record))
 
 
 @implements(divmod)
@@ -139,3 +185,34 @@ def as_array(a: Any, dtype: Any = None, order: Any = None, *, copy: Any = None) 
 def as_index_array(items: Any) -> Any:
     """As `np.asarray`, but that an empty sequence holds integers."""
     return np.empty(0, np.intp) if _is_sequence(items) and not len(items) else as_array(items)
+
+
+def concatenated(parts: Any, axis: Any) -> Any:
+    """`np.concatenate` of a list whose length varies."""
+    if not parts:
+        raise ValueError("need at least one array to concatenate")
+    if axis is None:
+        return concatenated([np.ravel(part) for part in parts], 0)
+    arrays = [part if isinstance(part, np.ndarray) else array(part) for part in parts]
+    first = arrays[0]
+    if first.ndim == 0:
+        raise ValueError("zero-dimensional arrays cannot be concatenated")
+    if not -first.ndim <= constant(axis) < first.ndim:
+        raise np.exceptions.AxisError(axis, first.ndim)
+    at = constant(axis) % first.ndim
+    before, after, total, dtype = first.shape[:at], first.shape[at + 1 :], 0, first.dtype
+    for part in arrays:
+        if part.ndim != first.ndim or part.shape[:at] != before or part.shape[at + 1 :] != after:
+            raise ValueError("the arrays must match in all but the concatenation axis")
+        if not has_c_order(part):
+            raise Refusal(
+                "joining a varying number of transposed arrays is not supported; "
+                "use np.ascontiguousarray() on each"
+            )
+        total, dtype = total + part.shape[at], np.promote_types(dtype, part.dtype)
+    out, start = np.empty((*before, total, *after), dtype), 0
+    for part in arrays:
+        if part.ndim == out.ndim:
+            out[(slice(None),) * at + (slice(start, start + part.shape[at]),)] = part
+            start += part.shape[at]
+    return out

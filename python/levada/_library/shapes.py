@@ -266,8 +266,9 @@ def stack(
 @implements(np.hstack)
 def hstack(tup: Any, *, dtype: Any = None, casting: str = "same_kind") -> Any:
     arrays = [atleast_1d(item) for item in tup]
-    axis = 0 if not arrays or arrays[0].ndim == 1 else 1
-    return concatenate_as(arrays, axis, None, dtype, casting)
+    if not arrays:
+        raise ValueError("need at least one array to concatenate")
+    return concatenate_as(arrays, 0 if arrays[0].ndim == 1 else 1, None, dtype, casting)
 
 
 @implements(np.vstack)

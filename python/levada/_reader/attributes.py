@@ -14,10 +14,12 @@ import numpy as np
 from levada import _core, _library
 from levada._core import Expr, Refusal
 from levada._jit import JitFunction
-from levada._reader import calls, containers, flow, numbers, variables
+from levada._library import sequences
+from levada._reader import calls, containers, flow, numbers, own_objects, variables
 from levada._reader.context import Reader
 from levada._reader.inputs import ABSENT
 from levada._reader.registry import primitive_for
+from levada._reader.source import is_readable
 from levada._reader.values import (
     NUMPY_TYPES,
     Array,
@@ -25,8 +27,10 @@ from levada._reader.values import (
     Dict,
     Instance,
     Method,
+    OwnObject,
     Range,
     Scalar,
+    Union,
     from_index,
     is_known,
     is_number,
@@ -65,11 +69,19 @@ def _get(r: Reader, target: Any, name: str) -> Any:
         return getattr(target, name)
     if isinstance(target, tuple) and name in getattr(kind, "_fields", ()):
         return getattr(target, name)
+    if isinstance(target, tuple) and name in ("_replace", "_asdict") and is_plain_named_tuple(kind):
+        if not is_readable(getattr(kind, name)):
+            return Method(sequences.replaced if name == "_replace" else sequences.as_dict, target)
+    if isinstance(target, OwnObject):
+        if (found := own_objects.get(r, target, name)) is ABSENT:
+            r.fail(AttributeError, f"'{type_name(target)}' object has no attribute '{name}'")
+        return found
     if isinstance(target, types.ModuleType):
         return _of_module(r, target, name)
 
     # NumPy's scalars share the methods of its arrays.
-    holder = np.ndarray if issubclass(kind, np.generic) and hasattr(kind, name) else kind
+    is_shared = issubclass(kind, np.generic) and hasattr(kind, name) and hasattr(np.ndarray, name)
+    holder = np.ndarray if is_shared else kind
     member = inspect.getattr_static(holder, name, ABSENT)
     if primitive_for(member) or _library.implementation_of(member):
         is_property = inspect.isdatadescriptor(member)
@@ -84,6 +96,44 @@ def _get(r: Reader, target: Any, name: str) -> Any:
     if member is ABSENT and not isinstance(target, Deferred) and kind is not types.FunctionType:
         r.fail(AttributeError, f"'{type_name(target)}' object has no attribute '{name}'")
     raise Refusal(f"`.{name}` of a '{type_name(target)}' is not supported")
+
+
+def assign(r: Reader, target: Any, name: str, value: Any) -> None:
+    def resolved(option: Any) -> None:
+        if isinstance(option, OwnObject) and not name.startswith("__"):
+            own_objects.assign(r, option, name, value)
+        elif isinstance(option, Array) and name == "shape":
+            _reshape_in_place(r, option, value)
+        else:
+            raise Refusal(
+                f"assigning to `.{name}` of this '{type_name(option)}' is not supported in "
+                "compiled code; return the new value instead"
+            )
+
+    flow.fork(r, target, resolved)
+
+
+def _reshape_in_place(r: Reader, array: Array, shape: Any) -> None:
+    """Changes each variable that holds the array, provided that nothing else does."""
+    is_own = array.born > r.frame.serial and not array.has_twins and not r.frame.loops
+    is_own &= all(given.array is not array for given in r.inputs.arrays)
+    holders = [key for key in r.state if _holds(r.get(key), array)]
+    is_own &= all(isinstance(key, tuple) and r.get(key) is array for key in holders)
+    if not (is_own and r.builder.holds(r.arrays.is_contiguous(array.view, "C"))):
+        raise Refusal(
+            "assigning to `.shape` is supported on a contiguous array that this function has just "
+            "made, outside loops; write `a = a.reshape(...)`"
+        )
+    reshaped = calls.call(r, np.reshape, [array, shape])
+    r.state.update(dict.fromkeys(holders, reshaped))
+
+
+def _holds(value: Any, array: Array) -> bool:
+    if isinstance(value, Method):
+        return value.receiver is array
+    if isinstance(value, Union):
+        value = value.options
+    return value is array or (isinstance(value, tuple) and any(_holds(v, array) for v in value))
 
 
 def _of_array(r: Reader, array: Array, name: str) -> Any:

@@ -38,14 +38,14 @@ class Boxes:
         self.is_enabled = False
         self.groups: dict[Hashable, Group] = {}
 
-    def share(self, r: Reader, target: Mutable) -> None:
-        """Makes it safe for `target` to have copies."""
+    def share(self, r: Reader, target: Mutable, role: Hashable) -> None:
+        """Makes it safe for `target` to have copies. `role` tells apart the lists on one line."""
         content = r.get(target)
         if target.frozen or isinstance(content, Boxed):
             return
         if isinstance(target, List) and self.is_enabled:
             element = _widener(r).element_of((), content)
-            group = self.groups.setdefault((r.place, element), Group(element))
+            group = self.groups.setdefault((r.place, role, element), Group(element))
             self.admit(r, group, content)
             r.state[target] = new_box(r, group, content)
         else:
@@ -99,7 +99,9 @@ def width(group: Group) -> int:
 
 
 def new_box(r: Reader, group: Group, content: Any) -> Boxed:
-    box = Boxed(group, r.arrays.empty([2], "int64"), r.arrays.empty([width(group)], "reference"))
+    box = Boxed(
+        group, r.builder.allocate("int64", 2), r.builder.allocate("reference", width(group))
+    )
     header(box).store(r, content)
     return box
 

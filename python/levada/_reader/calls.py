@@ -6,12 +6,22 @@ import ast
 import functools
 import inspect
 import types
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from levada import _library, _outcomes
 from levada._core import Refusal
-from levada._reader import attributes, containers, flow, numbers, scopes, statements, variables
+from levada._reader import (
+    attributes,
+    containers,
+    flow,
+    generators,
+    numbers,
+    own_objects,
+    scopes,
+    statements,
+    variables,
+)
 from levada._reader.context import Reader, TooLarge
 from levada._reader.inputs import ABSENT
 from levada._reader.registry import Primitive, primitive_for
@@ -80,6 +90,8 @@ def _call_object(r: Reader, function: Any, args: Sequence[Any], kwargs: Mapping[
     if isinstance(function, Instance) and (wrapped := attributes.unwrapped(r, function)):
         inner, first, named = wrapped
         return call(r, inner, [*first, *args], named | dict(kwargs))
+    if own_objects.can_make(function):
+        return own_objects.make(r, function, args, kwargs)
     if _library.is_pure(function):
 
         def on_constants(*values: Any) -> Any:
@@ -159,9 +171,13 @@ def _call_inlined(
         active[0].unfolded += 1
         is_large = len(active) > _MAX_UNFOLDED_DEPTH or active[0].unfolded > _MAX_UNFOLDED_CALLS
         if is_large or active[-1].branches_at_entry != r.branches:
+            if scope.is_generator:
+                raise Refusal("a generator cannot call itself in compiled code; append to a list")
             return r.subroutines.call(r, function, arguments)
     if len(r.stack) >= MAX_CALL_DEPTH:
         raise TooLarge(f"calls nest more than {MAX_CALL_DEPTH} deep, which is the limit")
+    if scope.is_generator:
+        return generators.started(r, function, arguments)
     place = r.place
     if scope.returns_early:
         result = flow.labelled(r, lambda exit_: run(r, function, arguments, exit_))
@@ -171,12 +187,18 @@ def _call_inlined(
     return result
 
 
-def run(r: Reader, function: Inlinable, arguments: Sequence[Any], returns: Any) -> Any:
+def run(
+    r: Reader,
+    function: Inlinable,
+    arguments: Sequence[Any],
+    returns: Any,
+    yields: Callable[[Any], None] | None = None,
+) -> Any:
     """Reads a function's body. `returns` is where its early returns jump to."""
     node = node_of(r, function)
     scope = scopes.scope_of(node)
-    if scope.is_generator:
-        raise Refusal("generator functions are not supported; build a list or use a plain loop")
+    if scope.is_generator and yields is None:
+        raise Refusal("a generator cannot leave compiled code; compile the loop that consumes it")
     parent = function.parent if isinstance(function, Closure) else None
     outermost = function.parent.function if isinstance(function, Closure) else function
     frame = Frame(
@@ -188,6 +210,7 @@ def run(r: Reader, function: Inlinable, arguments: Sequence[Any], returns: Any) 
         _is_library(function),
         r.branches,
         returns,
+        yields,
     )
     r.stack.append(frame)
     try:

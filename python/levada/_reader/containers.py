@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from levada._core import Expr, Refusal
@@ -19,6 +19,7 @@ from levada._reader.values import (
     Fixed,
     Growable,
     List,
+    OwnObject,
     Range,
     Union,
     equal,
@@ -77,16 +78,65 @@ def fixed_items(r: Reader, sequence: tuple[Any, ...] | List) -> tuple[Any, ...]:
     return tuple(iteration.unpack(r, sequence) if isinstance(items, Growable) else items)
 
 
-def pairs(r: Reader, mapping: Dict) -> tuple[tuple[Any, Any], ...]:
+def pairs(r: Reader, mapping: Dict | OwnObject) -> tuple[tuple[Any, Any], ...]:
     found = r.get(mapping)
     if isinstance(found, Union) or not all(is_known(key) for key, _ in found):
-        raise Refusal("the keys of this dict depend on the path taken")
+        what = "keys" if isinstance(mapping, Dict) else "attributes"
+        raise Refusal(
+            f"which {what} this {type_name(mapping)} has depends on the path taken; give it all "
+            "of them where it is made"
+        )
     return tuple(found)
 
 
-def set_key(r: Reader, mapping: Dict, key: Any, value: Any) -> None:
+def _require_key(key: Any) -> None:
     if not is_known(key):
-        raise Refusal("a dict's keys must be known when the function is compiled")
+        raise Refusal(
+            "a dict's keys must be known when the function is compiled; index an array or a list "
+            "with numbers that are computed"
+        )
+
+
+def delete(r: Reader, target: Any, index: Any) -> None:
+    """`del target[index]`."""
+    if isinstance(target, List) and isinstance(index, slice):
+        calls.call(r, lists.delete_slice, [target, index])
+    elif isinstance(target, List):
+        pop(r, target, index)
+    elif isinstance(target, Dict):
+        _require_key(index)
+        left = dict(pairs(r, target))
+        r.evaluate(left.pop, index)
+        r.change(target, tuple(left.items()))
+    else:
+        raise Refusal(f"deleting from a '{type_name(target)}' is not supported")
+
+
+def snapshot(r: Reader, value: Any) -> Any:
+    """A copy of all in `value` that can change."""
+    if isinstance(value, Union) and not numbers.all_numbers(value):
+        return flow.fork(r, value, lambda option: snapshot(r, option))
+    if isinstance(value, Array):
+        return Array(r.arrays.copy(value.view, value.dtype))
+    if isinstance(value, tuple):
+        return tuple.__new__(type(value), [snapshot(r, item) for item in value])
+    if isinstance(value, List):
+        return mapped(r, value, lambda item: snapshot(r, item))
+    if isinstance(value, (Dict, OwnObject)):
+        made = type(value)(r.serial())
+        r.state[made] = snapshot(r, pairs(r, value))
+        return made
+    return value
+
+
+def mapped(r: Reader, items: Any, function: Callable[[Any], Any]) -> List:
+    made = new_list(r)
+    iteration.for_each(r, items, lambda item: append(r, made, function(item)), iteration.BUILDING)
+    return made
+
+
+def set_key(r: Reader, mapping: Dict | OwnObject, key: Any, value: Any) -> None:
+    _require_key(key)
     r.change(mapping, tuple((dict(pairs(r, mapping)) | {key: numbers.settle(r, value)}).items()))
 
 
@@ -102,6 +152,10 @@ def length(r: Reader, value: Any) -> Expr:
         return items.length
     if isinstance(items, (tuple, str)):
         return Expr(len(items))
+    if method := calls.special_method(r, value, "__len__"):
+        count = numbers.to_index(r, calls.call(r, method, []))
+        r.check(less_equal(0, count), ValueError, "__len__() should return >= 0")
+        return count
     if value is None or is_number(value):
         r.fail(TypeError, f"object of type '{type_name(value)}' has no len()")
     raise Refusal(f"len() of a '{type_name(value)}' is not supported")

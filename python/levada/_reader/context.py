@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import contextlib
-import itertools
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from levada import _core
 from levada._core import PathEnded, Refusal, Value
 from levada._reader.scopes import Frame
-from levada._reader.values import SHARED, TRUE, UNBOUND, List, Mutable, Reread
+from levada._reader.values import CLOCK, SHARED, TRUE, UNBOUND, List, Mutable, Reread
 
 if TYPE_CHECKING:
     from levada._reader.boxes import Boxes
@@ -63,9 +62,10 @@ class Reader:
         self.branches = 0  # how often control has split so far
         self.rejoins = 0  # how often it has come together again
         self.predicate = TRUE  # what the operation being read is conditional on
+        self.path: tuple[Value, ...] = ()  # the conditions of the branches that lead here
         self.place = ("", 0)
         self.find_input: Callable[[_core.Source, str], Any] = lambda *s: self.inputs.hidden(*s)
-        self.serial = itertools.count().__next__  # orders frames and mutable objects by age
+        self.serial = CLOCK.__next__
         self._frames: list[Frame] = []
         self._steps = 0
 
@@ -87,6 +87,12 @@ class Reader:
         if place != self.place:
             self.place = place
             self.builder.set_location(*place)
+
+    def decide(self, condition: Value) -> bool | None:
+        """The builder's facts are about integers. The path also knows flags."""
+        if condition in self.path:
+            return True
+        return False if ~condition in self.path else self.builder.decide(condition)
 
     def get(self, key: Key) -> Any:
         return plain(self.state.get(key, key.initial if isinstance(key, Mutable) else UNBOUND))

@@ -8,27 +8,31 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from levada import _outcomes
-from levada._core import Refusal, Value
+from levada._core import Refusal
 from levada._reader import (
     attributes,
     calls,
+    conditions,
     containers,
     flow,
+    generators,
     iteration,
     operators,
     outputs,
-    scopes,
     source,
-    statements,
     subscripts,
     variables,
 )
 from levada._reader.context import Reader
-from levada._reader.scopes import Frame
-from levada._reader.values import Closure, Deferred, Dict, number, type_of
+from levada._reader.values import Closure, Deferred, Dict, Scalar, Union, number, type_of
 
 _CONVERSIONS: dict[int, Callable[[Any], Any]] = {ord("s"): str, ord("r"): repr, ord("a"): ascii}
-_UNSUPPORTED = {ast.Set: "sets", ast.SetComp: "sets", ast.Await: "await", ast.Starred: "`*` here"}
+_NO_SETS = "sets are not supported in compiled code; use a list, or an array of bools"
+_UNSUPPORTED: dict[type, str] = {
+    ast.Set: _NO_SETS,
+    ast.SetComp: _NO_SETS,
+    ast.YieldFrom: "the value of `yield from` cannot be used in compiled code",
+}
 
 
 def evaluate(r: Reader, node: ast.expr) -> Any:
@@ -41,15 +45,15 @@ def evaluate(r: Reader, node: ast.expr) -> Any:
         case ast.BinOp():
             return _binary_chain(r, node)
         case ast.UnaryOp(ast.Not(), operand):
-            return number(~condition(r, operand), bool)
+            return number(~conditions.truth_of(r, operand), bool)
         case ast.UnaryOp(op, operand):
             return operators.apply(r, operators.OPERATORS[type(op)][0], evaluate(r, operand))
         case ast.BoolOp(op, values):
-            return _short_circuit(r, isinstance(op, ast.And), values, evaluate)
+            return _short_circuit(r, isinstance(op, ast.And), values)
         case ast.Compare(left, ops, comparators):
             return _comparison(r, evaluate(r, left), ops, comparators)
         case ast.IfExp(test, body, orelse):
-            chosen = condition(r, test)
+            chosen = conditions.truth_of(r, test)
             return flow.branch(r, chosen, lambda: evaluate(r, body), lambda: evaluate(r, orelse))
         case ast.Call():
             return _call(r, node)
@@ -68,7 +72,10 @@ def evaluate(r: Reader, node: ast.expr) -> Any:
         case ast.Dict(keys, values):
             return containers.new_dict(r, _pairs(r, keys, values))
         case ast.ListComp() | ast.DictComp() | ast.GeneratorExp():
-            return _comprehension(r, node)
+            return generators.comprehension(r, node)
+        case ast.Yield(value):
+            assert r.frame.yields is not None
+            return r.frame.yields(value and evaluate(r, value))
         case ast.Lambda():
             return closure(r, node)
         case ast.NamedExpr(target, value):
@@ -76,35 +83,27 @@ def evaluate(r: Reader, node: ast.expr) -> Any:
             variables.bind(r, target.id, result)
             return result
         case ast.JoinedStr(values):
-            return text(_outcomes.joined, *(evaluate(r, part) for part in values))
+            return text(r, _outcomes.joined, *(evaluate(r, part) for part in values))
         case ast.FormattedValue(value, conversion, spec):
             convert = _CONVERSIONS.get(conversion)
             operands = evaluate(r, value), evaluate(r, spec) if spec else ""
-            return text(functools.partial(_outcomes.formatted, convert), *operands)
-    raise Refusal(f"{_UNSUPPORTED.get(type(node), type(node).__name__)} is not supported")
+            return text(r, functools.partial(_outcomes.formatted, convert), *operands)
+    raise Refusal(_UNSUPPORTED.get(type(node), "this expression is not supported in compiled code"))
 
 
-def text(function: Callable[..., str], *operands: Any) -> Any:
+def text(r: Reader, function: Callable[..., str], *operands: Any) -> Any:
     """A string that is put together now if it can be, and else after the compiled code ends."""
-    if all(type(operand) in (str, int, bool, type(None)) for operand in operands):
-        try:
-            return function(*operands)
-        except (TypeError, ValueError):
-            pass
-    return Deferred(function, operands, str)
+    if operators.is_constant(operands):
+        return r.evaluate(function, *operands)
+    if operators.is_constant(stand_ins := _stand_in(operands)):
+        r.evaluate(function, *stand_ins)  # a format that does not suit the types fails here
+    return Deferred(function, containers.snapshot(r, operands), str)
 
 
-def condition(r: Reader, node: ast.expr) -> Value:
-    """The truth of an expression whose value is not needed."""
-
-    def as_bool(r: Reader, node: ast.expr) -> Any:
-        return number(condition(r, node), bool)
-
-    if isinstance(node, ast.BoolOp):
-        return operators.truth(
-            r, _short_circuit(r, isinstance(node.op, ast.And), node.values, as_bool)
-        )
-    return operators.truth(r, evaluate(r, node))
+def _stand_in(value: Any) -> Any:
+    if isinstance(value, Scalar):
+        return value.type(1)
+    return tuple(map(_stand_in, value)) if type(value) is tuple else value
 
 
 def _binary_chain(r: Reader, node: ast.expr) -> Any:
@@ -120,13 +119,11 @@ def _binary_chain(r: Reader, node: ast.expr) -> Any:
     return result
 
 
-def _short_circuit(
-    r: Reader, is_and: bool, nodes: Sequence[ast.expr], value_of: Callable[[Reader, ast.expr], Any]
-) -> Any:
-    first = value_of(r, nodes[0])
+def _short_circuit(r: Reader, is_and: bool, nodes: Sequence[ast.expr]) -> Any:
+    first = evaluate(r, nodes[0])
     if len(nodes) == 1:
         return first
-    return _then(r, first, is_and, lambda: _short_circuit(r, is_and, nodes[1:], value_of))
+    return _then(r, first, is_and, lambda: _short_circuit(r, is_and, nodes[1:]))
 
 
 def _then(r: Reader, first: Any, is_and: bool, rest: Callable[[], Any]) -> Any:
@@ -134,11 +131,17 @@ def _then(r: Reader, first: Any, is_and: bool, rest: Callable[[], Any]) -> Any:
     truth = operators.truth(r, first)
     if type_of(first) is bool:
         first = not is_and
+    elif isinstance(first, Union) and not is_and:  # `x or default` is never None
+        others = tuple(option for option in first.options if option[1] is not None)
+        first = others[0][1] if len(others) == 1 else Union(others)
     return flow.branch(r, truth if is_and else ~truth, rest, lambda: first)
 
 
 def _comparison(r: Reader, left: Any, ops: Sequence[ast.cmpop], nodes: Sequence[ast.expr]) -> Any:
-    right, op = evaluate(r, nodes[0]), ops[0]
+    node, op = nodes[0], ops[0]
+    if isinstance(node, ast.Set) and len(ops) == 1 and isinstance(op, (ast.In, ast.NotIn)):
+        node = ast.Tuple(node.elts)
+    right = evaluate(r, node)
     if isinstance(op, (ast.Is, ast.IsNot)):
         result = operators.is_same(r, left, right)
     elif isinstance(op, (ast.In, ast.NotIn)):
@@ -180,6 +183,8 @@ def _call(r: Reader, node: ast.Call) -> Any:
     def with_arguments(function: Any) -> Any:
         args = _items(r, node.args)
         pairs = _pairs(r, [k.arg for k in node.keywords], [k.value for k in node.keywords])
+        if not all(type(name) is str for name, _ in pairs):
+            r.fail(TypeError, "keywords must be strings")
         if len(dict(pairs)) != len(pairs):
             r.fail(TypeError, "got multiple values for a keyword argument")
         r.visit(node.lineno)
@@ -199,45 +204,3 @@ def closure(r: Reader, node: ast.FunctionDef | ast.Lambda) -> Closure:
         *zip(spec.kwonlyargs, spec.kw_defaults, strict=True),
     ]
     return Closure(node, r.frame, {p.arg: evaluate(r, value) for p, value in pairs if value})
-
-
-def _comprehension(r: Reader, node: ast.ListComp | ast.DictComp | ast.GeneratorExp) -> Any:
-    outer, first = r.frame, evaluate(r, node.generators[0].iter)
-    names = scopes.bound_names(generator.target for generator in node.generators)
-    frame = Frame(
-        outer.function, outer.scope, names, outer, r.serial(), outer.is_library, r.branches
-    )
-
-    def produce(consume: iteration.Body, walk: iteration.Walk) -> None:
-        consumer = r.frame
-
-        def clause(depth: int) -> None:
-            if depth == len(node.generators):
-                is_dict = isinstance(node, ast.DictComp)
-                parts = (node.key, node.value) if isinstance(node, ast.DictComp) else (node.elt,)
-                items = tuple(evaluate(r, part) for part in parts)
-                with r.inside(consumer):
-                    consume(items if is_dict else items[0])
-                return
-            generator = node.generators[depth]
-
-            def step(item: Any) -> None:
-                statements.assign(r, generator.target, item)
-                if generator.ifs:
-                    test = ast.BoolOp(ast.And(), generator.ifs)
-                    flow.branch(r, condition(r, test), lambda: clause(depth + 1), lambda: None)
-                else:
-                    clause(depth + 1)
-
-            iteration.for_each(r, evaluate(r, generator.iter) if depth else first, step, walk)
-
-        with r.inside(frame):
-            clause(0)
-
-    generator = iteration.new_iterator(r, produce)
-    if isinstance(node, ast.GeneratorExp):
-        return generator
-    items = containers.to_list(r, generator)
-    if isinstance(node, ast.DictComp):
-        return containers.new_dict(r, containers.fixed_items(r, items))
-    return items

@@ -32,14 +32,15 @@ class Edge:
     value: Any
     loop_depth: int
     rejoins: int
+    path: tuple[Value, ...]
 
     @classmethod
     def here(cls, r: Reader, value: Any = None) -> Edge:
-        return cls(r.builder.hole(), dict(r.state), value, r.loop_depth, r.rejoins)
+        return cls(r.builder.hole(), dict(r.state), value, r.loop_depth, r.rejoins, r.path)
 
     def enter(self, r: Reader) -> None:
         r.builder.resume(self.hole)
-        r.state = self.state
+        r.state, r.path = self.state, self.path
 
     def entry(self, key: Key | None) -> Any:
         """A variable, or for None the value that the path yields."""
@@ -63,7 +64,7 @@ class _Junction:
     def __init__(self, r: Reader, live: Live | None) -> None:
         self.r = r
         self.live = live
-        self.before = dict(r.state)
+        self.before, self.path = dict(r.state), r.path
         self.horizon = Horizon(r.program.next_name, r.serial())
         self.declarations = r.builder.hole()
         self.outer = r.builder.current()
@@ -145,6 +146,7 @@ class _Junction:
 
         r.builder.resume(self.outer)
         r.rejoins += 1
+        r.path = self.path
         r.state = {key: entry for key, entry in self.before.items() if self.is_needed(key)}
         for key, held in slots.items():
             if key is not None:
@@ -160,14 +162,15 @@ def branch(
     live: Live | None = None,
 ) -> Any:
     """The value of `then() if condition else otherwise()`."""
-    known = r.builder.decide(condition)
+    known = r.decide(condition)
     if known is not None:
         return then() if known else otherwise()
     junction, place, edges = _Junction(r, live), r.place, []
     r.branches += 1
-    for draft, arm in zip(r.builder.open_if(condition), (then, otherwise), strict=True):
+    drafts, facts = r.builder.open_if(condition), (condition, ~condition)
+    for draft, fact, arm in zip(drafts, facts, (then, otherwise), strict=True):
         r.builder.resume(draft)
-        r.state = dict(junction.before)
+        r.state, r.path = dict(junction.before), (*junction.path, fact)
         r.move_to(place)
         try:
             edges.append(Edge.here(r, arm()))
@@ -253,7 +256,7 @@ class Checkpoint:
         self._draft = r.builder.hole()
         self._state, self._homes, self._place = dict(r.state), dict(r.homes), r.place
         self._edge_counts = [(exit_, len(exit_.edges)) for exit_ in r.exits]
-        self._depth = r.loop_depth
+        self._depth, self._path = r.loop_depth, r.path
         r.builder.resume(self._draft)
 
     def restore(self) -> None:
@@ -261,6 +264,7 @@ class Checkpoint:
         r.builder.clear(self._draft)
         r.builder.resume(self._draft)
         r.state, r.homes, r.loop_depth = dict(self._state), dict(self._homes), self._depth
+        r.path = self._path
         r.move_to(self._place)
         for exit_, count in self._edge_counts:
             del exit_.edges[count:]
@@ -293,6 +297,7 @@ def loop(
         r.homes = outer_homes | slots
 
         def load(slots: dict[Key, Slots] = slots) -> None:
+            r.path = junction.path
             r.state = {k: v for k, v in junction.before.items() if junction.is_needed(k)}
             for key, home in slots.items():
                 r.state[key] = Held(home, home.load(r))

@@ -11,16 +11,19 @@ from typing import Any
 
 from levada import _core
 from levada._core import Expr, Refusal
-from levada._reader import arithmetic, containers, flow, numbers, subscripts
+from levada._reader import arithmetic, calls, containers, flow, numbers, subscripts
 from levada._reader.context import Key, Reader, TooLarge
 from levada._reader.kinds import dense_strides
 from levada._reader.values import (
+    INT64_MAX,
     Array,
     Dict,
     Fixed,
     Flat,
+    Instance,
     List,
     Mutable,
+    OwnObject,
     Range,
     Union,
     equal,
@@ -66,27 +69,60 @@ class Indexed:
 
 @dataclasses.dataclass(eq=False)
 class Iterator(Mutable):
-    """Its content says whether it has been used. `source` is indexed, or drives the loop itself."""
+    """Its content counts the items that `next` has taken, and is None once a loop has had it.
+
+    `source` is indexed, or drives the loop itself.
+    """
 
     source: Indexed | Callable[[Body, Walk], None] | None = None
 
 
 def new_iterator(r: Reader, source: Indexed | Callable[[Body, Walk], None]) -> Iterator:
     made = Iterator(r.serial(), source=source)
-    r.state[made] = False
+    r.state[made] = 0
     return made
 
 
-def _use_up(r: Reader, iterator: Mutable) -> None:
-    if r.get(iterator) is not False:
+def _taken(r: Reader, iterator: Mutable) -> Expr:
+    if not numbers.all_numbers(taken := r.get(iterator)):
         raise Refusal("an iterator can be used only once in compiled code; make a list of it")
-    r.state[iterator] = True
+    return numbers.to_index(r, taken)
 
 
 def _take(r: Reader, iterator: Iterator) -> Indexed | Callable[[Body, Walk], None]:
-    _use_up(r, iterator)
-    assert iterator.source is not None
-    return iterator.source
+    taken, source = _taken(r, iterator), iterator.source
+    r.state[iterator] = None
+    assert source is not None
+    if taken == 0 or not isinstance(source, Indexed):
+        return source
+    count, recount = source.count.max(0) - taken, source.recount
+    return Indexed(
+        count,
+        lambda k: source.at(k + taken),
+        source.must_unroll and taken.constant is not None,
+        lists=source.lists,
+        recount=recount and (lambda: recount() - taken),
+    )
+
+
+def advance(r: Reader, iterator: Iterator, at_the_end: Callable[[], Any]) -> Any:
+    """The next item of an indexed iterator."""
+    taken, items = _taken(r, iterator), iterator.source
+    assert isinstance(items, Indexed)
+    if items.recount is None:
+        _require_same_lengths(r, items, items.lists)
+
+    def step() -> Any:
+        r.state[iterator] = from_index(taken + 1)
+        return items.at(taken)
+
+    def stop() -> Any:
+        r.state[iterator] = INT64_MAX  # it stays at its end, even if its list grows
+        return at_the_end()
+
+    return flow.branch(
+        r, less(taken, items.recount() if items.recount else items.count), step, stop
+    )
 
 
 def is_indexed(iterable: Any) -> bool:
@@ -116,7 +152,8 @@ def indexed(r: Reader, iterable: Any) -> Indexed:
             items = tuple(iterable)
             return Indexed(Expr(len(items)), lambda k: containers.item_at(r, items, k), True)
         case Flat():
-            _use_up(r, iterable)
+            _taken(r, iterable)
+            r.state[iterable] = None
             return _of_elements(r, iterable.array)
         case Iterator():
             source = _take(r, iterable)
@@ -188,6 +225,10 @@ def zipped(r: Reader, parts: Sequence[Indexed], combine: Callable[..., Any]) -> 
 def for_each(r: Reader, iterable: Any, body: Body, walk: Walk) -> None:
     if isinstance(iterable, Union):
         flow.fork(r, iterable, lambda option: for_each(r, option, body, walk))
+    elif isinstance(iterable, (OwnObject, Instance)) and (
+        method := calls.special_method(r, iterable, "__iter__")
+    ):
+        for_each(r, calls.call(r, method, []), body, walk)
     elif not is_indexed(iterable):
         source = _take(r, iterable)
         assert not isinstance(source, Indexed)
@@ -222,7 +263,9 @@ def _require_same_lengths(
 def _for_each_index(r: Reader, items: Indexed, body: Body, walk: Walk) -> None:
     def step(k: Expr) -> None:
         before = [(each, containers.version(r, each)) for each, _ in items.lists]
+        place = r.place
         body(items.at(k))
+        r.move_to(place)
         _require_same_lengths(r, items, before)
 
     count = r.builder.simplify(items.count).constant
@@ -283,7 +326,8 @@ def unpack(r: Reader, iterable: Any, count: int | None = None) -> tuple[Any, ...
         if isinstance(found, Union):
             raise Refusal("the number of items here depends on the path taken")
         return tuple(found)
-    items = indexed(r, iterable if is_indexed(iterable) else containers.to_list(r, iterable))
+    is_direct = is_indexed(iterable) and not isinstance(iterable, (OwnObject, Instance))
+    items = indexed(r, iterable if is_direct else containers.to_list(r, iterable))
     _require_same_lengths(r, items, items.lists)
     if count is not None:
         message = f"wrong number of values to unpack (expected {count}, got {{}})"

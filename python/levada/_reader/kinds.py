@@ -25,6 +25,7 @@ from levada._reader.values import (
     List,
     Method,
     Mutable,
+    OwnObject,
     Range,
     Scalar,
     Unbound,
@@ -142,7 +143,7 @@ def fields_of(r: Reader, value: Any) -> tuple[Any, ...] | None:
         return value.start, value.stop, value.step
     if isinstance(value, Method):
         return value.function, value.receiver
-    return (r.get(value),) if isinstance(value, (List, Dict)) else None
+    return (r.get(value),) if isinstance(value, (List, Dict, OwnObject)) else None
 
 
 def dense_strides(shape: list[Expr], order: tuple[int, ...]) -> list[Expr]:
@@ -202,11 +203,10 @@ class Widener:
         self._r = r
         self._horizon = horizon
         self._keep_same = keep_same
-        self._depth = 0
+        self._path: tuple[int, ...] = ()  # the fields that lead to the value at hand
 
     def widen(self, kind: Kind, value: Any) -> Kind:
-        self._depth += 1
-        if self._depth > MAX_NESTING:
+        if len(self._path) >= MAX_NESTING:
             raise Refusal("a tuple or list here is nested more deeply on each pass of the loop")
         for _, option in options_of(value):
             if not is_visible(option, self._horizon) and _family_of_value(self._r, option) is None:
@@ -232,7 +232,6 @@ class Widener:
             )
         if len(kind) > MAX_ALTERNATIVES:
             raise Refusal(f"a variable has more than {MAX_ALTERNATIVES} different types here")
-        self._depth -= 1
         return kind
 
     @staticmethod
@@ -263,13 +262,18 @@ class Widener:
         if isinstance(value, Boxed):
             return Box(value.group) if old is None else self._cover_one(Box(value.group), old)
         if isinstance(value, Mutable) and self._shares:
-            self._r.boxes.share(self._r, value)
+            self._r.boxes.share(self._r, value, self._path)
         fields = fields_of(self._r, value)
         if fields is None or (isinstance(value, Fixed) and _other_length(old, value)):
             return self._merge_columns(old, value)
         before = old if isinstance(old, Record) else Record(type(value), ((),) * len(fields))
         frozen = before.frozen or (value.frozen if isinstance(value, Mutable) else None)
-        return Record(type(value), tuple(map(self.widen, before.fields, fields)), frozen)
+        path, kinds = self._path, []
+        for position, (kind, field) in enumerate(zip(before.fields, fields, strict=True)):
+            self._path = (*path, position)
+            kinds.append(self.widen(kind, field))
+        self._path = path
+        return Record(type(value), tuple(kinds), frozen)
 
     def _merge_array(self, old: Strided | None, array: Array) -> Strided:
         shape, strides = array.view.shape, self._r.builder.strides(array.view)
@@ -312,7 +316,7 @@ class Widener:
         items = Widener(
             self._r, horizon, keep_same=False, tracks_signs=self._tracks_signs, shares=True
         )
-        items._depth = self._depth
+        items._path = (*self._path, 0)
         if isinstance(content, Growable):
             return items.cover(element, content.element)
         return functools.reduce(items.widen, content, element)

@@ -11,23 +11,35 @@ from typing import Any, NoReturn
 import numpy as np
 
 from levada._core import Expr, Refusal, Value
-from levada._library import sequences
-from levada._reader import arithmetic, calls, containers, flow, numbers, ufuncs
+from levada._library import lists, sequences
+from levada._reader import (
+    arithmetic,
+    calls,
+    containers,
+    expressions,
+    flow,
+    numbers,
+    own_objects,
+    ufuncs,
+)
 from levada._reader.context import Reader
 from levada._reader.values import (
     FALSE,
     TRUE,
+    UNBOUND,
     Array,
     Boxed,
-    Deferred,
     Dict,
+    Growable,
     Instance,
     List,
     Mutable,
+    OwnObject,
     Range,
     Scalar,
     Union,
     equal,
+    is_integral,
     is_known,
     is_number,
     is_plain_enum,
@@ -70,10 +82,10 @@ _PLAIN_CONSTANTS = (str, type(None), np.dtype, type, type(...), bytes, frozenset
 _MAX_CONSTANT_BITS = 1 << 16
 
 
-def _is_constant(value: Any) -> bool:
+def is_constant(value: Any) -> bool:
     """Whether operators on it can neither change nor see anything that changes."""
     if isinstance(value, tuple):
-        return all(map(_is_constant, value))
+        return type(value) is tuple and all(map(is_constant, value))
     return (
         isinstance(value, _PLAIN_CONSTANTS)
         or is_plain_enum(value)
@@ -90,6 +102,8 @@ def apply(r: Reader, name: str, *operands: Any) -> Any:
         return _on_arrays(r, name, *operands)
     if any(isinstance(operand, Union) for operand in operands):
         return flow.fork_all(r, operands, functools.partial(apply, r, name))
+    if (result := own_objects.overloaded(r, name, operands)) is not UNBOUND:
+        return result
     if any(operand is None for operand in operands) and name not in ("equal", "not_equal"):
         _unsupported(r, name, operands)
     if name == "matmul" and all(map(is_number, operands)):
@@ -98,7 +112,7 @@ def apply(r: Reader, name: str, *operands: Any) -> Any:
         return calls.call(r, np.matmul, list(operands))
     if any(isinstance(operand, Array) for operand in operands):
         return ufuncs.apply(r, name, operands)
-    if all(map(_is_constant, operands)) and not any(isinstance(o, np.generic) for o in operands):
+    if all(map(is_constant, operands)) and not any(isinstance(o, np.generic) for o in operands):
         return r.evaluate(_ON_CONSTANTS[name], *operands)
     if len(operands) == 1:
         _unsupported(r, name, operands)
@@ -136,13 +150,18 @@ def _on_objects(r: Reader, name: str, left: Any, right: Any) -> Any:
     if name == "add" and is_alike:
         return containers.concatenated(r, left, right)
     if name in _COMPARISONS and is_alike:
-        items = containers.fixed_items(r, left), containers.fixed_items(r, right)
+        items = containers.content(r, left), containers.content(r, right)
+        if any(isinstance(each, Growable) for each in items):
+            return calls.call(r, lists.compared, [_ON_CONSTANTS[name], left, right])
         return _compare_items(r, name, *items)
+    is_plain = all(isinstance(o, (tuple, List)) or is_number(o) for o in (left, right))
+    if name in ("equal", "not_equal") and is_plain:
+        return name == "not_equal"
     if type_of(left) is str and name in ("add", "remainder", "multiply"):
-        return Deferred(_ON_CONSTANTS[name], (left, right), str)
+        return expressions.text(r, _ON_CONSTANTS[name], left, right)
     if name in ("equal", "not_equal") and any(o is None or type(o) is str for o in (left, right)):
         if all(
-            is_number(o) or _is_constant(o) or isinstance(o, (tuple, List)) for o in (left, right)
+            is_number(o) or is_constant(o) or isinstance(o, (tuple, List)) for o in (left, right)
         ):
             return name == "not_equal"
     raise Refusal(
@@ -183,7 +202,12 @@ def in_place(r: Reader, name: str, target: Any, operand: Any) -> Any:
     if isinstance(target, List) and name == "add" and not isinstance(operand, Array):
         containers.extend(r, target, operand)
         return target
-    if isinstance(target, Mutable):
+    if isinstance(target, List) and name == "multiply" and is_integral(operand):
+        containers.set_item(r, target, slice(None), containers.repeated(r, target, operand))
+        return target
+    if method := own_objects.updater(r, name, target):
+        return calls.call(r, method, [operand])
+    if isinstance(target, (List, Dict)):
         raise Refusal(f"this in-place operator is not supported on a {type_name(target)}")
     return apply(r, name, target, operand)
 
@@ -200,7 +224,11 @@ def truth(r: Reader, value: Any) -> Value:
         return truth(r, only_element(r, value, ValueError, message))
     if isinstance(value, (List, Dict, Range)):
         return less(0, containers.length(r, value))
-    if not isinstance(value, tuple) and not _is_constant(value):
+    if method := calls.special_method(r, value, "__bool__"):
+        return truth(r, calls.call(r, method, []))
+    if isinstance(value, (OwnObject, Instance)) and calls.special_method(r, value, "__len__"):
+        return less(0, containers.length(r, value))
+    if not isinstance(value, tuple) and not is_constant(value):
         kind = type_of(value)
         if hasattr(kind, "__bool__") or hasattr(kind, "__len__"):
             raise Refusal(f"the truth of a '{type_name(value)}' is not known in compiled code")
@@ -240,11 +268,13 @@ def contains(r: Reader, container: Any, item: Any) -> Any:
     """`item in container`."""
     if isinstance(container, Union):
         return flow.fork(r, container, lambda option: contains(r, option, item))
-    if _is_constant(container) and _is_constant(item):
+    if is_constant(container) and is_constant(item):
         return r.evaluate(operator.contains, container, item)
     if isinstance(container, Array):
         found = calls.call(r, np.any, [apply(r, "equal", container, item)])
         return number(truth(r, found), bool)
     if isinstance(container, Dict) and is_known(item):
         return item in dict(containers.pairs(r, container))
+    if method := calls.special_method(r, container, "__contains__"):
+        return number(truth(r, calls.call(r, method, [item])), bool)
     return calls.call(r, sequences.contains, [container, item])

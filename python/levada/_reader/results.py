@@ -3,27 +3,26 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
-from levada import _core, _outcomes
+from levada import _core, _outcomes, _rebuilding
 from levada._core import PathEnded, Refusal, Value, View
-from levada._reader import calls, containers, flow, numbers
+from levada._reader import calls, containers, flow, list_results, numbers, variables
 from levada._reader.context import Reader
-from levada._reader.kinds import Kind, Number, Record, Same
-from levada._reader.slots import leaf_dtypes, shared_dtype_of
+from levada._reader.slots import leaf_dtypes, mutables_in
 from levada._reader.values import (
-    NUMBER_DTYPES,
     Array,
+    Boxed,
     Deferred,
     Dict,
+    Fixed,
     Growable,
     List,
+    OwnObject,
     Range,
     Scalar,
     Union,
     Unusable,
-    from_index,
     is_known,
     type_name,
     type_of,
@@ -44,7 +43,12 @@ class Outcomes:
     def jump(self, r: Reader, value: Any) -> NoReturn:
         """Returns from the entry function."""
         operands: Operands = []
-        self.forms.append(form_of(r, value, operands))
+        try:
+            self.forms.append(form_of(r, value, operands))
+        except _MustBranch as choice:
+            flow.branch(
+                r, choice.condition, lambda: self.jump(r, value), lambda: self.jump(r, value)
+            )
         r.builder.emit_return(len(self.forms) - 1, operands)
         raise PathEnded
 
@@ -73,6 +77,19 @@ class Outcomes:
         raise PathEnded
 
 
+class _MustBranch(Refusal):
+    """An option cannot be prepared on the paths where it is not the one chosen."""
+
+    def __init__(self, condition: Value) -> None:
+        super().__init__("whether this is a list of lists or arrays must not depend on the path")
+        self.condition = condition
+
+
+def _is_read_from_memory(content: Any) -> bool:
+    has_references = isinstance(content, Growable) and "reference" in leaf_dtypes(content.element)
+    return has_references or isinstance(content, Boxed)
+
+
 def form_of(r: Reader, value: Any, operands: Operands, *, is_final: bool = True) -> _core.Form:
     """Only a form that `is_final`, being built when the run has ended, can name the inputs."""
 
@@ -93,7 +110,12 @@ def form_of(r: Reader, value: Any, operands: Operands, *, is_final: bool = True)
             strides = next(passed, None) or r.builder.strides(value.view)
             operands += [value.view, *map(_core.index, value.view.shape + strides)]
             return "array", value.dtype, value.rank, value.writable, not value.is_view
+        case Union(options) if variables.narrowed(r, value) is not value:
+            return forms(variables.narrowed(r, value))[0]
         case Union(options):
+            for condition, option in options:
+                if any(_is_read_from_memory(r.get(inner)) for inner in mutables_in(r, option)):
+                    raise _MustBranch(condition)
             chosen = [(condition, k) for k, (condition, _) in enumerate(options)]
             operands.append(numbers.merged(r, chosen, "int64"))
             return "choice", forms(*(option for _, option in options))
@@ -103,17 +125,11 @@ def form_of(r: Reader, value: Any, operands: Operands, *, is_final: bool = True)
             return "tuple", forms(*value)
         case tuple():
             return "call", functools.partial(tuple.__new__, type(value)), forms(tuple(value))
-        case List() if isinstance(items := containers.content(r, value), Growable):
-            if "reference" in leaf_dtypes(items.element):
-                raise Refusal(
-                    "a list of arrays whose length varies cannot be returned; return "
-                    "np.array() of it"
-                )
-            if _holds_input(r, items.element):
-                raise Refusal("a list whose length varies cannot return objects from outside")
-            columns = [Array(column) for column in items.columns]
-            rebuild = functools.partial(_list_from_columns, items.element)
-            return "call", rebuild, forms(from_index(items.length), *columns)
+        case List() if not isinstance(r.get(value), Fixed):
+            return list_results.form_of(r, value, operands, is_final=is_final)
+        case OwnObject():
+            rebuild = functools.partial(_rebuilding.instance, type_of(value))
+            return "call", rebuild, forms(containers.pairs(r, value))
         case List():
             return "list", forms(*r.get(value))
         case Dict():
@@ -127,48 +143,3 @@ def form_of(r: Reader, value: Any, operands: Operands, *, is_final: bool = True)
     if not is_known(value):
         raise Refusal(f"a '{type_name(value)}' made in compiled code cannot leave it")
     return "same", value
-
-
-def _holds_input(r: Reader, kind: Kind) -> bool:
-    return any(
-        isinstance(alternative, Same)
-        and r.inputs.origin(alternative.value) is not None
-        or isinstance(alternative, Record)
-        and any(_holds_input(r, f) for f in alternative.fields)
-        for alternative in kind
-    )
-
-
-def _list_from_columns(element: Kind, length: int, *columns: Any) -> list[Any]:
-    read = _item_reader(element, iter([column[:length] for column in columns]))
-    return [read(row) for row in range(length)]
-
-
-def _item_reader(kind: Kind, columns: Iterator[Any]) -> Callable[[int], Any]:
-    """Follows the order of `leaf_dtypes`."""
-    flags = [next(columns) for _ in kind[1:]]
-    shared = next(columns) if (wide := shared_dtype_of(kind)) else None
-    readers: list[Callable[[int], Any]] = []
-    for alternative in kind:
-        match alternative:
-            case Same(value):
-                readers.append(lambda _, value=value: value)  # type: ignore[misc]
-            case Number(number_type):
-                column = shared if NUMBER_DTYPES[number_type] == wide else next(columns)
-                readers.append(functools.partial(_number_in, number_type, column))
-            case Record(record_type, fields):
-                parts = [_item_reader(field, columns) for field in fields]
-                readers.append(functools.partial(_record_in, record_type, parts))
-    return lambda row: readers[next((k for k, f in enumerate(flags) if f[row]), -1)](row)
-
-
-def _number_in(kind: type, column: Any, row: int) -> Any:
-    return kind(column[row])
-
-
-def _record_in(kind: type, parts: list[Callable[[int], Any]], row: int) -> Any:
-    fields = [part(row) for part in parts]
-    if issubclass(kind, tuple):
-        return tuple.__new__(kind, fields)
-    makers: dict[type, Callable[..., Any]] = {List: list, Dict: dict, Range: range}
-    return makers.get(kind, kind)(*fields)

@@ -6,7 +6,7 @@ import ast
 import dataclasses
 import functools
 import types
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from levada._reader.source import FunctionNode
@@ -37,6 +37,8 @@ def bound_names(roots: Iterable[ast.AST]) -> Names:
         if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load):
             names.add(node.id)
         elif isinstance(node, (ast.FunctionDef, ast.ClassDef)):
+            names.add(node.name)
+        elif isinstance(node, ast.MatchAs) and node.name:
             names.add(node.name)
         elif isinstance(node, ast.alias):
             names.add(node.asname or node.name.partition(".")[0])
@@ -117,6 +119,10 @@ class Scope:
                 return arms | _read_names(test)
             case ast.For() | ast.While():
                 return self._live_before_loop(statement, after, loop)
+            case ast.Match(subject, cases):
+                tests = [subject, *(c.pattern for c in cases), *(c.guard for c in cases if c.guard)]
+                bodies = (self._live_before(case.body, after, loop) for case in cases)
+                return after.union(*bodies, *map(_read_names, tests))
             case ast.With(items, body):
                 used = frozenset[str]().union(*map(_read_names, items))
                 return self._live_before(body, after, loop) | used
@@ -170,6 +176,7 @@ class Frame:
     is_library: bool  # Levada's own code: its globals are constants, and its lines are not shown
     branches_at_entry: int
     returns: Any = None  # what a `return` before the end jumps to
+    yields: Callable[[Any], None] | None = None  # reads the loop that consumes a generator
     loops: list[tuple[Exit | None, Exit | None]] = dataclasses.field(default_factory=list)
     waiting_for: Names | None = None  # what it still needs, while a generator works for its loop
     unfolded: int = 0  # how many recursive calls have been inlined within it

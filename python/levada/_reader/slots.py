@@ -157,7 +157,11 @@ class _Loader:
                 self._index(next(leaves), nonnegative=False) if e is None else e
                 for e in kind.strides
             ]
-        return Array(self._r.builder.open(kind.dtype, shape, strides, reference), kind.writable)
+        return Array(
+            self._r.builder.open(kind.dtype, shape, strides, reference),
+            kind.writable,
+            has_twins=True,
+        )
 
     def _record(self, kind: Any, fields: list[Any], frozen: str | None) -> Any:
         if issubclass(kind, Mutable):
@@ -208,6 +212,7 @@ def _store_alternative(r: Reader, alternative: Alternative, leaves: list[View], 
         case Number():
             r.builder.store(leaves[0], numbers.to_value(r, value))
         case Strided(shape=shape, strides=strides, dense=dense):
+            value.has_twins = True
             r.builder.point(leaves[0], value.view)
             actual = value.view.shape + r.builder.strides(value.view)
             known = shape + strides * (not dense)
@@ -238,7 +243,7 @@ def in_columns(
     """A copy of a list's content in new columns. Its items must fit `element`."""
     length = Expr(len(content)) if isinstance(content, Fixed) else content.length
     capacity = length if capacity is None else capacity
-    columns = tuple(r.arrays.empty([capacity], dtype) for dtype in leaf_dtypes(element))
+    columns = tuple(r.builder.allocate(dtype, capacity) for dtype in leaf_dtypes(element))
     copy = Growable(element, length, capacity, columns)
     if isinstance(content, Fixed):
         for position, item in enumerate(content):
@@ -255,9 +260,9 @@ def in_columns(
 def share_repeated(r: Reader, values: Any, since: int) -> None:
     """Prepares each list or dict made `since`, if storing `values` would split it in two."""
     counts = collections.Counter(m for m in mutables_in(r, values) if m.serial >= since)
-    for made, count in counts.items():
+    for role, (made, count) in enumerate(counts.items()):
         if count > 1:
-            r.boxes.share(r, made)
+            r.boxes.share(r, made, role)
 
 
 def mutables_in(r: Reader, value: Any, depth: int = 0) -> Iterator[Mutable]:

@@ -3,34 +3,37 @@
 from __future__ import annotations
 
 import ast
+import functools
 import importlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from levada._core import Expr, Refusal
+from levada._library import lists
 from levada._reader import (
     attributes,
     calls,
+    conditions,
     containers,
     expressions,
     flow,
     iteration,
     operators,
+    patterns,
     scopes,
     subscripts,
     variables,
 )
 from levada._reader.context import Key, Reader
-from levada._reader.values import UNBOUND, Array, Union
+from levada._reader.values import UNBOUND, Array, Growable, OwnObject, SilentErrors, Union
 
-_UNSUPPORTED = {
-    ast.Try: "`try`",
-    ast.With: "`with`",
-    ast.Match: "`match`",
-    ast.ClassDef: "defining a class",
-    ast.Delete: "`del` of anything but a name",
-    ast.Raise: "this form of `raise`",
-    ast.ImportFrom: "a relative import",
+_NO_TRY = "`try` is not supported in compiled code; test for the condition with `if`"
+_UNSUPPORTED: dict[type, str] = {
+    ast.Try: _NO_TRY,
+    ast.TryStar: _NO_TRY,
+    ast.ClassDef: "a class cannot be defined in compiled code; define it outside the function",
+    ast.Raise: "`raise` needs an exception, and no cause, in compiled code",
+    ast.ImportFrom: "a relative import is not supported here; move it outside the function",
 }
 
 
@@ -61,10 +64,25 @@ def _run_one(r: Reader, node: ast.stmt) -> None:
             assign(r, target, evaluate(r, value))
         case ast.AugAssign():
             _augmented(r, node)
+        case ast.Expr(ast.YieldFrom(value)):
+            assert r.frame.yields is not None
+            iteration.for_each(r, evaluate(r, value), r.frame.yields, iteration.Walk())
         case ast.Expr(value):
             evaluate(r, value)
         case ast.If(test, body, orelse):
-            _choice(r, test, lambda: run(r, body), lambda: run(r, orelse), _live_after(r, node))
+            arms = (lambda: run(r, body), lambda: run(r, orelse))
+            conditions.choose(
+                r, test, *arms, _is_brief(body), _is_brief(orelse), _live_after(r, node)
+            )
+        case ast.Match(subject, cases):
+            patterns.run(r, evaluate(r, subject), cases, _live_after(r, node))
+        case ast.With(items, body):
+            for item in items:
+                if not isinstance(evaluate(r, item.context_expr), SilentErrors):
+                    raise Refusal("`with` is supported on np.errstate(...) alone in compiled code")
+                if item.optional_vars:
+                    assign(r, item.optional_vars, None)
+            run(r, body)
         case ast.For() | ast.While():
             _loop(r, node)
         case ast.Break() | ast.Continue():
@@ -83,7 +101,7 @@ def _run_one(r: Reader, node: ast.stmt) -> None:
                 r.outcomes.raise_(r, calls.call(r, AssertionError, arguments))
 
             if __debug__:
-                _choice(r, test, lambda: None, fail, _live_after(r, node))
+                conditions.choose(r, test, lambda: None, fail, True, True, _live_after(r, node))
         case ast.FunctionDef(name, decorator_list=decorators):
             wrappers = [evaluate(r, decorator) for decorator in decorators]
             function = expressions.closure(r, node)
@@ -92,29 +110,41 @@ def _run_one(r: Reader, node: ast.stmt) -> None:
             variables.bind(r, name, function)
         case ast.Import() | ast.ImportFrom(level=0):
             _import(r, node)
-        case ast.Delete(targets) if all(isinstance(target, ast.Name) for target in targets):
-            for name in sorted(scopes.bound_names(targets)):
-                variables.look_up(r, name)
-                variables.bind(r, name, UNBOUND)
+        case ast.Delete(targets):
+            for target in targets:
+                _delete(r, target)
         case ast.Pass() | ast.Global() | ast.Nonlocal() | ast.AnnAssign():
             pass
         case _:
-            what = _UNSUPPORTED.get(type(node), type(node).__name__)
-            raise Refusal(f"{what} is not supported in compiled code")
+            raise Refusal(_UNSUPPORTED.get(type(node), "this statement is not supported"))
+
+
+def _delete(r: Reader, target: ast.expr) -> None:
+    match target:
+        case ast.Name(name):
+            variables.look_up(r, name)
+            variables.bind(r, name, UNBOUND)
+        case ast.Subscript(container, index):
+            operands = expressions.evaluate(r, container), expressions.evaluate(r, index)
+            flow.fork_all(r, operands, functools.partial(containers.delete, r))
+        case ast.Tuple(targets) | ast.List(targets):
+            for each in targets:
+                _delete(r, each)
+        case _:
+            raise Refusal("deleting an attribute is not supported in compiled code")
 
 
 def _live_after(r: Reader, node: ast.stmt) -> flow.Live:
     return flow.Live(r.frame, r.frame.scope.live_after[node])
 
 
-def _choice(
-    r: Reader,
-    test: ast.expr,
-    then: Callable[[], None],
-    otherwise: Callable[[], None],
-    live: flow.Live | None,
-) -> None:
-    flow.branch(r, expressions.condition(r, test), then, otherwise, live)
+def _is_brief(block: Sequence[ast.stmt]) -> bool:
+    match block:
+        case [] | [ast.Pass() | ast.Break() | ast.Continue() | ast.Raise()]:
+            return True
+        case [ast.Return(None | ast.Constant() | ast.Name())]:
+            return True
+    return False
 
 
 def assign(r: Reader, target: ast.expr, value: Any) -> None:
@@ -131,14 +161,18 @@ def assign(r: Reader, target: ast.expr, value: Any) -> None:
                 value = _unpacked(r, targets, value)
             for each, item in zip(targets, value, strict=True):
                 assign(r, each.value if isinstance(each, ast.Starred) else each, item)
-        case _:
-            raise Refusal("assigning to an attribute is not supported in compiled code")
+        case ast.Attribute(owner, name):
+            attributes.assign(r, expressions.evaluate(r, owner), name, value)
 
 
 def _unpacked(r: Reader, targets: Sequence[ast.expr], value: Any) -> tuple[Any, ...]:
     star = next((k for k, target in enumerate(targets) if isinstance(target, ast.Starred)), None)
     if star is None:
         return tuple(iteration.unpack(r, value, len(targets)))
+    if isinstance(value, Array) or isinstance(containers.content(r, value), Growable):
+        after = len(targets) - star - 1
+        head, middle, tail = calls.call(r, lists.split, [value, star, after])
+        return (*head, middle, *tail)
     items = iteration.unpack(r, value)
     end = len(items) - (len(targets) - star - 1)
     if end < star:
@@ -160,9 +194,12 @@ def _augmented(r: Reader, node: ast.AugAssign) -> None:
             target, key = expressions.evaluate(r, container), expressions.evaluate(r, index)
             subscripts.assign(r, target, key, updated(subscripts.get(r, target, key)))
         case ast.Attribute(value, name):
-            old = attributes.get(r, expressions.evaluate(r, value), name)
-            if updated(old) is not old:
-                raise Refusal("assigning to an attribute is not supported in compiled code")
+            owner = expressions.evaluate(r, value)
+            old = attributes.get(r, owner, name)
+            if (new := updated(old)) is not old or isinstance(owner, OwnObject):
+                attributes.assign(r, owner, name, new)
+            elif isinstance(owner, tuple):
+                r.fail(AttributeError, "can't set attribute")
 
 
 def _import(r: Reader, node: ast.Import | ast.ImportFrom) -> None:
@@ -189,6 +226,8 @@ def _own_jumps(block: Sequence[ast.stmt]) -> set[type]:
             found |= _own_jumps(node.orelse)
         elif isinstance(node, (ast.If, ast.With)):
             found |= _own_jumps([*node.body, *getattr(node, "orelse", ())])
+        elif isinstance(node, ast.Match):
+            found |= _own_jumps([inner for case in node.cases for inner in case.body])
     return found
 
 
@@ -237,7 +276,7 @@ def _loop(r: Reader, node: ast.For | ast.While) -> None:
         def while_round(_: Expr) -> None:
             assert isinstance(node, ast.While)
             r.visit(node.lineno)
-            _choice(r, node.test, lambda: None, finish, None)
+            conditions.choose(r, node.test, lambda: None, finish, True, not node.orelse)
             body(done)
 
         if isinstance(node, ast.For):

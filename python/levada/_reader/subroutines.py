@@ -57,8 +57,7 @@ class _Subroutine:
     ) -> None:
         self.r = r = Reader(root.program, getattr(calls.node_of(root, function), "name", "lambda"))
         r.inputs, r.outcomes, r.subroutines = root.inputs, root.outcomes, root.subroutines
-        r.boxes, r.serial = root.boxes, root.serial
-        r.reorder = root.reorder
+        r.boxes, r.reorder = root.boxes, root.reorder
         r.find_input = self._find_input
         self.function = function
         self.kind = kind

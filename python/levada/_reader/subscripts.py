@@ -54,7 +54,9 @@ def _get(r: Reader, target: Any, index: Any) -> Any:
     if isinstance(target, (tuple, List)):
         at = containers.position(r, target, index)
         return containers.item_at(r, containers.content(r, target), at)
-    if isinstance(target, Range) and not isinstance(index, slice):
+    if isinstance(target, Range) and isinstance(index, slice):
+        return calls.call(r, lists.sliced, [target, index])
+    if isinstance(target, Range):
         return iteration.indexed(r, target).at(containers.position(r, target, index))
     if isinstance(target, Dict):
         if not is_known(index):
@@ -131,6 +133,8 @@ def assign(r: Reader, target: Any, index: Any, source: Any) -> None:
             containers.set_item(r, container, key, source)
         elif isinstance(container, Dict):
             containers.set_key(r, container, key, source)
+        elif method := calls.special_method(r, container, "__setitem__"):
+            calls.call(r, method, [key, source])
         elif container is None or isinstance(container, (tuple, str)) or is_number(container):
             r.fail(TypeError, f"'{type_name(container)}' object does not support item assignment")
         else:

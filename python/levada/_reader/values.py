@@ -9,6 +9,8 @@ from __future__ import annotations
 import ast
 import dataclasses
 import enum
+import functools
+import itertools
 import types
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
     from levada._reader.kinds import Kind
     from levada._reader.scopes import Frame
 
+CLOCK = itertools.count()  # orders arrays, frames and mutable objects by age
 INT64_MIN, INT64_MAX = -(2**63), 2**63 - 1
 TRUE, FALSE = _core.literal(True, "bool"), _core.literal(False, "bool")
 _HARMLESS = ("__new__", "__init__", "__repr__", "__str__")
@@ -64,6 +67,8 @@ class Array:
     view: View
     writable: bool = True
     is_view: bool = False  # surely not the object that the caller passed
+    has_twins: bool = False  # another `Array` may stand for the same object
+    born: int = dataclasses.field(default_factory=lambda: next(CLOCK))
 
     @property
     def dtype(self) -> str:
@@ -99,13 +104,28 @@ class List(Mutable):
 
 @dataclasses.dataclass(eq=False)
 class Flat(Mutable):
-    """`array.flat`. Its content says whether it has been iterated over."""
+    """`array.flat`. Its content is 0, and None once it has been iterated over."""
 
     array: Array = dataclasses.field(kw_only=True)
 
 
 class Dict(Mutable):
     """Its content is a tuple of (key, value) pairs, with keys known at compile time."""
+
+
+class OwnObject(Mutable):
+    """Its content is a tuple of (name, value) pairs. Each of the user's classes has a subclass."""
+
+
+@functools.cache
+def own_object_type(kind: type) -> type[OwnObject]:
+    made = type(kind.__name__, (OwnObject,), {"__module__": __name__})
+    _STANDS_FOR[made] = kind
+    return made
+
+
+class SilentErrors:
+    """An `np.errstate` that changes nothing but warnings, which compiled code never gives."""
 
 
 class Fixed(tuple[Any, ...]):
@@ -276,6 +296,7 @@ _STANDS_FOR: dict[type, type] = {
     List: list,
     Dict: dict,
     Range: range,
+    SilentErrors: np.errstate,
     Closure: types.FunctionType,
     Method: types.MethodType,
 }

@@ -31,10 +31,11 @@ def usable(value: Any) -> Any:
 def look_up(r: Reader, name: str) -> Any:
     if name.startswith("__") and not name.endswith("__"):
         raise Refusal(f"the private name `{name}` is not supported")
-    frame = owner(r.frame, name)
+    frame, value = owner(r.frame, name), usable(peek(r, name))
     if frame is None:
-        return _outside(r, name)
-    value = usable(_narrowed(r, r.get((frame, name))))
+        if value is ABSENT:
+            r.fail(NameError, f"name '{name}' is not defined")
+        return value
     options = options_of(value)
     bound = tuple(option for option in options if option[1] is not UNBOUND)
     if len(bound) == len(options):
@@ -47,14 +48,20 @@ def look_up(r: Reader, name: str) -> Any:
     return bound[0][1] if len(bound) == 1 else Union(bound)
 
 
-def _narrowed(r: Reader, value: Any) -> Any:
+def narrowed(r: Reader, value: Any) -> Any:
     """Without the options that the branches taken so far rule out, as after `x is not None`."""
     if not isinstance(value, Union) or numbers.all_numbers(value):
         return value
-    left = tuple(option for option in value.options if r.builder.decide(option[0]) is not False)
+    left = tuple(option for option in value.options if r.decide(option[0]) is not False)
     if len(left) in (0, len(value.options)):
         return value
     return left[0][1] if len(left) == 1 else Union(left)
+
+
+def peek(r: Reader, name: str) -> Any:
+    """What a name holds, which may be `UNBOUND`. Nothing is checked."""
+    frame = owner(r.frame, name)
+    return narrowed(r, r.get((frame, name))) if frame else _outside(r, name)
 
 
 def _outside(r: Reader, name: str) -> Any:
@@ -66,9 +73,7 @@ def _outside(r: Reader, name: str) -> Any:
         value = r.find_input(("cell", cells[name]), name)
     elif (value := r.find_input(("item", function.__globals__, name), name)) is ABSENT:
         value = r.find_input(("item", vars(builtins), name), name)
-    if value is ABSENT:
-        r.fail(NameError, f"name '{name}' is not defined")
-    return usable(value)
+    return value
 
 
 def bind(r: Reader, name: str, value: Any) -> None:

@@ -1,17 +1,20 @@
-"""The `math` module, which raises where the C library gives NaN or infinity."""
+"""`math` and `cmath`, which raise where the C library gives NaN or infinity."""
 
 from __future__ import annotations
 
+import cmath
 import functools
 import math
 from collections.abc import Callable
 from typing import Any
 
 from levada._core import Value, apply
-from levada._reader import arithmetic
+from levada._library import intrinsics, python_numbers
+from levada._reader import arithmetic, numbers
 from levada._reader.arithmetic import is_finite, is_infinite, is_nan, real
 from levada._reader.context import Reader
-from levada._reader.primitives.python import as_number, as_real, on_numbers
+from levada._reader.primitives.python import as_number, as_real, on_numbers, written_in_python
+from levada._reader.registry import primitive
 from levada._reader.values import Scalar, is_integral, number, type_name, type_of
 
 Test = Callable[[Value], Value]
@@ -128,3 +131,79 @@ def _fmod(r: Reader, x: Any, y: Any, /) -> Scalar:
 def _hypot(r: Reader, *coordinates: Any) -> Scalar:
     parts = [apply("abs", as_real(r, coordinate)) for coordinate in coordinates]
     return Scalar(functools.reduce(functools.partial(apply, "hypot"), parts), float)
+
+
+def _as_complex(r: Reader, value: Any) -> Value:
+    return r.builder.let(numbers.to_value(r, as_number(r, value), "complex128"))
+
+
+def _either_part(test: Test, z: Value) -> Value:
+    return test(apply("real", z)) | test(apply("imag", z))
+
+
+def _of_complex(op: str, r: Reader, value: Any) -> Scalar:
+    z = _as_complex(r, value)
+    result = r.builder.let(apply(op, z))
+    is_valid = ~_either_part(is_nan, result) | _either_part(is_nan, z)
+    r.check(is_valid, ValueError, "math domain error")
+    is_exact = _either_part(is_infinite, z) | _either_part(is_nan, z)
+    error = OverflowError if op in _BOUNDLESS else ValueError
+    r.check(is_exact | ~_either_part(is_infinite, result), error, "math range error")
+    return Scalar(result, complex)
+
+
+_BOUNDLESS = ("exp", "sin", "cos", "sinh", "cosh")  # the others are infinite only at a pole
+for _name in (
+    *_BOUNDLESS,
+    "sqrt",
+    "tan",
+    "tanh",
+    "asin",
+    "acos",
+    "atan",
+    "asinh",
+    "acosh",
+    "atanh",
+):
+    on_numbers(getattr(cmath, _name))(functools.partial(_of_complex, _name))
+
+
+@on_numbers(cmath.log)
+def _complex_log(r: Reader, value: Any, base: Any = None, /) -> Any:
+    if base is None:
+        return _of_complex("log", r, value)
+    above, below = _of_complex("log", r, value), _of_complex("log", r, base)
+    r.check(arithmetic.is_nonzero(below.value), ValueError, "math domain error")
+    return arithmetic.binary(r, "divide", above, below)
+
+
+def _complex_test(name: str, r: Reader, value: Any) -> Any:
+    z = _as_complex(r, value)
+    if name == "isfinite":
+        return number(~_either_part(lambda part: ~is_finite(part), z), bool)
+    return number(_either_part(_TESTS[name], z), bool)
+
+
+for _name in _TESTS:
+    on_numbers(getattr(cmath, _name))(functools.partial(_complex_test, _name))
+
+_IN_THE_LIBRARY = {
+    math: "gcd lcm isqrt factorial comb perm frexp ldexp modf remainder ulp",
+    cmath: "phase polar rect log10",
+    int: "bit_length bit_count",
+    float: "is_integer",
+}
+for _owner, _names in _IN_THE_LIBRARY.items():
+    for _name in _names.split():
+        _subject, _written = getattr(_owner, _name), getattr(python_numbers, _name)
+        primitive(_subject)(functools.partial(written_in_python, _written, _subject))
+
+
+@primitive(intrinsics.float_bits)
+def _float_bits(r: Reader, x: Any) -> Any:
+    return arithmetic.int_value(r, numbers.to_value(r, x).bitcast("int64"))
+
+
+@primitive(intrinsics.float_from_bits)
+def _float_from_bits(r: Reader, bits: Any) -> Any:
+    return number(numbers.to_value(r, bits).bitcast("float64"), float)

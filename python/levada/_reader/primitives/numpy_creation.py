@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from levada._core import Refusal
-from levada._library import intrinsics, shapes
+from levada._library import intrinsics, sequences, shapes
 from levada._reader import calls, iteration, numbers
 from levada._reader.context import Reader
 from levada._reader.primitives.numpy_core import (
@@ -23,6 +23,8 @@ from levada._reader.registry import primitive
 from levada._reader.values import (
     NUMPY_TYPES,
     Array,
+    Fixed,
+    List,
     is_number,
     number,
 )
@@ -87,6 +89,8 @@ def _concatenate(
 ) -> Any:
     if out is not None or dtype is not None or casting in ("no", "equiv"):
         return calls.call(r, shapes.concatenate_as, [arrays, axis, out, dtype, casting])
+    if isinstance(arrays, List) and not isinstance(r.get(arrays), Fixed):
+        return calls.call(r, sequences.concatenated, [arrays, axis])
     parts = [as_array(r, part) for part in iteration.unpack(r, arrays)]
     views = [r.arrays.ravel(part.view) if axis is None else part.view for part in parts]
     return Array(r.arrays.concatenate(views, numbers.to_constant(r, axis or 0, "`axis`")))

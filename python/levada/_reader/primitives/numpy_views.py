@@ -126,7 +126,7 @@ def _strides(r: Reader, a: Any) -> tuple[Any, ...]:
 @primitive(np.ndarray.flat)
 def _flat(r: Reader, a: Any) -> Flat:
     made = Flat(r.serial(), array=as_array(r, a))
-    r.state[made] = False
+    r.state[made] = 0
     return made
 
 

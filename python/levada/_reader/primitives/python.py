@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import dataclasses
 import functools
-import itertools
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -13,7 +11,7 @@ import numpy as np
 
 from levada import _core, _outcomes
 from levada._core import Expr, Refusal
-from levada._library import intrinsics, sequences
+from levada._library import python_numbers, sequences
 from levada._reader import (
     arithmetic,
     calls,
@@ -25,14 +23,11 @@ from levada._reader import (
     operators,
 )
 from levada._reader.context import Reader
-from levada._reader.iteration import Body, Indexed, Walk
 from levada._reader.registry import Function, primitive
 from levada._reader.values import (
     UNBOUND,
     Array,
-    Dict,
     List,
-    Mutable,
     Range,
     Scalar,
     equal,
@@ -112,15 +107,29 @@ def _complex(r: Reader, real: Any = 0.0, imag: Any = None, /) -> Any:
     return Scalar(_core.apply("make_complex", *(as_real(r, part) for part in parts)), complex)
 
 
-@on_numbers(round)
-def _round(r: Reader, value: Any, digits: Any = None, /) -> Any:
-    if digits is None and is_integral(value):
-        return _int(r, value)
-    if digits is None and is_number(value):
-        return arithmetic.to_int(r, _core.apply("rint", as_real(r, value)))
-    if issubclass(type_of(value), np.generic):
-        return calls.call(r, np.round, [value, digits])
-    raise Refusal("round() to a number of digits is not supported on Python numbers; use np.round")
+def written_in_python(implementation: Any, subject: Any, r: Reader, *args: Any) -> Any:
+    """A function of numbers that the library has. On constants it is computed now."""
+    if operators.is_constant(args):
+        return r.evaluate(subject, *args)
+    return calls.call(r, implementation, args)
+
+
+@primitive(round, takes_unions=True)
+def _round(r: Reader, number: Any, ndigits: Any = None) -> Any:
+    def resolved(value: Any, digits: Any) -> Any:
+        if not is_number(value):
+            raise Refusal(f"round() of a '{type_name(value)}' is not supported; use np.round")
+        if not hasattr(type_of(value), "__round__"):
+            r.fail(TypeError, f"type {type_name(value)} doesn't define __round__ method")
+        if digits is None and is_integral(value):
+            return calls.call(r, int, [value])
+        if digits is None and not is_known(value):
+            return arithmetic.to_int(r, _core.apply("rint", as_real(r, value)))
+        is_numpy = issubclass(type_of(value), np.generic)
+        rounded = np.round if is_numpy else python_numbers.round_to_digits
+        return written_in_python(rounded, round, r, value, digits)
+
+    return flow.fork_all(r, [number, ndigits], resolved)
 
 
 @primitive(bool, takes_unions=True)
@@ -142,7 +151,9 @@ for _name, _function in operators.OPERATORS.values():
 
 
 @primitive(pow, takes_unions=True)
-def _pow(r: Reader, base: Any, exp: Any) -> Any:
+def _pow(r: Reader, base: Any, exp: Any, mod: Any = None) -> Any:
+    if mod is not None:
+        return written_in_python(python_numbers.modular_power, pow, r, base, exp, mod)
     return operators.apply(r, "power", base, exp)
 
 
@@ -199,13 +210,23 @@ def _callable(r: Reader, value: Any, /) -> bool:
 
 @primitive(str, takes_unions=True)
 def _str(r: Reader, value: Any, /) -> Any:
-    return expressions.text(str, value)
+    return expressions.text(r, str, value)
+
+
+@primitive(repr, takes_unions=True)
+def _repr(r: Reader, value: Any, /) -> Any:
+    return expressions.text(r, repr, value)
+
+
+@primitive(format, takes_unions=True)
+def _format_one(r: Reader, value: Any, form: Any = "", /) -> Any:
+    return expressions.text(r, format, value, form)
 
 
 @primitive(str.format, takes_unions=True)
 def _format(r: Reader, form: Any, /, *args: Any, **kwargs: Any) -> Any:
     fill = functools.partial(_outcomes.call_with_names, str.format, tuple(kwargs))
-    return expressions.text(fill, form, *args, *kwargs.values())
+    return expressions.text(r, fill, form, *args, *kwargs.values())
 
 
 @primitive(slice, takes_unions=True)
@@ -224,106 +245,3 @@ def _range(r: Reader, first: Any, stop: Any = UNBOUND, step: Any = 1, /) -> Rang
 @primitive(operator.index)
 def _index(r: Reader, value: Any, /) -> Any:
     return from_index(numbers.to_index(r, value))
-
-
-@primitive(zip, takes_mixed_items=True)
-def _zip(r: Reader, *iterables: Any, strict: bool = False) -> Any:
-    parts = [iteration.indexed(r, iterable) for iterable in iterables]
-    if strict and not all(r.builder.holds(equal(p.count, parts[0].count)) for p in parts):
-        raise Refusal("zip(strict=True) is supported where the lengths are known to be equal")
-    return iteration.new_iterator(r, iteration.zipped(r, parts, lambda *items: items))
-
-
-@primitive(map, takes_mixed_items=True)
-def _map(r: Reader, function: Any, first: Any, /, *rest: Any) -> Any:
-    def apply(*items: Any) -> Any:
-        return calls.call(r, function, items)
-
-    def produce(consume: Body, walk: Walk) -> None:
-        iteration.for_each(r, first, lambda item: consume(apply(item)), walk)
-
-    if not rest and not iteration.is_indexed(first):
-        return iteration.new_iterator(r, produce)
-    parts = [iteration.indexed(r, iterable) for iterable in (first, *rest)]
-    return iteration.new_iterator(r, iteration.zipped(r, parts, apply))
-
-
-@primitive(enumerate, takes_mixed_items=True)
-def _enumerate(r: Reader, iterable: Any, start: Any = 0) -> Any:
-    first = from_index(numbers.to_index(r, start))
-
-    def produce(consume: Body, walk: Walk) -> None:
-        counter = Mutable(r.serial())
-        r.state[counter] = first
-
-        def step(item: Any) -> None:
-            position = r.get(counter)
-            r.state[counter] = operators.apply(r, "add", position, 1)
-            consume((position, item))
-
-        iteration.for_each(r, iterable, step, walk)
-
-    if not iteration.is_indexed(iterable):
-        return iteration.new_iterator(r, produce)
-    items = iteration.indexed(r, iterable)
-
-    def at(k: Expr) -> Any:
-        return operators.apply(r, "add", first, from_index(k)), items.at(k)
-
-    return iteration.new_iterator(r, dataclasses.replace(items, at=at, first=Expr(0)))
-
-
-@primitive(reversed, takes_mixed_items=True)
-def _reversed(r: Reader, sequence: Any, /) -> Any:
-    if isinstance(sequence, iteration.Iterator):
-        r.fail(TypeError, "an iterator is not reversible")
-    items = iteration.indexed(r, sequence)
-    backwards = Indexed(
-        items.count, lambda k: items.at(items.count - 1 - k), items.must_unroll, lists=items.lists
-    )
-    return iteration.new_iterator(r, backwards)
-
-
-@primitive(itertools.product, takes_mixed_items=True)
-def _product(r: Reader, *iterables: Any, repeat: Any = 1) -> Any:
-    # Python takes all the items first, which only a range or a tuple cannot tell.
-    pools = [i if isinstance(i, (Range, tuple)) else containers.to_list(r, i) for i in iterables]
-    pools *= numbers.to_constant(r, repeat, "`repeat`")
-
-    def produce(consume: Body, walk: Walk, chosen: tuple[Any, ...] = ()) -> None:
-        if len(chosen) == len(pools):
-            consume(chosen)
-        else:
-            pool = pools[len(chosen)]
-            iteration.for_each(r, pool, lambda item: produce(consume, walk, (*chosen, item)), walk)
-
-    return iteration.new_iterator(r, produce)
-
-
-@primitive(tuple, takes_mixed_items=True)
-def _tuple(r: Reader, items: Any = (), /) -> tuple[Any, ...]:
-    return tuple(iteration.unpack(r, items))
-
-
-@primitive(list, takes_mixed_items=True)
-def _list(r: Reader, items: Any = (), /) -> List:
-    return containers.to_list(r, items)
-
-
-@primitive(dict, takes_mixed_items=True)
-def _dict(r: Reader, items: Any = (), /, **named: Any) -> Dict:
-    pairs = containers.pairs(r, items) if isinstance(items, Dict) else iteration.unpack(r, items)
-    return containers.new_dict(r, [*(iteration.unpack(r, p, 2) for p in pairs), *named.items()])
-
-
-def _dict_view(pick: Any, r: Reader, mapping: Dict, /) -> Any:
-    return iteration.new_iterator(r, iteration.of_dict(r, mapping, pick))
-
-
-primitive(dict.items)(functools.partial(_dict_view, tuple))
-primitive(dict.keys)(functools.partial(_dict_view, operator.itemgetter(0)))
-primitive(dict.values)(functools.partial(_dict_view, operator.itemgetter(1)))
-primitive(list.append, takes_unions=True)(containers.append)
-primitive(list.extend, takes_mixed_items=True)(containers.extend)
-primitive(list.pop)(containers.pop)
-primitive(intrinsics.truncate)(containers.truncate)
