@@ -76,6 +76,13 @@ def test_eigenvalues_are_real_only_if_all_are(dtype):
     agree(kernel, np.full((6, 6), np.nan, dtype), compiled=compiled)
 
 
+def test_hermitian_shortcuts():
+    def kernel(a):
+        return la.svd(a, hermitian=True), la.pinv(a, hermitian=True), la.matrix_rank(a, None, True)
+
+    agree(kernel, definite((5, 5), "D") - 40 * np.eye(5))
+
+
 def test_least_squares():
     def kernel(a, b):
         return la.lstsq(a, b), la.lstsq(a, b[:, :1].sum(1), 0.5), la.lstsq(a.T, a[0])
