@@ -15,7 +15,6 @@ PROGRAMS = sorted(
 )
 # These use NumPy functions that Levada does not have.
 REFUSED = {
-    "fem_triangles",
     "otsu_blobs",
 }
 

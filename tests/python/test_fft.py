@@ -55,6 +55,14 @@ def test_frequencies(fft):
 
 
 @both
+def test_shifts(fft):
+    def kernel(a):
+        return fft.fftshift(a), fft.ifftshift(a), fft.ifftshift(a, 1), fft.fftshift(a, axes=(0,))
+
+    agree(kernel, random((7, 10)), exact=True)
+
+
+@both
 def test_empty_and_bad_input(fft):
     def kernel(a, n, axis, norm):
         return fft.rfft(a, n, axis, norm)
