@@ -60,9 +60,12 @@ class Specializer:
         reading = self._read(arguments)
         self._latest = reading.program
         executable = reading.program.optimized(self._options.reorder).load(self._options.cache)
+        variant = reading.recipe.variant(executable)
+        if not variant.accepts(arguments):  # nor would the next one
+            raise _core.Refusal("something that this function reads changed while it was compiled")
         if shelf:
             shelf.store(generation, reading.recipe, reading.samples, executable)
-        return reading.recipe.variant(executable), reading.recipe.fixed
+        return variant, reading.recipe.fixed
 
     def _read(self, arguments: tuple[Any, ...]) -> "Reading":
         from levada._reader.entry import read  # slow to import, and the cache does without it

@@ -41,9 +41,19 @@ double most_iterations(const ir::Node& node) {
   return inner * std::max(1.0, static_cast<double>(*end) - static_cast<double>(*begin));
 }
 
-/// Whether each iteration of a loop may take long enough to poll for itself.
-bool should_poll(const ir::Node& loop) {
-  return most_iterations(*loop.as_loop()->body) > kBriefIterations;
+bool has_long_iterations(const ir::Node& node) {
+  const ir::Loop* loop = node.as_loop();
+  return loop != nullptr && most_iterations(*loop->body) > kBriefIterations;
+}
+
+/// Whether a loop polls in each iteration. The call in a poll costs the code around it registers,
+/// so a parallel loop that is next to innermost does not, unless it is the threaded one.
+bool should_poll(const ir::Node& node) {
+  if (!has_long_iterations(node)) return false;
+  if (node.as<ir::For>()) return true;
+  const auto* map = node.as<ir::Map>();
+  const ir::Schedule& schedule = map != nullptr ? map->schedule : node.as<ir::Reduce>()->schedule;
+  return schedule.threaded_work || ir::any_node(node.as_loop()->body, has_long_iterations);
 }
 
 /// Whether a loop has the index in a subscript, so that the size of some array limits its length.
@@ -199,17 +209,24 @@ void print_loop(Printer& printer, const ir::Node& loop, const std::string& begin
                 const std::string& end, std::string_view pragma) {
   const Variable index = printer.out.variable("i", "long");
   const auto iterate = [&] { print_iteration(printer, loop, index); };
-  if (pragma.empty() && needs_blocks(printer, loop)) {
-    printer.out.line("long {} = {};", index.name, begin);
-    return print_in_blocks(printer, index.name, end, 1, iterate);
-  }
-  if (!pragma.empty()) printer.out.line("#pragma {}", pragma);
-  printer.block(fmt::format("for (long {0} = {1}; {0} < {2}; ++{0})", index.name, begin, end),
-                iterate);
+  const auto print_whole = [&] {
+    if (!pragma.empty()) printer.out.line("#pragma {}", pragma);
+    printer.block(fmt::format("for (long {0} = {1}; {0} < {2}; ++{0})", index.name, begin, end),
+                  iterate);
+  };
+  if (!pragma.empty() || !needs_blocks(printer, loop)) return print_whole();
+  // A short run has a copy of its own, so it pays one comparison for the blocks.
+  printer.block(fmt::format("if (__builtin_expect((unsigned long)({} - {}) > {}, 0))", end, begin,
+                            kBlockIterations),
+                [&] {
+                  printer.out.line("long {} = {};", index.name, begin);
+                  print_in_blocks(printer, index.name, end, 1, iterate);
+                });
+  printer.block("else", print_whole);
 }
 
 bool needs_blocks(const Printer& printer, const ir::Node& loop) {
-  return !printer.in_vector_loop && !should_poll(loop) &&
+  return !printer.in_vector_loop && !has_long_iterations(loop) &&
          most_iterations(loop) > kBlockIterations && !walks_memory(*loop.as_loop());
 }
 

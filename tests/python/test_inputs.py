@@ -116,6 +116,18 @@ def test_a_cached_property_is_read_but_never_computed():
     assert "total" not in vars(b)
 
 
+def test_an_input_that_is_new_at_each_read_is_refused_at_once():
+    module = types.ModuleType("shifting")
+    module.__getattr__ = lambda name: type(name, (), {})
+    with pytest.raises(levada.CompileError, match="changed while"):
+        levada.jit(lambda m: m.kind)(module)
+
+
+def test_objects_cannot_come_back_in_a_list_that_grows():
+    with pytest.raises(levada.CompileError, match="objects from outside"):
+        levada.jit(lambda a, n: [a for _ in range(n)])(rod(1), 300)
+
+
 def test_identity_is_part_of_the_structure():
     def f(a, b):
         return a is b, a.material is b.material, a is None

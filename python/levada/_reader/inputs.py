@@ -77,7 +77,8 @@ def input_type(*kinds: type) -> Callable[[Adopter], Adopter]:
     `r.inputs.attribute(instance, "a", "b")`, which gives the value of `instance.a.b` as an input of
     its own: fetched again at each call, by `getattr`. `instance.sample` is the object of the call
     at hand, and nothing may be concluded from it that the steps do not check. Returning the value
-    from compiled code returns the caller's object.
+    from compiled code returns the caller's object. The function must write no code, since a global
+    may first be met within a branch.
 
     The function may also return the instance itself. Methods that are registered with `implements`
     or `primitive` are found through its type, with or without a registration here.

@@ -25,6 +25,8 @@ class ArrayInput:
 
 
 class Parameters:
+    """Adds to `fixed` the extents that it takes for constants."""
+
     def __init__(self, builder: Builder, policy: Policy, fixed: Fixed) -> None:
         self.arrays: list[ArrayInput] = []
         self._builder = builder
