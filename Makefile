@@ -18,7 +18,7 @@ install = @echo 'Building Levada. The first time takes some minutes.' && \
   CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) $(PIP) install --quiet --no-build-isolation --editable . \
   -Cbuild-dir=build -Ccmake.define.LEVADA_WERROR=ON -Ccmake.define.LEVADA_BUILD_TESTS=$(1)
 
-.PHONY: setup minimal demo test lint format bench build-packages dev-packages
+.PHONY: setup minimal demo test lint format docs bench build-packages dev-packages
 .NOTPARALLEL:
 
 setup: dev-packages .venv/has-build .venv/has-dev
@@ -47,6 +47,9 @@ format: dev-packages .venv/has-dev
 	@$(CLANG_FORMAT) -i $(CXX_FILES)
 	$(BIN)/ruff check --select I --fix --quiet
 	$(BIN)/ruff format
+
+docs: minimal
+	$(BIN)/python scripts/list_supported.py > docs/supported.md
 
 bench: .venv/has-bench minimal
 	$(BIN)/python benchmarks/run.py
