@@ -255,6 +255,9 @@ void update_at(Builder& builder, Masks& masks, std::string_view name, const View
   const std::optional<Op> combiner = combiner_of(name, loop);
   const Picks picks(builder, masks, selection);
   const Shape shape = picks.result_shape();
+  if (operand && operand->rank() > shape.size()) {
+    builder.fail({"ValueError", "array is not broadcastable to correct shape", {}});
+  }
   picks.check();
   const Formula values = operand ? snapshot(builder, *operand, shape, operand->dtype()) : nullptr;
   picks.for_each(true, [&](const ir::Memlet& picked, const Indices& indices) {

@@ -8,7 +8,7 @@
 
 namespace levada::array {
 
-/// What the latest nodes of the builder's current draft tell about the content of arrays.
+/// What the nodes just before the builder's place tell about the content of arrays.
 class History {
  public:
   explicit History(const Builder& builder);

@@ -48,12 +48,16 @@ struct Nest {
   std::vector<Draft> bodies;
 };
 
+using Item = std::variant<NodePtr, Inset, Nest>;
+
 struct Page {
   NodeId id;
   Location location;
   Knowledge at_start;
   Knowledge at_end;
-  std::vector<std::variant<NodePtr, Inset, Nest>> items;
+  std::vector<Item> items;
+  /// For a draft that is no loop's body: the one that holds it, and its place among those items.
+  std::optional<std::pair<Draft, std::size_t>> holder = std::nullopt;
   /// The graphs that have a symbol already, so that equal computations stay equal values.
   std::unordered_map<Value, Value> named{};
 };
@@ -99,6 +103,13 @@ struct Builder::State {
     const Knowledge known{std::move(start), bets.preconditions().size()};
     pages.push_back({program.names.node(), location, known, known, {}});
     return static_cast<Draft>(pages.size() - 1);
+  }
+
+  /// A draft for the next item of the current one, which runs it at most once.
+  Draft held_draft(sym::Facts start) {
+    const Draft draft = new_draft(std::move(start));
+    page(draft).holder = {current, page(current).items.size()};
+    return draft;
   }
 
   NodePtr new_node(Node::Kind kind) {
@@ -159,8 +170,12 @@ struct Builder::State {
     return make_node(page(draft).id, page(draft).location, Sequence{std::move(nodes)});
   }
 
-  void append_nodes(Draft draft, std::vector<NodePtr>& nodes, std::size_t first = 0) {
-    for (const auto& item : std::span(page(draft).items).subspan(first)) {
+  void append_nodes(Draft draft, std::vector<NodePtr>& nodes) {
+    append_nodes(page(draft).items, nodes);
+  }
+
+  void append_nodes(std::span<const Item> items, std::vector<NodePtr>& nodes) {
+    for (const Item& item : items) {
       match(
           item,
           [&](const NodePtr& node) {
@@ -282,9 +297,18 @@ NodePtr Builder::definition(Container container) const {
 }
 
 std::vector<NodePtr> Builder::latest_nodes(std::size_t count) const {
-  const std::size_t written = state_->page(current()).items.size();
   std::vector<NodePtr> nodes;
-  state_->append_nodes(current(), nodes, written - std::min(count, written));
+  const Page* page = &state_->page(current());
+  for (std::size_t end = page->items.size();;) {
+    const std::size_t taken = std::min(count, end);
+    std::vector<NodePtr> earlier;
+    state_->append_nodes(std::span(page->items).first(end).last(taken), earlier);
+    nodes.insert(nodes.begin(), earlier.begin(), earlier.end());
+    count -= taken;
+    if (count == 0 || !page->holder) break;
+    end = page->holder->second;
+    page = &state_->page(page->holder->first);
+  }
   return nodes;
 }
 
@@ -417,7 +441,7 @@ void Builder::resume(Draft draft) {
 }
 
 Draft Builder::hole() {
-  const Draft draft = state_->new_draft(facts());
+  const Draft draft = state_->held_draft(facts());
   state_->page(current()).items.emplace_back(Inset{draft});
   return draft;
 }
@@ -434,7 +458,7 @@ std::pair<Draft, Draft> Builder::open_if(const Value& condition) {
   const auto branch = [&](bool truth) {
     sym::Facts inside = facts();
     ir::assume(inside, condition, truth);
-    return state_->new_draft(std::move(inside));
+    return state_->held_draft(std::move(inside));
   };
   const Draft then = branch(true);
   const Draft otherwise = branch(false);

@@ -60,7 +60,7 @@ class Builder {
   const Layout& layout(Container container) const;
   /// The node that defines a container, or null for a parameter.
   NodePtr definition(Container container) const;
-  /// The end of the current draft so far. A hole counts as one of the `count` nodes.
+  /// What runs just before this place, within the innermost loop. A hole counts as one node.
   std::vector<NodePtr> latest_nodes(std::size_t count) const;
 
   // Blocks and checks.

@@ -121,6 +121,3 @@ def in_layout(layout, shape, dtype="float64", seed=0):
             return sample(shape, dtype, seed)[(slice(None, None, -1),) * rank]
         case "broadcast":
             return np.broadcast_to(sample(shape[1:], dtype, seed), shape)
-
-
-LAYOUTS = ["C", "F", "permuted", "strided", "reversed", "broadcast"]

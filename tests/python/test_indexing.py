@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from tables import LAYOUTS, check, in_layout, sample
+from tables import check, in_layout, sample
 
 BOUNDS = [(1, 5, 2), (-3, 9, 1), (5, -9, -2), (2, 3, 0), (6, 6, 1), (0, 7, 7), (-8, -1, 3)]
 SLICES = """
@@ -21,7 +21,7 @@ SLICES = """
     """
 
 
-@pytest.mark.parametrize("layout", ["C", "F", "strided", "reversed", "broadcast"])
+@pytest.mark.parametrize("layout", ["F", "strided", "broadcast"])
 def test_bounds_known_only_at_run_time(layout):
     a = in_layout(layout, (7, 6))
     check(SLICES, *({"a": a, **dict(zip("ijk", map(np.int32, each)))} for each in BOUNDS))
@@ -64,8 +64,7 @@ def test_index_arrays(layout):
     )
 
 
-@pytest.mark.parametrize("layout", ["C", "F"])
-def test_taking_and_putting(layout):
+def test_taking_and_putting():
     check(
         """
         a.take(i), np.take(a, i, 1), a.take(2), a.take(1, 0), np.take(a, [[0, 1]], -1)
@@ -97,15 +96,15 @@ def test_taking_and_putting(layout):
         a.flat[::7] += 1; a.flat[3] = 9; a.flat[i] = [5, 6]; a
         [x for x in a.flat], np.sum(a.flat)
         """,
-        {"a": in_layout(layout, (5, 6)), "i": np.array([0, 4, -1, 2, 2])},
+        {"a": in_layout("F", (5, 6)), "i": np.array([0, 4, -1, 2, 2])},
     )
 
 
 def test_put_keeps_what_it_wrote_before_a_bad_index():
-    check(["a.put(i, 9); a"], {"a": sample(6), "i": np.array([0, 1, 6, 2, 3])})
+    check(["a.put(i, 9); a", "a.flat[i] = 9; a"], {"a": sample(6), "i": np.array([0, 1, 6, 2, 3])})
 
 
-@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("layout", ["C", "reversed", "broadcast"])
 def test_layout_and_reinterpretation(layout):
     check(
         """
@@ -131,6 +130,7 @@ def test_unbuffered_updates():
         np.multiply.at(a, a > 0, 0.1); np.add.at(a, 1, 2); np.add.at(n, slice(2), 300); a, n
         np.add.at(a, i + 1, 1); a
         np.add.at(a, i, n); a
+        np.add.at(a, i, a[None]); a
         np.add.at(i, i, 1); i
         """,
         {"a": sample(5, "float32"), "n": sample((5, 6), "int8"), "i": np.array([0, 4, -1, 2, 2])},

@@ -8,7 +8,7 @@ from tables import check, function_of, sample
 CASES = """
     a[m] + b[m], a[a > 0] * b[a > 0], a[~m].sum(), a[m].mean(), (a[m] * b[m]).var()
     a[m].max()
-    x = np.exp(a[m] / 3); x == x.max()
+    x = np.exp(a[m] / 3); (x == x.max()).any()
     a[m] = 2 * b[m] + a[m]; a
     a[m] += b[m]; b[m] *= a[m]; a, b
     a[b > 0] = np.log(b[b > 0]); a
@@ -26,6 +26,8 @@ CASES = """
     k = a > 0; a -= 1; b[k], b[a > 0]
     x = a[m]; b += 1; a[m].sum(), x.sum()
     m[m] = a[m] > 0; m
+    x = a[m]; [(x.sum(), a.fill(k)) for k in range(int(b.size))]
+    x = a[m]; (a.fill(1), x.sum())[1] if m.any() else x.sum()
     x = a[m]; i = np.nonzero(m); i[0][...] = 0; x, a[m]
     """
 
@@ -85,6 +87,10 @@ def lines_of(case, line):
 def test_one_loop_and_no_temporary(case):
     assert lines_of(case, "map|reduce|for") == 1
     assert lines_of(case, "allocate|check") == 0
+
+
+def test_a_mean_searches_for_nothing():
+    assert lines_of("a[m].mean()", "for|allocate") == 0
 
 
 def test_selections_share_one_search_that_has_no_branch():

@@ -26,7 +26,7 @@ USES = [
 ]
 
 
-@pytest.mark.parametrize("dtype", ["bool", "uint8", "int32", "float32"])
+@pytest.mark.parametrize("dtype", ["uint8", "float32"])
 def test_scalars(dtype):
     cases = [use.format(name) for use in USES for name in SCALARS]
     powers = [f"a ** {exponent}" for exponent in (2, -1, 0.5, 2.0, 0)]

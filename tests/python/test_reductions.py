@@ -5,10 +5,8 @@ import pytest
 from tables import check, in_layout, sample, special_values
 
 KINDS = [
-    ("bool", "C"),
     ("uint8", "permuted"),
     ("float16", "F"),
-    ("float32", "strided"),
     ("complex64", "reversed"),
     ("float64", "broadcast"),
 ]

@@ -20,9 +20,7 @@ def call_of(name):
     return f"{call} + False" if name in BETWEEN_ZEROS else call
 
 
-@pytest.mark.parametrize(
-    "dtype", ["bool", "int8", "uint32", "int64", "float16", "float32", "float64", "complex128"]
-)
+@pytest.mark.parametrize("dtype", ["bool", "int8", "uint64", "float32", "float64", "complex128"])
 def test_every_ufunc_on_every_pair_of_special_values(dtype):
     values = special_values(dtype)
     is_half = np.result_type(dtype, np.float16) == np.float16

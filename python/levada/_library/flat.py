@@ -51,6 +51,9 @@ def get(a: Any, index: Any) -> Any:
 def assign(a: Any, index: Any, source: Any) -> None:
     """`a.flat[index] = source`, which repeats a source that is too short."""
     a = np.atleast_1d(a)
+    if isinstance(index, (list, np.ndarray)) and as_index_array(index).dtype.kind in "iu":
+        put(a, index, source)  # which keeps what it wrote before a bad index
+        return
     positions = _selected(a, index)
     if isinstance(positions, int):
         a[_coordinates(positions, a.shape)] = source
