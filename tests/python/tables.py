@@ -2,6 +2,7 @@
 
 import itertools
 import linecache
+import warnings
 
 import numpy as np
 from oracle import agree, clone
@@ -54,7 +55,7 @@ def _check(function, compiled, arguments, ulps):
     agree(function, *arguments, compiled=compiled, exact=ulps == 0)
     if ulps is None:
         return
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
         try:
             want = function(*clone(arguments, {}))
         except Exception:
