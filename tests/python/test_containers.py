@@ -105,6 +105,30 @@ def test_a_table_of_lists(n):
 
 
 @agrees(*SIZES)
+def test_rows_that_are_replaced_and_swapped(n):
+    above = [0] * (n + 1)
+    for i in range(n):
+        row = [i] + [0] * n
+        for j in range(1, n + 1):
+            row[j] = min(above[j] + 1, row[j - 1] + 1, above[j - 1] + (i != j))
+        above = row
+    for _ in range(n):
+        above, row = row, above
+        row[0] += 1
+    return above
+
+
+@agrees(*SIZES)
+def test_an_older_list_is_stored_and_then_changed(n):
+    row, rows = [1], []
+    for i in range(n):
+        rows.append(row)
+        rows[0].append(i / 2)
+    row.append(3)
+    return rows, row
+
+
+@agrees(*SIZES)
 def test_adjacency_lists(n):
     neighbors, rows = [[] for _ in range(n)], []
     total = sum(x for each in neighbors for x in each)

@@ -52,7 +52,9 @@ def narrowed(r: Reader, value: Any) -> Any:
     """Without the options that the branches taken so far rule out, as after `x is not None`."""
     if not isinstance(value, Union) or numbers.all_numbers(value):
         return value
-    left = tuple(option for option in value.options if r.decide(option[0]) is not False)
+    verdicts = [(r.decide(option[0]), option) for option in value.options]
+    sure = tuple(option for verdict, option in verdicts if verdict)
+    left = sure[:1] or tuple(option for verdict, option in verdicts if verdict is None)
     if len(left) in (0, len(value.options)):
         return value
     return left[0][1] if len(left) == 1 else Union(left)
