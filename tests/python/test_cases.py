@@ -13,10 +13,6 @@ TRAPS = sorted(HERE.glob("cases/traps/*.py"))
 PROGRAMS = sorted(
     [*HERE.glob("cases/programs/*.py"), *HERE.parents[1].glob("benchmarks/programs/*.py")]
 )
-# These use NumPy functions that Levada does not have.
-REFUSED = {
-    "otsu_blobs",
-}
 
 
 def load(path):
@@ -41,8 +37,4 @@ def test_trap(path):
 @pytest.mark.parametrize("path", PROGRAMS, ids=lambda path: path.stem)
 def test_program(path):
     case = load(path)
-    if path.stem in REFUSED:
-        with pytest.raises(levada.CompileError, match="not supported"):
-            levada.jit(case.kernel)(*case.inputs("small"))
-    else:
-        agree(case.kernel, *case.inputs("small"))
+    agree(case.kernel, *case.inputs("small"))
