@@ -222,6 +222,16 @@ class _Writer:
         self.indent -= 1
         del self.variables[known:]
 
+    @contextlib.contextmanager
+    def looping(self, index, limits):
+        self.loops += 1
+        self.indices.append(index)
+        self.deepest = max(self.deepest, len(self.indices))
+        with self.nested(f"for {index.name} in range({limits}):"):
+            yield
+        self.indices.pop()
+        self.loops -= 1
+
     def block(self):
         for _ in range(self.weighted((5, 1), (3, 2), (1, 3))):
             self.statement()
@@ -237,6 +247,7 @@ class _Writer:
             (1, self.name_scalar),
             (arrays, self.store_slice),
             (arrays, self.name_array),
+            (arrays // 3, self.fill_array),
             (arrays // 2, self.store_selected),
             (1, self.name_view),
             (3 if self.loops > len(self.indices) else 1, self.swap),
@@ -297,6 +308,13 @@ class _Writer:
         self.emit(f"{name} = {value}")
         self.variables.append(Variable(name, rank, is_small))
 
+    def fill_array(self):
+        name, i = self.fresh("u"), self.fresh("i")
+        self.emit(f"{name} = np.empty_like({self.variable(1)})")
+        with self.looping(Index(i, False), f"len({name})"):
+            self.emit(f"{name}[{i}] = {self.small(())}")
+        self.variables.append(Variable(name, 1))
+
     def name_view(self):
         shape = (WHOLE,) * len(self.shape())
         name, view = self.fresh("vV"[len(shape) - 1]), self.view(shape, written=True)
@@ -318,13 +336,8 @@ class _Writer:
             whole += [f"{outer.name} + 1", f"{outer.name} + 1, {n}"]
             early += [outer.name]
         stops_early = self.chance(0.35)
-        self.loops += 1
-        self.indices.append(Index(i, stops_early))
-        self.deepest = max(self.deepest, len(self.indices))
-        with self.nested(f"for {i} in range({self.pick(early if stops_early else whole)}):"):
+        with self.looping(Index(i, stops_early), self.pick(early if stops_early else whole)):
             self.block()
-        self.indices.pop()
-        self.loops -= 1
 
     def time_loop(self):
         self.loops += 1

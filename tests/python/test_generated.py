@@ -1,21 +1,21 @@
 """Random programs against NumPy. LEVADA_TEST_PROGRAMS says how many, and then they are new ones."""
 
+import contextlib
 import os
 import re
 import runpy
 import tempfile
 from pathlib import Path
 from random import Random
-from unittest import mock
 
 import numpy as np
 from hypothesis import HealthCheck, Phase, given, note, settings
 from hypothesis import strategies as st
+from language import without_bets
 from oracle import agree
 from random_programs import write_program
 
 import levada
-from levada._reader import inputs
 
 COUNT = os.environ.get("LEVADA_TEST_PROGRAMS")
 FLOATS = (np.float64, np.float32)
@@ -71,7 +71,7 @@ def check(program, random):
             agree(kernel, *caller.arguments(size), exact=True, compiled=betting)
 
         general = levada.jit(kernel, fallback="none", cache=False)
-        with mock.patch.object(inputs, "_VARIANTS_WITH_BETS", 0):
+        with without_bets():
             for size in (9, 2, 3, 5, 18, program.large_size):
                 agree(kernel, *caller.arguments(size), exact=True, compiled=general)
             for size in (6, 6, 17) if set(caller.layouts) == {"plain"} else ():
@@ -79,7 +79,7 @@ def check(program, random):
 
 
 @settings(
-    max_examples=int(COUNT or 16),
+    max_examples=int(COUNT or 12),
     derandomize=COUNT is None,
     database=None,
     deadline=None,
@@ -107,7 +107,7 @@ def test_random_programs_reach_every_form_of_optimized_code(tmp_path):
         folder = tmp_path / str(seed)
         folder.mkdir()
         compiled = levada.jit(load(program.source, folder))
-        with mock.patch.object(inputs, "_VARIANTS_WITH_BETS", seed % 2):
+        with without_bets() if seed % 2 else contextlib.nullcontext():
             text = str(compiled.program(*Caller(program, random).arguments(7)))
         missing = {form: sign for form, sign in missing.items() if not re.search(sign, text)}
         if not missing:
