@@ -25,12 +25,6 @@ std::vector<Accumulator> accumulators_of(const NodePtr& node) {
   return node->as<Reduce>() ? node->as<Reduce>()->accumulators : std::vector<Accumulator>{};
 }
 
-int count_nodes(const NodePtr& root) {
-  int count = 0;
-  for_each_node(root, [&](const NodePtr&) { ++count; });
-  return count;
-}
-
 bool intersect(const auto& first, const auto& second) {
   return std::ranges::any_of(first, [&](const auto& item) { return second.contains(item); });
 }
@@ -38,10 +32,21 @@ bool intersect(const auto& first, const auto& second) {
 /// A node of the sequence being fused, with what is asked about it again and again.
 struct Item {
   Item(NodePtr made, Facts before)
-      : node(std::move(made)), effects(analysis::effects_of(node)), facts(std::move(before)) {}
+      : node(std::move(made)), effects(analysis::effects_of(node)), facts(std::move(before)) {
+    if (!is_parallel(node)) return;
+    for_each_node(node->as_loop()->body, [&](const NodePtr& inner) {
+      ++size;
+      opens |= inner->as<Open>() != nullptr;
+      is_nested |= inner->as_loop() || inner->as<While>();
+    });
+  }
   NodePtr node;
   Effects effects;
   Facts facts;
+  // Of a parallel loop's body.
+  int size = 0;
+  bool opens = false;
+  bool is_nested = false;
 };
 
 class Fuser {
@@ -115,13 +120,10 @@ class Fuser {
     if (!intersect(x.writes, y.reads) && !intersect(x.writes, y.writes) &&
         !intersect(x.reads, y.reads) && !intersect(x.reads, y.writes))
       return false;
-    const auto opens = [](const Node& node) { return node.as<Open>(); };
-    if (any_node(a.body, opens) || any_node(b.body, opens)) return false;
+    if (first.opens || second.opens) return false;
     // A flat loop would no longer vectorize beside a nested one, unless it feeds it.
-    const bool is_alike =
-        analysis::effects_of(a.body).has_loop == analysis::effects_of(b.body).has_loop;
-    return (is_alike || intersect(x.writes, y.reads)) &&
-           count_nodes(a.body) + count_nodes(b.body) <= kMaxFusedNodes &&
+    return (first.is_nested == second.is_nested || intersect(x.writes, y.reads)) &&
+           first.size + second.size <= kMaxFusedNodes &&
            second.facts.proves_equal(a.begin, b.begin) && second.facts.proves_equal(a.end, b.end);
   }
 

@@ -158,6 +158,7 @@ class SequenceInliner {
     for (const NodePtr& node : nodes_of(sequence)) {
       items_.push_back({{}, node, analysis::effects_of(node), facts});
       note_user(items_.size() - 1);
+      note_writer(items_.size() - 1);
       learn_from(facts, *node);
     }
   }
@@ -190,6 +191,34 @@ class SequenceInliner {
     for (const auto* containers : {&effects.reads, &effects.writes, &effects.addressed}) {
       for (Container container : *containers) users_[container].insert(position);
     }
+  }
+
+  void note_writer(std::size_t position) {
+    for (Container written : items_[position].effects.writes) {
+      for (Container origin : aliasing_.origins(written)) {
+        writers_[origin].insert(position);
+        if (aliasing_.is_parameter(origin)) written_parameters_.insert(origin);
+      }
+    }
+  }
+
+  /// The places after `first`, up to `last`, that write memory which one of `inputs` might be.
+  std::set<std::size_t> writers_between(std::size_t first, std::size_t last,
+                                        const std::set<Container>& inputs) {
+    std::set<std::size_t> found;
+    const auto add = [&](Container origin) {
+      const std::set<std::size_t>& all = writers_[origin];
+      found.insert(all.upper_bound(first), all.upper_bound(last));
+    };
+    for (Container input : inputs) {
+      for (Container origin : aliasing_.origins(input)) {
+        add(origin);
+        for (Container parameter : written_parameters_) {
+          if (aliasing_.may_overlap(origin, parameter)) add(parameter);
+        }
+      }
+    }
+    return found;
   }
 
   bool try_inline(std::size_t position) {
@@ -235,6 +264,7 @@ class SequenceInliner {
       std::vector<NodePtr> nodes = with_producer(item.node, *producer, names_);
       item.node = nodes.back();
       item.prelude.insert(item.prelude.end(), nodes.begin(), nodes.end() - 1);
+      item.effects.reads.erase(temporary);
       item.effects.reads.insert(source.effects.reads.begin(), source.effects.reads.end());
       if (nodes.size() > 1)
         pinned_.insert(source.effects.reads.begin(), source.effects.reads.end());
@@ -253,7 +283,8 @@ class SequenceInliner {
       });
     };
     std::optional<Footprint> inputs;
-    for (std::size_t position = users.front() + 1; position <= users.back(); ++position) {
+    for (const std::size_t position :
+         writers_between(users.front(), users.back(), source.effects.reads)) {
       const Item& item = items_[position];
       if (!item.node || std::ranges::none_of(item.effects.writes, is_input)) continue;
       if (!inputs) inputs.emplace(source.node);
@@ -301,6 +332,8 @@ class SequenceInliner {
   const Settings& settings_;
   std::vector<Item> items_;
   std::map<Container, std::set<std::size_t>> users_;
+  std::map<Container, std::set<std::size_t>> writers_;  ///< By origin.
+  std::set<Container> written_parameters_;
   std::set<Container> pinned_;  ///< Read by a prelude, which is not looked at again.
 };
 

@@ -59,6 +59,14 @@ TEST_F(Inlining, AWriteInBetweenMattersOnlyIfItMeetsAnInput) {
   EXPECT_EQ(temporaries_left(), 1);
 }
 
+TEST_F(Inlining, AWriteInBetweenMayGoThroughAnOverlappingArgument) {
+  builder.may_overlap(a.container, m.container);
+  const Array t = doubled(a);
+  store(m(0, 0), real(0));
+  copy(b, t);
+  EXPECT_EQ(temporaries_left(), 1);
+}
+
 TEST_F(Inlining, AVariableIsAnInputToo) {
   const Memlet scale = variable(real(2));
   const Array t = computed([&](Expr i) { return times(load(a(i)), load(scale)); });
