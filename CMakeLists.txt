@@ -7,6 +7,13 @@ project(Levada VERSION ${version} LANGUAGES CXX)
 option(LEVADA_BUILD_TESTS "Build the core's tests" OFF)
 option(LEVADA_BUILD_PYTHON "Build the Python binding" ON)
 option(LEVADA_WERROR "Treat warnings as errors" OFF)
+option(LEVADA_SANITIZE "Stop at memory errors and undefined behavior" OFF)
+
+if(LEVADA_SANITIZE)
+  add_compile_options(-g1 -fsanitize=address,undefined -fno-sanitize-recover=all)
+  add_compile_definitions(_GLIBCXX_ASSERTIONS)
+  add_link_options(-fsanitize=address,undefined)
+endif()
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)

@@ -18,7 +18,7 @@ install = @echo 'Building Levada. The first time takes some minutes.' && \
   CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) $(PIP) install --quiet --no-build-isolation --editable . \
   -Cbuild-dir=build -Ccmake.define.LEVADA_WERROR=ON -Ccmake.define.LEVADA_BUILD_TESTS=$(1)
 
-.PHONY: setup minimal demo test lint format docs bench build-packages dev-packages
+.PHONY: setup minimal demo test sanitize lint format docs bench build-packages dev-packages
 .NOTPARALLEL:
 
 setup: dev-packages .venv/has-build .venv/has-dev
@@ -35,6 +35,10 @@ test: setup
 	ctest --test-dir build --parallel $(JOBS) --output-on-failure --no-tests=error
 	cache=$$(mktemp -d) && trap 'rm -rf "$$cache"' EXIT && \
 	  LEVADA_CACHE_DIR=$$cache $(BIN)/pytest --numprocesses $(JOBS) --dist worksteal
+
+# The tests under AddressSanitizer and UndefinedBehaviorSanitizer, in a build of their own.
+sanitize: dev-packages .venv/has-build .venv/has-dev
+	scripts/sanitize $(BIN)/python $(JOBS)
 
 lint: setup
 	@$(CLANG_FORMAT) --dry-run --Werror $(CXX_FILES)

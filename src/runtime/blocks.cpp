@@ -89,6 +89,7 @@ Block* new_block(std::size_t capacity) {
 
 void delete_block(Block* block) {
   existing_blocks.fetch_sub(1, std::memory_order_relaxed);
+  open_data(block, block->capacity);
   if (block->mapped != 0) {
     munmap(block->origin, block->mapped);
   } else {

@@ -3,6 +3,10 @@
 #include <atomic>
 #include <cstddef>
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#endif
+
 namespace levada::runtime {
 
 /// The header of a buffer. Its data follows directly.
@@ -16,6 +20,15 @@ struct alignas(64) Block {
   std::size_t mapped;  ///< The length of the mapping at `origin`, or 0 if `malloc` supplied it.
 };
 static_assert(sizeof(Block) == 64);
+
+/// Tells AddressSanitizer that only the first `bytes` of the data may be touched. It cannot see for
+/// itself where a buffer ends within its block, or that a block is idle.
+inline void open_data([[maybe_unused]] Block* block, [[maybe_unused]] std::size_t bytes) {
+#ifdef __SANITIZE_ADDRESS__
+  __asan_poison_memory_region(block + 1, block->capacity);
+  __asan_unpoison_memory_region(block + 1, bytes);
+#endif
+}
 
 /// Memory from the system, or null if there is none even after the pool has been emptied.
 Block* new_block(std::size_t capacity);

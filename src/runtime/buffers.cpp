@@ -124,6 +124,7 @@ levada_owner allocate(long bytes, int holds_references) noexcept {
   block->bytes = bytes;
   block->holds_references = holds_references != 0;
   const auto buffer = reinterpret_cast<levada_owner>(block + 1);
+  open_data(block, bytes);
   if (holds_references != 0) std::memset(buffer_data(buffer), 0, bytes);
   return buffer;
 }
@@ -145,6 +146,7 @@ void release(levada_owner owner) noexcept {
                                block->bytes / sizeof(levada_reference));
     for (const levada_reference& reference : references) release(reference.owner);
   }
+  open_data(block, 0);
   keep_idle(block);
 }
 
