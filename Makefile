@@ -13,10 +13,12 @@ DEV_PACKAGES := ccache libgmock-dev libgtest-dev $(CLANG_FORMAT) $(CLANG_TIDY)
 CXX_FILES = $(shell find src tests -name '*.cpp' -o -name '*.hpp' -o -name '*.h')
 
 # Builds the core in build/ and installs Levada as editable. $(1) says whether build/ also gets the
-# targets of the C++ tests, which then link the same objects.
+# targets of the C++ tests, which then link the same objects. pip makes no bytecode for an editable
+# install, and without it every first call would wait for the reader to be parsed.
 install = @echo 'Building Levada. The first time takes some minutes.' && \
   CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) $(PIP) install --quiet --no-build-isolation --editable . \
-  -Cbuild-dir=build -Ccmake.define.LEVADA_WERROR=ON -Ccmake.define.LEVADA_BUILD_TESTS=$(1)
+  -Cbuild-dir=build -Ccmake.define.LEVADA_WERROR=ON -Ccmake.define.LEVADA_BUILD_TESTS=$(1) && \
+  $(BIN)/python -m compileall -q python/levada
 
 .PHONY: setup minimal demo test sanitize lint format docs bench build-packages dev-packages
 .NOTPARALLEL:

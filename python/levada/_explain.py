@@ -27,6 +27,8 @@ def remarks_on(split: "Split") -> Iterator[Remark]:
     for run in split.runs:
         when = "" if run.has_run else ", if the values allow it (a call will tell more)"
         yield run.file, run.first, f"compiled from here to line {run.last}{when}"
+        if run.has_run and not run.remarks:
+            yield run.file, run.first, "loaded from the disk cache; cache=False shows more"
         yield from run.remarks
 
 

@@ -89,7 +89,7 @@ def partly_python(a):
 
 
 def test_lines_left_to_python_are_shown_with_their_cause():
-    compiled = levada.jit(partly_python, fallback="python")
+    compiled = levada.jit(partly_python, fallback="python", cache=False)
     assert "runs in Python: json.dumps()" in compiled.explain(np.ones(99))
     with pytest.warns(levada.FallbackWarning):
         compiled(np.ones(99))
