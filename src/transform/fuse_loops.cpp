@@ -18,6 +18,8 @@ using sym::Facts;
 /// The most nodes in a fused loop, and the most that are looked past in search of a partner.
 constexpr int kMaxFusedNodes = 120;
 constexpr std::size_t kMaxDistance = 48;
+/// The most values in all the graphs of a fused loop, each of which every later fusion walks.
+constexpr int kMaxFusedValues = 2000;
 
 bool is_parallel(const NodePtr& node) { return node->as<Map>() || node->as<Reduce>(); }
 
@@ -36,6 +38,9 @@ struct Item {
     if (!is_parallel(node)) return;
     for_each_node(node->as_loop()->body, [&](const NodePtr& inner) {
       ++size;
+      for_each_operand(*inner, [&](const Value& root) {
+        for_each_value(root, [&](const Value&) { ++values; });
+      });
       opens |= inner->as<Open>() != nullptr;
       is_nested |= inner->as_loop() || inner->as<While>();
     });
@@ -45,6 +50,7 @@ struct Item {
   Facts facts;
   // Of a parallel loop's body.
   int size = 0;
+  int values = 0;
   bool opens = false;
   bool is_nested = false;
 };
@@ -124,6 +130,7 @@ class Fuser {
     // A flat loop would no longer vectorize beside a nested one, unless it feeds it.
     return (first.is_nested == second.is_nested || intersect(x.writes, y.reads)) &&
            first.size + second.size <= kMaxFusedNodes &&
+           first.values + second.values <= kMaxFusedValues &&
            second.facts.proves_equal(a.begin, b.begin) && second.facts.proves_equal(a.end, b.end);
   }
 
