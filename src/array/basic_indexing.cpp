@@ -38,6 +38,21 @@ struct Range {
   Expr length;
 };
 
+/// A forward slice that drops so many elements from each end, as stencils do. Its start needs no
+/// clamp, since it is past the end only if nothing is left. Slices that drop equally many then have
+/// the same length by its form, whatever the extent.
+std::optional<Range> trimmed_range(Builder& builder, const Slice& slice, Expr step, Expr extent) {
+  const auto front = tamed(slice.start.value_or(0)).as_constant();
+  const auto stop = tamed(slice.stop.value_or(0)).as_constant();
+  constexpr std::int64_t kFew = 64;
+  if (!front || !stop || *front < 0 || *front > kFew || *stop < -kFew || (slice.stop && *stop >= 0))
+    return std::nullopt;
+  if (extent.as_constant()) return std::nullopt;
+  Expr span = extent - *front + *stop;
+  if (!builder.holds(ir::less_equal(0, span))) span = sym::max(span, 0);
+  return Range{*front, sym::floor_div(span - 1, step) + 1};
+}
+
 /// The elements of a slice, given the direction of its step.
 Range directed_range(Builder& builder, const Slice& slice, Expr step, Expr extent, bool forward) {
   const auto bound = [&](const std::optional<Expr>& given, Expr omitted) {
@@ -59,7 +74,8 @@ View apply_slice(Builder& builder, const View& array, int axis, const Slice& sli
   const Expr step = tamed(compact(builder, slice.step.value_or(1)));
   Range range;
   if (builder.holds(ir::less(0, step))) {
-    range = directed_range(builder, slice, step, extent, true);
+    const auto trimmed = trimmed_range(builder, slice, step, extent);
+    range = trimmed ? *trimmed : directed_range(builder, slice, step, extent, true);
   } else if (builder.holds(ir::less(step, 0))) {
     range = directed_range(builder, slice, step, extent, false);
   } else {

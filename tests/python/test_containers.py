@@ -8,6 +8,7 @@ import typing
 
 import numpy as np
 from language import agrees
+from oracle import agree
 
 SIZES = (6, 0, 1, 2, 23)
 VECTORS = [np.round(np.cos(np.arange(n) * 1.7), 1) for n in (9, 0, 1, 6, 40)]
@@ -311,3 +312,14 @@ def test_text_shows_values_as_they_were(n):
     if n == 2:
         unused = f"{n / 2:d}"  # noqa: F841
     return text
+
+
+def of_rows_that_may_be_none(x):
+    table = np.array([(v, v * v, 1.0) for v in x if v > 0])  # 1-D if it is empty, else 2-D
+    padded = np.pad(table, ((1, 1), (0, 0)), mode="edge")
+    return padded, np.einsum("ni,ni->n", table, table), np.corrcoef(table)
+
+
+def test_numpy_functions_take_an_array_whose_rank_depends_on_the_data():
+    compiled = agree(of_rows_that_may_be_none, np.linspace(-1, 2, 9))
+    agree(of_rows_that_may_be_none, -np.ones(9), compiled=compiled)

@@ -9,6 +9,8 @@ import types
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from levada import _library, _outcomes
 from levada._core import Refusal
 from levada._reader import (
@@ -28,6 +30,7 @@ from levada._reader.registry import Primitive, primitive_for
 from levada._reader.scopes import Frame
 from levada._reader.source import FunctionNode, is_readable, syntax_of
 from levada._reader.values import (
+    Array,
     Closure,
     Deferred,
     Instance,
@@ -42,6 +45,7 @@ MAX_CALL_DEPTH = 80
 # Recursion on constants is unfolded up to these limits.
 _MAX_UNFOLDED_DEPTH = 12
 _MAX_UNFOLDED_CALLS = 64
+_NUMPY_FUNCTIONS = (np.ufunc, type(np.clip))
 
 Inlinable = types.FunctionType | Closure
 
@@ -54,6 +58,17 @@ def call(
         return flow.fork(r, function, lambda option: call(r, option, args, kwargs))
     if isinstance(function, Method):
         return call(r, function.function, [function.receiver, *args], kwargs)
+    operands = [*args, *kwargs.values()]
+    mixed = next((value for value in operands if _is_one_of_several_arrays(value)), None)
+    if mixed and (_library.implementation_of(function) or isinstance(function, _NUMPY_FUNCTIONS)):
+        # NumPy's functions are written for arrays of one dtype and rank.
+
+        def with_option(option: Any) -> Any:
+            chosen = [option if value is mixed else value for value in operands]
+            named = dict(zip(kwargs, chosen[len(args) :], strict=True))
+            return call(r, function, chosen[: len(args)], named)
+
+        return flow.fork(r, mixed, with_option)
     if found := function if isinstance(function, Primitive) else primitive_for(function):
         return _call_primitive(r, function, found, args, kwargs)
     if (written := _library.implementation_of(function)) is not None:
@@ -134,6 +149,10 @@ def _call_primitive(
         return found.handler(r, *values[: len(args)], **named)
 
     return flow.fork_all(r, [*args, *kwargs.values()], resolved, deep=not found.takes_mixed_items)
+
+
+def _is_one_of_several_arrays(value: Any) -> bool:
+    return isinstance(value, Union) and any(isinstance(o, Array) for _, o in value.options)
 
 
 def _is_library(function: Inlinable) -> bool:

@@ -21,6 +21,7 @@ from levada._reader.values import (
     Flat,
     List,
     Range,
+    Union,
     is_known,
     is_number,
     is_python_number,
@@ -82,6 +83,8 @@ def flag(r: Reader, value: Any, what: str) -> bool:
 
 def output(r: Reader, out: Any) -> Array | None:
     out = out[0] if isinstance(out, tuple) and len(out) == 1 else out
+    if isinstance(out, Union):
+        raise Refusal("whether there is an `out` array depends on the path taken")
     if out is not None and not isinstance(out, Array):
         r.fail(TypeError, "return arrays must be of ArrayType")
     return out
