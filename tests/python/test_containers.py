@@ -317,7 +317,8 @@ def test_text_shows_values_as_they_were(n):
 def of_rows_that_may_be_none(x):
     table = np.array([(v, v * v, 1.0) for v in x if v > 0])  # 1-D if it is empty, else 2-D
     padded = np.pad(table, ((1, 1), (0, 0)), mode="edge")
-    return padded, np.einsum("ni,ni->n", table, table), np.corrcoef(table)
+    total = sum(k * padded for k in range(len(x)))  # an int if there is no term
+    return np.hstack((padded, total)), np.einsum("ni,ni->n", table, table), np.corrcoef(table)
 
 
 def test_numpy_functions_take_an_array_whose_rank_depends_on_the_data():

@@ -8,7 +8,7 @@ import numpy as np
 
 from levada._core import Refusal
 from levada._library import intrinsics, sequences, shapes
-from levada._reader import calls, iteration, numbers
+from levada._reader import calls, flow, iteration, numbers
 from levada._reader.context import Reader
 from levada._reader.primitives.numpy_core import (
     as_array,
@@ -91,9 +91,13 @@ def _concatenate(
         return calls.call(r, shapes.concatenate_as, [arrays, axis, out, dtype, casting])
     if isinstance(arrays, List) and not isinstance(r.get(arrays), Fixed):
         return calls.call(r, sequences.concatenated, [arrays, axis])
-    parts = [as_array(r, part) for part in iteration.unpack(r, arrays)]
-    views = [r.arrays.ravel(part.view) if axis is None else part.view for part in parts]
-    return Array(r.arrays.concatenate(views, numbers.to_constant(r, axis or 0, "`axis`")))
+
+    def join(*items: Any) -> Array:
+        parts = [as_array(r, item) for item in items]
+        views = [r.arrays.ravel(part.view) if axis is None else part.view for part in parts]
+        return Array(r.arrays.concatenate(views, numbers.to_constant(r, axis or 0, "`axis`")))
+
+    return flow.fork_all(r, iteration.unpack(r, arrays), join, deep=False)
 
 
 @primitive(np.nonzero, np.ndarray.nonzero)
