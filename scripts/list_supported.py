@@ -16,10 +16,11 @@ HEADER = """\
 A function or keyword that is not supported [runs in Python](fallback.md).
 """
 PLACES = {
-    "Python": "builtins math cmath operator itertools functools builtins:int builtins:float "
-    "builtins:complex builtins:list builtins:tuple builtins:dict",
+    "Python": "builtins math cmath operator itertools functools heapq builtins:int builtins:float "
+    "builtins:complex builtins:list builtins:tuple builtins:dict collections:deque",
     "NumPy": "numpy numpy:ndarray numpy:ufunc numpy.linalg numpy.fft numpy.lib.stride_tricks "
     "numpy.polynomial.polynomial numpy.polynomial.chebyshev numpy.polynomial.legendre "
+    "numpy.polynomial.hermite numpy.polynomial.hermite_e numpy.polynomial.laguerre "
     "numpy.random numpy.random:Generator numpy.random:RandomState",
     "SciPy": "scipy.special scipy.linalg scipy.fft",
 }

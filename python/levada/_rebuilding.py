@@ -1,5 +1,6 @@
 """Putting together the lists and objects that compiled code returns in pieces."""
 
+import collections
 import itertools
 import types
 from collections.abc import Callable, Iterator, Sequence
@@ -63,3 +64,12 @@ def _items_in(layout: Layout, columns: Iterator[Any], rows: Any) -> list[Any]:
             case ("record", maker, fields):
                 groups.append(records(maker, *(_items_in(f, columns, own) for f in fields)))
     return groups[0] if len(forms) == 1 else interleaved(choices.tolist(), *groups)
+
+
+def deque(ring: Any) -> collections.deque[Any]:
+    in_order = ring.slots[ring.head :] + ring.slots[: ring.head]
+    return collections.deque(in_order[: ring.count], ring.maxlen)
+
+
+def unwrapped(make: Callable[[Any], Any], attributes: tuple[tuple[str, Any]]) -> Any:
+    return make(attributes[0][1])

@@ -1,6 +1,7 @@
 """Python's functions on sequences, and the arrays that NumPy makes of sequences."""
 
 import math
+from collections import deque
 from typing import Any
 
 import numpy as np
@@ -124,7 +125,7 @@ def _divmod(a: Any, b: Any, /) -> Any:
 
 
 def _is_sequence(value: Any) -> bool:
-    return isinstance(value, (list, tuple, range))
+    return isinstance(value, (list, tuple, range, deque))
 
 
 def _shape_of(value: Any) -> Any:

@@ -31,6 +31,7 @@ from levada._reader.values import (
     Range,
     Scalar,
     Union,
+    Wrapper,
     from_index,
     is_known,
     is_number,
@@ -72,7 +73,7 @@ def _get(r: Reader, target: Any, name: str) -> Any:
     if isinstance(target, tuple) and name in ("_replace", "_asdict") and is_plain_named_tuple(kind):
         if not is_readable(getattr(kind, name)):
             return Method(sequences.replaced if name == "_replace" else sequences.as_dict, target)
-    if isinstance(target, OwnObject):
+    if isinstance(target, OwnObject) and not isinstance(target, Wrapper):
         if (found := own_objects.get(r, target, name)) is ABSENT:
             r.fail(AttributeError, f"'{type_name(target)}' object has no attribute '{name}'")
         return found

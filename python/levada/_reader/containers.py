@@ -7,18 +7,20 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from levada._core import Expr, Refusal
-from levada._library import lists
-from levada._reader import boxes, calls, flow, iteration, numbers
+from levada._library import deques, lists
+from levada._reader import boxes, calls, flow, iteration, numbers, wrappers
 from levada._reader.context import Reader
 from levada._reader.kinds import Horizon, Widener
 from levada._reader.slots import Slots, in_columns
 from levada._reader.values import (
     Array,
     Boxed,
+    Deque,
     Dict,
     Fixed,
     Growable,
     List,
+    LongTuple,
     OwnObject,
     Range,
     Union,
@@ -67,8 +69,10 @@ def replace(r: Reader, target: List, items: Fixed | Growable) -> None:
         r.state[target] = items
 
 
-def version(r: Reader, target: List | Dict) -> Expr | int:
-    """Stays equal only if the list keeps its length."""
+def version(r: Reader, target: List | Dict | Deque) -> Expr | int:
+    """Stays equal only if the list keeps its length, or the deque its items' places."""
+    if isinstance(target, Deque):
+        return numbers.to_index(r, calls.call(r, deques.changes, [target]))
     box = r.get(target)
     return -1 - box.group.root.resizes if isinstance(box, Boxed) else length(r, target)
 
@@ -145,6 +149,8 @@ def length(r: Reader, value: Any) -> Expr:
         if value.rank == 0:
             r.fail(TypeError, "len() of unsized object")
         return value.view.shape[0]
+    if isinstance(value, LongTuple):
+        return length(r, wrappers.inner(r, value))
     if isinstance(value, Range):
         return r.builder.simplify(iteration.indexed(r, value).count.max(0))
     items = pairs(r, value) if isinstance(value, Dict) else content(r, value)

@@ -22,6 +22,7 @@ from levada._reader import (
     source,
     subscripts,
     variables,
+    wrappers,
 )
 from levada._reader.context import Reader
 from levada._reader.values import Closure, Deferred, Dict, Scalar, Union, number, type_of
@@ -181,6 +182,9 @@ def _pairs(
 
 def _call(r: Reader, node: ast.Call) -> Any:
     def with_arguments(function: Any) -> Any:
+        match node:
+            case ast.Call(_, [ast.Starred(rows)], []) if function is zip:
+                return wrappers.zip_star(r, evaluate(r, rows))
         args = _items(r, node.args)
         pairs = _pairs(r, [k.arg for k in node.keywords], [k.value for k in node.keywords])
         if not all(type(name) is str for name, _ in pairs):

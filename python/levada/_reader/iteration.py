@@ -11,17 +11,20 @@ from typing import Any
 
 from levada import _core
 from levada._core import Expr, Refusal
-from levada._reader import arithmetic, calls, containers, flow, numbers, subscripts
+from levada._library import deques
+from levada._reader import arithmetic, calls, containers, flow, numbers, subscripts, wrappers
 from levada._reader.context import Key, Reader, TooLarge
 from levada._reader.kinds import dense_strides
 from levada._reader.values import (
     INT64_MAX,
     Array,
+    Deque,
     Dict,
     Fixed,
     Flat,
     Instance,
     List,
+    LongTuple,
     Mutable,
     OwnObject,
     Range,
@@ -62,7 +65,7 @@ class Indexed:
     must_unroll: bool = False
     first: Expr = dataclasses.field(default_factory=lambda: Expr(0))  # a good start for the index
     lists: tuple[
-        tuple[List | Dict, Expr | int], ...
+        tuple[List | Dict | Deque, Expr | int], ...
     ] = ()  # whose length counts, each with its version
     recount: Callable[[], Expr] | None = None  # the count once those lists have changed
 
@@ -145,6 +148,14 @@ def indexed(r: Reader, iterable: Any) -> Indexed:
                 isinstance(r.get(iterable), Fixed),
                 lists=((iterable, containers.version(r, iterable)),),
                 recount=lambda: containers.length(r, iterable),
+            )
+        case LongTuple():
+            return indexed(r, wrappers.inner(r, iterable))
+        case Deque():
+            return Indexed(
+                containers.length(r, iterable),
+                lambda k: calls.call(r, deques.item_at, [iterable, from_index(k)]),
+                lists=((iterable, containers.version(r, iterable)),),
             )
         case Dict():
             return of_dict(r, iterable, operator.itemgetter(0))
@@ -249,12 +260,12 @@ def for_each(r: Reader, iterable: Any, body: Body, walk: Walk) -> None:
 
 class _Resized(Refusal):
     def __init__(self, items: Indexed) -> None:
-        super().__init__("a list or dict changes its length while it is iterated; iterate a copy")
+        super().__init__("a list, deque or dict changes its length while iterated; iterate a copy")
         self.items = items
 
 
 def _require_same_lengths(
-    r: Reader, items: Indexed, versions: Sequence[tuple[List | Dict, Expr | int]]
+    r: Reader, items: Indexed, versions: Sequence[tuple[List | Dict | Deque, Expr | int]]
 ) -> None:
     if not all(r.builder.decide(equal(v, containers.version(r, each))) for each, v in versions):
         raise _Resized(items)

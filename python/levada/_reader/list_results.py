@@ -15,6 +15,7 @@ from levada._reader.slots import Slots, leaf_dtypes, shared_dtype_of
 from levada._reader.values import (
     NUMBER_DTYPES,
     Array,
+    Deque,
     Dict,
     Fixed,
     Growable,
@@ -22,6 +23,7 @@ from levada._reader.values import (
     Method,
     OwnObject,
     Range,
+    Wrapper,
     from_index,
     type_of,
 )
@@ -81,6 +83,9 @@ def _field(r: Reader, position: int, record: Any) -> Any:
 def _maker(kind: type) -> Callable[..., Any]:
     if kind is Method:
         raise Refusal("a method made in compiled code cannot leave it")
+    if issubclass(kind, Wrapper):
+        make = _rebuilding.deque if kind is Deque else tuple
+        return functools.partial(_rebuilding.unwrapped, make)
     if issubclass(kind, OwnObject):
         return functools.partial(_rebuilding.instance, type_of(kind(0)))
     return {List: list, Dict: dict, Range: range, Fixed: tuple}.get(kind, kind)

@@ -29,6 +29,7 @@ from levada._reader.values import (
     UNBOUND,
     Array,
     Boxed,
+    Deque,
     Dict,
     Growable,
     Instance,
@@ -38,6 +39,7 @@ from levada._reader.values import (
     Range,
     Scalar,
     Union,
+    Wrapper,
     equal,
     is_integral,
     is_known,
@@ -207,7 +209,7 @@ def in_place(r: Reader, name: str, target: Any, operand: Any) -> Any:
         return target
     if method := own_objects.updater(r, name, target):
         return calls.call(r, method, [operand])
-    if isinstance(target, (List, Dict)):
+    if isinstance(target, (List, Dict, Deque)):
         raise Refusal(f"this in-place operator is not supported on a {type_name(target)}")
     return apply(r, name, target, operand)
 
@@ -222,7 +224,7 @@ def truth(r: Reader, value: Any) -> Value:
     if isinstance(value, Array):
         message = "The truth value of an array that has not just one element is ambiguous"
         return truth(r, only_element(r, value, ValueError, message))
-    if isinstance(value, (List, Dict, Range)):
+    if isinstance(value, (List, Dict, Range, Wrapper)):
         return less(0, containers.length(r, value))
     if method := calls.special_method(r, value, "__bool__"):
         return truth(r, calls.call(r, method, []))

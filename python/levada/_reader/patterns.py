@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import collections
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -79,7 +80,7 @@ def _captures(r: Reader, pattern: ast.pattern, subject: Any) -> Any:
 
             return flow.fork(r, _captures(r, first, subject), or_others)
         case ast.MatchSequence(parts) if not any(isinstance(p, ast.MatchStar) for p in parts):
-            if not issubclass(type_of(subject), (tuple, list, range)):
+            if not issubclass(type_of(subject), (tuple, list, range, collections.deque)):
                 if is_known(subject) and isinstance(subject, Sequence) and type(subject) is not str:
                     raise Refusal(f"matching a '{type(subject).__name__}' is not supported")
                 return None

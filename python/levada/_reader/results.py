@@ -7,17 +7,19 @@ from typing import Any, NoReturn
 
 from levada import _core, _outcomes, _rebuilding
 from levada._core import PathEnded, Refusal, Value, View
-from levada._reader import calls, containers, flow, list_results, numbers, variables
+from levada._reader import calls, containers, flow, list_results, numbers, variables, wrappers
 from levada._reader.context import Reader
 from levada._reader.slots import leaf_dtypes, mutables_in
 from levada._reader.values import (
     Array,
     Boxed,
     Deferred,
+    Deque,
     Dict,
     Fixed,
     Growable,
     List,
+    LongTuple,
     OwnObject,
     Range,
     Scalar,
@@ -127,6 +129,10 @@ def form_of(r: Reader, value: Any, operands: Operands, *, is_final: bool = True)
             return "call", functools.partial(tuple.__new__, type(value)), forms(tuple(value))
         case List() if not isinstance(r.get(value), Fixed):
             return list_results.form_of(r, value, operands, is_final=is_final)
+        case LongTuple():
+            return "call", tuple, forms(wrappers.inner(r, value))
+        case Deque():
+            return "call", _rebuilding.deque, forms(wrappers.inner(r, value))
         case OwnObject():
             rebuild = functools.partial(_rebuilding.instance, type_of(value))
             return "call", rebuild, forms(containers.pairs(r, value))

@@ -7,7 +7,7 @@ from typing import Any
 from levada import _core
 from levada._core import Refusal, View
 from levada._library import flat, lists, sequences
-from levada._reader import calls, containers, flow, iteration, numbers, ufuncs
+from levada._reader import calls, containers, flow, iteration, numbers, ufuncs, wrappers
 from levada._reader.context import Reader
 from levada._reader.values import (
     Array,
@@ -15,8 +15,10 @@ from levada._reader.values import (
     Flat,
     Growable,
     List,
+    LongTuple,
     Range,
     Union,
+    Wrapper,
     is_integral,
     is_known,
     is_number,
@@ -54,6 +56,13 @@ def _get(r: Reader, target: Any, index: Any) -> Any:
     if isinstance(target, (tuple, List)):
         at = containers.position(r, target, index)
         return containers.item_at(r, containers.content(r, target), at)
+    if isinstance(target, LongTuple):
+        items = wrappers.inner(r, target)
+        if isinstance(index, slice):
+            return wrappers.long_tuple(r, _sliced(r, items, index))
+        return containers.item_at(
+            r, containers.content(r, items), containers.position(r, target, index)
+        )
     if isinstance(target, Range) and isinstance(index, slice):
         return calls.call(r, lists.sliced, [target, index])
     if isinstance(target, Range):
@@ -157,7 +166,7 @@ def _assign_array(r: Reader, array: Array, index: Any, source: Any) -> None:
         operand = numbers.merged(r, source.options, array.dtype)
     elif numbers.is_huge(source):
         operand = numbers.to_value(r, source, array.dtype)
-    elif isinstance(source, (tuple, List, Range)):
+    elif isinstance(source, (tuple, List, Range, Wrapper)):
         _assign_array(r, array, index, calls.call(r, sequences.as_array, [source, array.dtype]))
         return
     else:

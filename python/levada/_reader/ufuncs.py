@@ -21,6 +21,7 @@ from levada._reader.values import (
     Range,
     Scalar,
     Union,
+    Wrapper,
     is_known,
     is_number,
     is_python_number,
@@ -52,7 +53,7 @@ def array_or_number(r: Reader, value: Any) -> Any:
     """`value`, or the array that NumPy would make of it."""
     if isinstance(value, (Array, Union)) or is_number(value):
         return value
-    if isinstance(value, (tuple, List, Range)):
+    if isinstance(value, (tuple, List, Range, Wrapper)):
         return calls.call(r, np.array, [value])
     if isinstance(value, Flat):
         return calls.call(r, np.ravel, [value.array])

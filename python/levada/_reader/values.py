@@ -7,6 +7,7 @@ Tuples and slices may hold any value. The classes here stand for the rest.
 from __future__ import annotations
 
 import ast
+import collections
 import dataclasses
 import enum
 import functools
@@ -115,6 +116,18 @@ class Dict(Mutable):
 
 class OwnObject(Mutable):
     """Its content is a tuple of (name, value) pairs. Each of the user's classes has a subclass."""
+
+
+class Wrapper(OwnObject):
+    """A built-in sequence that is kept as one other value, which programs cannot reach."""
+
+
+class LongTuple(Wrapper):
+    """A tuple whose length is known only at run time. It wraps a list that never changes."""
+
+
+class Deque(Wrapper):
+    """It wraps the ring that `_library.deques` keeps."""
 
 
 @functools.cache
@@ -294,6 +307,8 @@ _STANDS_FOR: dict[type, type] = {
     Array: np.ndarray,
     Flat: np.flatiter,
     List: list,
+    LongTuple: tuple,
+    Deque: collections.deque,
     Dict: dict,
     Range: range,
     SilentErrors: np.errstate,

@@ -18,10 +18,12 @@ from levada._reader.values import (
     NUMBER_DTYPES,
     NUMPY_TYPES,
     Array,
+    Deque,
     Flat,
     List,
     Range,
     Union,
+    Wrapper,
     is_known,
     is_number,
     is_python_number,
@@ -61,7 +63,7 @@ def order_of(r: Reader, order: Any, default: _core.Order, allowed: str = "CFAK")
 
 
 def shape_of(r: Reader, shape: Any) -> list[Expr]:
-    is_sequence = isinstance(shape, (tuple, List, Range)) or (
+    is_sequence = isinstance(shape, (tuple, List, Range, Wrapper)) or (
         isinstance(shape, Array) and shape.rank
     )
     return [
@@ -70,7 +72,13 @@ def shape_of(r: Reader, shape: Any) -> list[Expr]:
 
 
 def constants(r: Reader, values: Any, what: str) -> list[int]:
-    items = iteration.unpack(r, values) if isinstance(values, (tuple, List, Range)) else [values]
+    if isinstance(values, Deque):  # some of NumPy's functions take one, and some do not
+        raise Refusal(f"a deque is not supported as {what}; use a tuple")
+    items = (
+        iteration.unpack(r, values)
+        if isinstance(values, (tuple, List, Range, Wrapper))
+        else [values]
+    )
     return [numbers.to_constant(r, item, what) for item in items]
 
 

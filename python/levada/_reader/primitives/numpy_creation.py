@@ -25,6 +25,7 @@ from levada._reader.values import (
     Array,
     Fixed,
     List,
+    Wrapper,
     is_number,
     number,
 )
@@ -89,7 +90,9 @@ def _concatenate(
 ) -> Any:
     if out is not None or dtype is not None or casting in ("no", "equiv"):
         return calls.call(r, shapes.concatenate_as, [arrays, axis, out, dtype, casting])
-    if isinstance(arrays, List) and not isinstance(r.get(arrays), Fixed):
+    if isinstance(arrays, Wrapper) or (
+        isinstance(arrays, List) and not isinstance(r.get(arrays), Fixed)
+    ):
         return calls.call(r, sequences.concatenated, [arrays, axis])
 
     def join(*items: Any) -> Array:

@@ -11,8 +11,17 @@ from typing import Any
 import numpy as np
 
 from levada._core import Expr, Refusal
-from levada._library import intrinsics, iterators
-from levada._reader import attributes, calls, containers, iteration, numbers, operators, own_objects
+from levada._library import deques, intrinsics, iterators
+from levada._reader import (
+    attributes,
+    calls,
+    containers,
+    iteration,
+    numbers,
+    operators,
+    own_objects,
+    wrappers,
+)
 from levada._reader.context import Reader
 from levada._reader.iteration import Body, Indexed, Walk
 from levada._reader.registry import primitive
@@ -20,11 +29,14 @@ from levada._reader.values import (
     INT64_MAX,
     UNBOUND,
     Array,
+    Deque,
     Dict,
     Instance,
+    LongTuple,
     OwnObject,
     Range,
     SilentErrors,
+    Wrapper,
     equal,
     from_index,
     is_known,
@@ -37,7 +49,7 @@ def _has(r: Reader, target: Any, name: Any) -> bool:
     if type(name) is not str:
         raise Refusal("an attribute's name must be known when the function is compiled")
     kind = type_of(target)
-    if isinstance(target, OwnObject):
+    if isinstance(target, OwnObject) and not isinstance(target, Wrapper):
         if isinstance(getattr(kind, name, None), property):
             raise Refusal(f"asking whether the property `{name}` exists is not supported")
         return own_objects.get(r, target, name) is not UNBOUND
@@ -105,6 +117,18 @@ primitive(list.append, takes_unions=True)(containers.append)
 primitive(list.extend, takes_mixed_items=True)(containers.extend)
 primitive(list.pop)(containers.pop)
 primitive(intrinsics.truncate)(containers.truncate)
+
+
+@primitive(deques.around)
+def _around(r: Reader, ring: Any) -> Wrapper:
+    return wrappers.wrap(r, Deque(r.serial()), ring)
+
+
+@primitive(deques.ring_of)
+def _ring_of(r: Reader, queue: Any) -> Any:
+    if not isinstance(queue, Deque):
+        raise Refusal("a deque is supported only if compiled code has made it; pass a list")
+    return wrappers.inner(r, queue)
 
 
 @primitive(intrinsics.has_c_order)
@@ -229,8 +253,8 @@ def _product(r: Reader, *iterables: Any, repeat: Any = 1) -> Any:
 
 
 @primitive(tuple, takes_mixed_items=True)
-def _tuple(r: Reader, items: Any = (), /) -> tuple[Any, ...]:
-    return tuple(iteration.unpack(r, items))
+def _tuple(r: Reader, items: Any = (), /) -> Any:
+    return items if isinstance(items, LongTuple) else tuple(iteration.unpack(r, items))
 
 
 @primitive(list, takes_mixed_items=True)
