@@ -83,7 +83,7 @@ def _get(r: Reader, target: Any, index: Any) -> Any:
 
 
 def _unstarted(r: Reader, iterator: Flat) -> Array:
-    if r.get(iterator) is not False:  # indexing would rewind it
+    if r.get(iterator) != 0:  # indexing would rewind it
         raise Refusal("indexing `.flat` after iterating over it is not supported")
     return iterator.array
 
