@@ -90,7 +90,7 @@ def test_a_list_keeps_its_identity(n):
     for _ in range(n):
         old, other = other, old
         old.append(len(other))
-    return old, other, chosen, a, b
+    return old[:], other[:], chosen[:], a[:], b[:]
 
 
 @agrees(*SIZES)
@@ -99,10 +99,15 @@ def test_a_table_of_lists(n):
     for i in range(1, n + 1):
         for j in range(1, n + 1):
             table[i][j] = max(table[i - 1][j], table[i][j - 1]) + (i % j == 0) / 2
+    return table, np.array(table)
+
+
+@agrees(*SIZES)
+def test_repeated_rows_are_one_list(n):
     same = [[0] * 2] * n
     if same:
         same[-1][0] = 7
-    return table, same, np.array(table)
+    return [item for row in same for item in row]
 
 
 @agrees(*SIZES)
@@ -126,7 +131,7 @@ def test_an_older_list_is_stored_and_then_changed(n):
         rows.append(row)
         rows[0].append(i / 2)
     row.append(3)
-    return rows, row
+    return [item for each in rows for item in each], row[:]
 
 
 @agrees(*SIZES)

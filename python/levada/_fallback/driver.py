@@ -25,6 +25,7 @@ from collections.abc import Iterator
 from levada._fallback import sites
 from levada._fallback.outline import jump_key
 from levada._fallback.sites import Layout, Site
+from levada._reader import source
 
 # The driver's own variables start with a dot, so they cannot clash with the user's.
 SUPPLIED = (".watch", ".step", ".route", ".locals", ".unbound")
@@ -102,7 +103,7 @@ def _keep_manager(item: ast.withitem) -> None:
 
 
 def _code(text: str, place: ast.AST, names: dict[str, str] | None = None) -> list[ast.stmt]:
-    module = ast.parse(text)
+    module = source.parse(text)
     for node in ast.walk(module):
         ast.copy_location(node, place)
         if isinstance(node, ast.Name):
@@ -130,7 +131,7 @@ def _compile_in_place(
         if is_function:
             unit = sites.define(name, sites.positional(()), [unit])
         else:
-            holder = ast.parse("class C: pass").body[0]
+            holder = source.parse("class C: pass").body[0]
             assert isinstance(holder, ast.ClassDef)
             holder.name, holder.body = name, [unit]
             unit = holder

@@ -205,7 +205,7 @@ class Liveness:
 
 
 def define(name: str, parameters: ast.arguments, body: list[ast.stmt]) -> ast.FunctionDef:
-    template = ast.parse("def f(): pass").body[0]  # the fields vary with Python's version
+    template = source.parse("def f(): pass").body[0]  # the fields vary with Python's version
     assert isinstance(template, ast.FunctionDef)
     template.name, template.args, template.body = name, parameters, body
     return ast.copy_location(template, body[-1])

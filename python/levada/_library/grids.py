@@ -108,6 +108,11 @@ def _grid_of_slices(self: Any, key: Any, /) -> Any:
     return _grid(lines, kind, self.sparse)
 
 
+@implements(type(np.s_).__getitem__)
+def _index_expression(self: Any, key: Any, /) -> Any:
+    return key if self is np.s_ or isinstance(key, tuple) else (key,)
+
+
 @implements(type(np.r_).__getitem__)
 def _concatenation(self: Any, key: Any, /) -> Any:
     items = key if isinstance(key, tuple) else (key,)

@@ -15,7 +15,7 @@ from levada import _core, _library
 from levada._core import Expr, Refusal
 from levada._jit import JitFunction
 from levada._library import sequences
-from levada._reader import calls, containers, flow, numbers, own_objects, variables
+from levada._reader import calls, containers, flow, numbers, own_objects, subscripts, variables
 from levada._reader.context import Reader
 from levada._reader.inputs import ABSENT
 from levada._reader.registry import primitive_for
@@ -105,6 +105,10 @@ def assign(r: Reader, target: Any, name: str, value: Any) -> None:
             own_objects.assign(r, option, name, value)
         elif isinstance(option, Array) and name == "shape":
             _reshape_in_place(r, option, value)
+        elif isinstance(option, Array) and name in ("real", "imag"):
+            if name == "imag" and not option.dtype.startswith("complex"):
+                r.fail(TypeError, "array does not have imaginary part to set")
+            subscripts.assign(r, _get(r, option, name), ..., value)
         else:
             raise Refusal(
                 f"assigning to `.{name}` of this '{type_name(option)}' is not supported in "

@@ -8,7 +8,7 @@ from typing import Any
 
 from levada._core import Expr, Refusal
 from levada._library import deques, lists
-from levada._reader import boxes, calls, flow, iteration, numbers, wrappers
+from levada._reader import boxes, calls, flow, identity, iteration, numbers, wrappers
 from levada._reader.context import Reader
 from levada._reader.kinds import Horizon, Widener
 from levada._reader.slots import Slots, in_columns
@@ -42,6 +42,7 @@ _FIRST_CAPACITY = 8
 def new_list(r: Reader, items: Iterable[Any] = ()) -> List:
     made = List(r.serial())
     r.state[made] = Fixed(numbers.settle(r, item) for item in items)
+    identity.note_stored(r, r.state[made])
     return made
 
 
@@ -141,6 +142,7 @@ def mapped(r: Reader, items: Any, function: Callable[[Any], Any]) -> List:
 
 def set_key(r: Reader, mapping: Dict | OwnObject, key: Any, value: Any) -> None:
     _require_key(key)
+    identity.note_stored(r, value)
     r.change(mapping, tuple((dict(pairs(r, mapping)) | {key: numbers.settle(r, value)}).items()))
 
 
@@ -202,6 +204,7 @@ def set_item(r: Reader, target: List, index: Any, item: Any) -> None:
     if isinstance(index, slice):
         calls.call(r, lists.assign_slice, [target, index, item])
         return
+    identity.note_stored(r, item)
     at, items = position(r, target, index), r.get(target)
     if isinstance(items, Fixed) and at.constant is not None:
         item = numbers.settle(r, item)
@@ -211,6 +214,7 @@ def set_item(r: Reader, target: List, index: Any, item: Any) -> None:
 
 
 def append(r: Reader, target: List, item: Any) -> None:
+    identity.note_stored(r, item)
     items = r.get(target)
     if isinstance(items, Fixed):
         r.change(target, Fixed((*items, numbers.settle(r, item))))

@@ -59,6 +59,7 @@ class Reader:
         self.homes: dict[Key, Slots] = {}  # of the variables that the enclosing loops carry
         self.reorder = True  # whether sums may be taken in another order than NumPy's
         self.loop_depth = 0
+        self.loop_start = -1  # the serial at which the innermost loop's body began
         self.branches = 0  # how often control has split so far
         self.rejoins = 0  # how often it has come together again
         self.predicate = TRUE  # what the operation being read is conditional on

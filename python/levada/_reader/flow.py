@@ -310,6 +310,7 @@ def loop(
         load()
         head = dict(r.state)
         r.loop_depth += 1
+        outer_start, r.loop_start = r.loop_start, r.serial()
         try:
             body(index)
             back = [Edge.here(r)]
@@ -317,6 +318,7 @@ def loop(
             back = []
         finally:
             r.loop_depth -= 1
+            r.loop_start = outer_start
             r.homes = outer_homes
         r.move_to(place)
 

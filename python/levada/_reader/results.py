@@ -7,7 +7,16 @@ from typing import Any, NoReturn
 
 from levada import _core, _outcomes, _rebuilding
 from levada._core import PathEnded, Refusal, Value, View
-from levada._reader import calls, containers, flow, list_results, numbers, variables, wrappers
+from levada._reader import (
+    calls,
+    containers,
+    flow,
+    identity,
+    list_results,
+    numbers,
+    variables,
+    wrappers,
+)
 from levada._reader.context import Reader
 from levada._reader.slots import leaf_dtypes, mutables_in
 from levada._reader.values import (
@@ -41,16 +50,23 @@ class Outcomes:
     def __init__(self) -> None:
         self.forms: list[_core.Form] = []
         self.raised: dict[str, _core.Form] = {}
+        self.may_repeat_items = False  # see `identity`
 
     def jump(self, r: Reader, value: Any) -> NoReturn:
         """Returns from the entry function."""
+        identity.require_distinct(r, value)
+        self._leave(r, value)
+
+    def _leave(self, r: Reader, value: Any) -> NoReturn:
         operands: Operands = []
+        may_repeat_items = self.may_repeat_items
         try:
             self.forms.append(form_of(r, value, operands))
         except _MustBranch as choice:
             flow.branch(
-                r, choice.condition, lambda: self.jump(r, value), lambda: self.jump(r, value)
+                r, choice.condition, lambda: self._leave(r, value), lambda: self._leave(r, value)
             )
+        self.may_repeat_items = may_repeat_items  # taking lists apart repeats nothing
         r.builder.emit_return(len(self.forms) - 1, operands)
         raise PathEnded
 

@@ -165,7 +165,7 @@ class _Loader:
 
     def _record(self, kind: Any, fields: list[Any], frozen: str | None) -> Any:
         if issubclass(kind, Mutable):
-            made = kind(self._r.serial(), frozen)
+            made = kind(self._r.serial(), frozen, is_loaded=True)
             self._r.state[made] = fields[0]
             return made
         return kind(*fields) if kind in (slice, Range, Method) else tuple.__new__(kind, fields)

@@ -129,11 +129,21 @@ def _find(text: str, code: types.CodeType, trusted: bool) -> Definition | None:
     return None
 
 
+def parse(text: str) -> ast.Module:
+    """Python 3.11's `ast.parse` fails if another thread starts one before it has finished."""
+    while True:
+        try:
+            return ast.parse(text)
+        except SystemError as error:
+            if "recursion depth mismatch" not in str(error):
+                raise
+
+
 @functools.lru_cache(maxsize=64)
 def _parse(text: str) -> ast.Module:
     try:
         with warnings.catch_warnings(action="ignore"):
-            return ast.parse(text)
+            return parse(text)
     except SyntaxError:
         return ast.Module([], [])
 

@@ -97,6 +97,8 @@ class Mutable:
     serial: int
     frozen: str | None = None  # why it must not change
     initial: Any = None  # the content of one that comes from outside, and is frozen
+    is_stored: bool = False  # whether it has been put in another
+    is_loaded: bool = False  # whether it was read back from memory
 
 
 class List(Mutable):
