@@ -124,7 +124,7 @@ def test_an_input_that_is_new_at_each_read_is_refused_at_once():
 
 
 def test_objects_cannot_come_back_in_a_list_that_grows():
-    with pytest.raises(levada.CompileError, match="objects from outside"):
+    with pytest.raises(levada.CompileError, match="'Rod' cannot be handed to Python"):
         levada.jit(lambda a, n: [a for _ in range(n)])(rod(1), 300)
 
 
