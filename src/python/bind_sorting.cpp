@@ -23,7 +23,7 @@ struct Half {
 struct Before {
   template <class T>
   bool operator()(T a, T b) const {
-    return (a < b) | ((b != b) & (a == a));
+    return (a < b) | ((b != b) & (a == a));  // NOLINT(misc-redundant-expression): NaN tests
   }
 
   bool operator()(Half a, Half b) const {
