@@ -56,6 +56,23 @@ double most_work(const Value& work, const Facts& facts) {
   return tasklet.op == Op::Add ? first + second : first * second;
 }
 
+/// Vector loops get through their work sooner, so threads need more of it to pay for waking them
+/// and for moving the data between their caches.
+Value time_of(const NodePtr& nest) {
+  constexpr double kShareWhenVectorized = 0.2;
+  const bool has_scalar_loop = any_node(nest, [](const Node& node) {
+    const Loop* loop = node.as_loop();
+    if (!loop)
+      return node.as<While>() || node.as<Product>() || node.as<Call>() || node.as<Routine>();
+    return !analysis::effects_of(loop->body).has_loop &&
+           (node.as<For>() || obstacle_to_vectors(*loop));
+  });
+  const Value work = analysis::work_of(nest);
+  return has_scalar_loop
+             ? work
+             : apply(Op::Multiply, {work, floating(kShareWhenVectorized, DType::Float64)});
+}
+
 /// Whether all iterations take about as long.
 bool is_uniform(const Loop& loop) {
   const std::set<Symbol> inner = analysis::symbols_defined_in(loop.body);
@@ -81,7 +98,7 @@ NodePtr schedule(const NodePtr& node, const Facts& facts, bool has_threads) {
           return inner.as<Map>() || inner.as<Reduce>();
         });
     if (!has_threads && !has_better_inside) {
-      const Value work = analysis::work_of(node);
+      const Value work = time_of(node);
       if (most_work(work, facts) >= kLeastThreadedWork)
         chosen = {chosen.vector, work, is_uniform(loop)};
       has_threads = true;
