@@ -329,3 +329,13 @@ def of_rows_that_may_be_none(x):
 def test_numpy_functions_take_an_array_whose_rank_depends_on_the_data():
     compiled = agree(of_rows_that_may_be_none, np.linspace(-1, 2, 9))
     agree(of_rows_that_may_be_none, -np.ones(9), compiled=compiled)
+
+
+def smallest_of_rows_that_may_be_none(x):
+    rows = [x * v for v in x if v > 0]
+    return np.sum(rows, axis=0), np.min(rows, axis=0)
+
+
+def test_numpy_functions_take_a_list_of_arrays_that_may_be_empty():
+    compiled = agree(smallest_of_rows_that_may_be_none, np.linspace(-1, 2, 9))
+    agree(smallest_of_rows_that_may_be_none, -np.ones(9), compiled=compiled)

@@ -50,6 +50,17 @@ _NUMPY_FUNCTIONS = (np.ufunc, type(np.clip))
 Inlinable = types.FunctionType | Closure
 
 
+class SeveralArrays(Refusal):
+    """A primitive has made `arrays`, a union, of its argument `source`, and can take only one."""
+
+    def __init__(self, source: Any, arrays: Any) -> None:
+        super().__init__(
+            "the dtype or rank of this array depends on the path taken; give it a dtype"
+        )
+        self.source = source
+        self.arrays = arrays
+
+
 def call(
     r: Reader, function: Any, args: Sequence[Any], kwargs: Mapping[str, Any] | None = None
 ) -> Any:
@@ -146,7 +157,15 @@ def _call_primitive(
 
     def resolved(*values: Any) -> Any:
         named = dict(zip(kwargs, values[len(args) :], strict=True))
-        return found.handler(r, *values[: len(args)], **named)
+        try:
+            return found.handler(r, *values[: len(args)], **named)
+        except SeveralArrays as several:  # raised before the primitive has any effect
+            source, arrays = several.source, several.arrays
+            if not any(value is source for value in values):
+                raise
+        return flow.fork(
+            r, arrays, lambda one: resolved(*(one if v is source else v for v in values))
+        )
 
     return flow.fork_all(r, [*args, *kwargs.values()], resolved, deep=not found.takes_mixed_items)
 

@@ -36,7 +36,7 @@ def as_array(r: Reader, value: Any) -> Array:
     made = ufuncs.array_or_number(r, value) if isinstance(value, Flat) else value
     made = made if isinstance(made, Array) else calls.call(r, np.array, [made])
     if not isinstance(made, Array):
-        raise Refusal("the dtype or rank of this array depends on the path taken; give it a dtype")
+        raise calls.SeveralArrays(value, made)
     return made
 
 
