@@ -6,6 +6,7 @@
 #include "array/loops.hpp"
 #include "array/promotion.hpp"
 #include "array/reduction.hpp"
+#include "array/result_order.hpp"
 #include "array/shape.hpp"
 #include "array/ufunc.hpp"
 
@@ -118,8 +119,9 @@ class Picks {
     shape_ = broadcast_shapes(builder_, shapes, shape_failure("IndexError", message, shapes));
     // The index arrays lend their order to the result only where each block is one element.
     const int rank = static_cast<int>(shape_.size());
-    order_ = is_one(builder_, sym::product(free_.shape())) ? iteration_order(builder_, arrays, rank)
-                                                           : all_axes(rank);
+    order_ = is_one(builder_, sym::product(free_.shape()))
+                 ? broadcast_result_order(builder_, arrays, rank)
+                 : all_axes(rank);
   }
 
   Builder& builder_;

@@ -5,6 +5,7 @@
 #include "array/broadcast.hpp"
 #include "array/layout.hpp"
 #include "array/promotion.hpp"
+#include "array/result_order.hpp"
 #include "array/shape.hpp"
 #include "support/overloaded.hpp"
 
@@ -111,7 +112,7 @@ View concatenate(Builder& builder, const std::vector<View>& arrays, int axis) {
   }
   Shape shape = first.shape();
   shape[axis] = starts.back();
-  const Axes order = concatenation_order(builder, arrays);
+  const Axes order = joined_result_order(builder, arrays, axis);
   const View result = allocate(builder, shape, result_type({arrays.begin(), arrays.end()}), order);
   for (std::size_t position = 0; position < arrays.size(); ++position) {
     const View& piece = arrays[position];

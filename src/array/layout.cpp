@@ -37,6 +37,14 @@ Expr magnitude(Builder& builder, Expr stride) {
   return sym::max(stride, -stride);
 }
 
+std::optional<bool> is_shorter(Builder& builder, Expr stride, Expr other) {
+  const Expr size = magnitude(builder, stride);
+  const Expr other_size = magnitude(builder, other);
+  if (builder.holds(ir::less_equal(other_size, size))) return false;
+  if (builder.holds(ir::less(size, other_size))) return true;
+  return std::nullopt;
+}
+
 /// Whether axis `early` has a smaller stride than the later axis `late`, against C order.
 bool is_inverted(Builder& builder, const View& array, int early, int late) {
   const std::vector<Expr> strides = strides_of(builder, array);
@@ -44,15 +52,17 @@ bool is_inverted(Builder& builder, const View& array, int early, int late) {
   if (strides[early] == Expr(0)) return true;
   const auto first = container_axis(array.axes[early]);
   const auto second = container_axis(array.axes[late]);
-  if (first && second && first != second) {
-    const ir::Layout& layout = builder.layout(array.origin.container);
-    if (encloses(layout, *first, *second)) return false;
-    if (encloses(layout, *second, *first)) return true;
+  if (!first || !second || first == second) {
+    return is_shorter(builder, strides[early], strides[late]).value_or(false);
   }
-  const Expr early_size = magnitude(builder, strides[early]);
-  const Expr late_size = magnitude(builder, strides[late]);
-  return !builder.holds(ir::less_equal(late_size, early_size)) &&
-         builder.holds(ir::less(early_size, late_size));
+  const ir::Layout layout = builder.layout(array.origin.container);
+  if (encloses(layout, *first, *second)) return false;
+  if (encloses(layout, *second, *first)) return true;
+  if (const auto known = is_shorter(builder, strides[early], strides[late])) return *known;
+  // Slicing keeps the order of a container's axes. One with unknown strides lists the slowest
+  // first.
+  return is_shorter(builder, layout.strides[*first], layout.strides[*second])
+      .value_or(*first > *second);
 }
 
 /// Whether two axes must leave C order: all operands that have a say agree that they should.

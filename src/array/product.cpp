@@ -7,6 +7,7 @@
 #include "array/loops.hpp"
 #include "array/promotion.hpp"
 #include "array/reshape.hpp"
+#include "array/result_order.hpp"
 #include "array/shape.hpp"
 #include "array/ufunc.hpp"
 
@@ -125,9 +126,9 @@ Result multiply(Builder& builder, View left, View right, Order order, const ir::
   right.axes[right.rank() - 2].extent = left_core[1];
   const Shape stack = broadcast_shapes(builder, {stack_of(left).shape(), stack_of(right).shape()});
   const int depth = static_cast<int>(stack.size());
-  const Axes stack_order = order == Order::C
-                               ? all_axes(depth)
-                               : iteration_order(builder, {stack_of(left), stack_of(right)}, depth);
+  const Axes stack_order =
+      order == Order::C ? all_axes(depth)
+                        : broadcast_result_order(builder, {stack_of(left), stack_of(right)}, depth);
 
   const bool by_loops = dtype == DType::Bool || is_one(builder, left_core[0]) ||
                         is_one(builder, left_core[1]) || is_one(builder, right_core[1]);

@@ -9,6 +9,7 @@
 #include "array/layout.hpp"
 #include "array/power.hpp"
 #include "array/promotion.hpp"
+#include "array/result_order.hpp"
 #include "array/shape.hpp"
 #include "support/error.hpp"
 #include "support/overloaded.hpp"
@@ -152,7 +153,7 @@ Domain align(Builder& builder, std::vector<Result>& inputs, const std::optional<
   for (Result& input : inputs) {
     if (auto* array = std::get_if<View>(&input)) *array = stretched(builder, *array, shape);
   }
-  return {shape, iteration_order(builder, arrays, static_cast<int>(shape.size()))};
+  return {shape, broadcast_result_order(builder, arrays, static_cast<int>(shape.size()))};
 }
 
 Value read(const Result& input, const Indices& indices) {
@@ -193,9 +194,14 @@ Kernel kernel_for(const Ufunc& ufunc, const std::vector<Operand>& operands,
     const bool root = half_means_root(operands[0], operands[1], dtype, is_operator);
     return [root](const Values& x) { return power(x[0], x[1], root); };
   }
-  if (ufunc.name == "clip" && std::holds_alternative<Value>(inputs[1]) &&
-      std::holds_alternative<Value>(inputs[2])) {
-    // Between scalar bounds, an element that equals one keeps its own sign of zero.
+  const bool is_half = dtype == DType::Float16;
+  if (is_half && (ufunc.name == "minimum" || ufunc.name == "maximum")) {
+    // Of two zeros, float16 takes the first and the other types the second.
+    return [&ufunc](const Values& x) { return ufunc.compute({x[1], x[0]}); };
+  }
+  const auto is_scalar = [&](int k) { return std::holds_alternative<Value>(inputs[k]); };
+  if (ufunc.name == "clip" && (is_half || (is_scalar(1) && is_scalar(2)))) {
+    // An element that equals a bound keeps its own sign of zero.
     return [](const Values& x) {
       return ir::apply(Op::Minimum, {x[2], ir::apply(Op::Maximum, {x[1], x[0]})});
     };

@@ -13,6 +13,7 @@
 #include "array/promotion.hpp"
 #include "array/reduction.hpp"
 #include "array/reshape.hpp"
+#include "array/result_order.hpp"
 #include "array/ufunc.hpp"
 #include "python/bindings.hpp"
 #include "support/error.hpp"
@@ -229,7 +230,7 @@ void bind_views(nb::class_<Arrays>& arrays) {
           "array"_a, "dtype"_a)
       .def("diagonal", method(diagonal), "array"_a, "offset"_a, "first"_a, "second"_a)
       .def("windows", method(windows), "array"_a, "axis"_a, "size"_a)
-      .def("iteration_order", method(iteration_order), "operands"_a, "rank"_a)
+      .def("iteration_order", method(broadcast_result_order), "operands"_a, "rank"_a)
       .def("complex_part", method(complex_part), "array"_a, "imaginary"_a)
       .def(
           "is_contiguous",

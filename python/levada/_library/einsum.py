@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from levada._core import Refusal
 from levada._library import implements
 from levada._library.einsum_plan import Labels, next_pair, parse, spelled
 from levada._library.intrinsics import constant, has_order
@@ -26,6 +27,8 @@ def einsum(
     aligned = tuple(_aligned(a, term, count) for a, term in zip(arrays, terms, strict=True))
     if len(arrays) == 1 and rank == count and out is None:
         return aligned[0] if rank else aligned[0][()]
+    if optimize is not False and len(arrays) > 1:
+        _require_one_outcome(arrays, rank, out, dtype, order)
     kind = np.result_type(*arrays, *(() if out is None else (out,))) if dtype is None else dtype
     for a in arrays:
         require_cast(a.dtype, kind, casting)
@@ -48,6 +51,27 @@ def einsum(
         result[...] = total
         total = result
     return total if rank else total[()]
+
+
+def _require_one_outcome(arrays: Any, rank: int, out: Any, dtype: Any, order: Any) -> None:
+    """With `optimize`, NumPy's result takes its form from the last step of a path that it picks."""
+    if any(a.dtype != (arrays[0].dtype if dtype is None else dtype) for a in arrays) or (
+        out is not None and out.dtype != arrays[0].dtype
+    ):
+        raise Refusal(
+            "with `optimize`, np.einsum sums in dtypes that depend on its path; convert the "
+            "operands to one dtype, or leave `optimize` out"
+        )
+    if out is None and rank == 0:
+        raise Refusal(
+            "with `optimize`, np.einsum gives a scalar or an array depending on its path; leave "
+            "`optimize` out, since compiled code picks a path anyway"
+        )
+    if out is None and rank > 1 and order not in ("C", "F", "c", "f"):
+        raise Refusal(
+            "with `optimize`, the memory order of np.einsum depends on its path; pass order='C', "
+            "or leave `optimize` out, since compiled code picks a path anyway"
+        )
 
 
 def _subscripts_and_arrays(operands: Any) -> Any:

@@ -38,6 +38,11 @@ def read_only(array: Any) -> Any:
     return view
 
 
+def stretched(array: Any, shape: tuple[int, ...]) -> Any:
+    """Broadcast, and writable if `array` is. A write in compiled code is refused."""
+    return np.broadcast_arrays(array, np.empty(shape))[0]
+
+
 def has_order(array: Any, order: str) -> bool:
     return bool(array.flags[order])
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from levada._core import Refusal
 from levada._library import implements
-from levada._library.intrinsics import constant, has_order, read_only
+from levada._library.intrinsics import constant, has_order, read_only, stretched
 from levada._library.layouts import settled, windows
 
 
@@ -192,10 +192,9 @@ def matrix_transpose(x: Any, /) -> Any:
 
 @implements(np.broadcast_arrays)
 def broadcast_arrays(*args: Any, subok: bool = False) -> Any:
-    """A stretched array is read-only. In NumPy, writing to one is deprecated."""
     arrays = [np.asarray(a) for a in args]
     shape = np.broadcast_shapes(*[a.shape for a in arrays])
-    return tuple([a if settled(a.shape == shape) else np.broadcast_to(a, shape) for a in arrays])
+    return tuple([a if settled(a.shape == shape) else stretched(a, shape) for a in arrays])
 
 
 @implements(np.lib.stride_tricks.sliding_window_view)

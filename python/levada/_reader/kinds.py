@@ -14,6 +14,7 @@ from levada._reader.context import Reader
 from levada._reader.values import (
     INT64_MAX,
     INT64_MIN,
+    Access,
     Array,
     Boxed,
     Closure,
@@ -81,8 +82,9 @@ class Strided:
     """Arrays. An extent or stride of None is known only at run time."""
 
     dtype: str
-    writable: bool
+    writable: Access
     order: tuple[int, ...]
+    repeated: tuple[int, ...]  # the axes of stride 0, which have no say in a result's order
     shape: tuple[Expr | None, ...]
     strides: tuple[Expr | None, ...]
     dense: bool
@@ -288,6 +290,7 @@ class Widener:
             array.dtype,
             array.writable,
             order,
+            _repeated_axes(self._r, array),
             self._shared(old.shape if old else None, shape),
             self._shared(old.strides if old else None, strides),
             dense,
@@ -365,6 +368,13 @@ class Widener:
         return old
 
 
+def _repeated_axes(r: Reader, array: Array) -> tuple[int, ...]:
+    shape, strides = array.view.shape, r.builder.strides(array.view)
+    if any(extent == 0 for extent in shape):
+        return ()
+    return tuple(axis for axis in range(array.rank) if strides[axis] == 0 and shape[axis] != 1)
+
+
 def _other_length(old: Alternative | None, content: Fixed) -> bool:
     return isinstance(old, Columns) or (isinstance(old, Record) and len(old.fields) != len(content))
 
@@ -377,7 +387,8 @@ def _family_of_value(r: Reader, value: Any) -> object:
             None if type(value) is int and not INT64_MIN <= value <= INT64_MAX else type_of(value)
         )
     if isinstance(value, Array):
-        return value.dtype, value.writable, tuple(r.arrays.axis_order(value.view))
+        order = tuple(r.arrays.axis_order(value.view))
+        return value.dtype, value.writable, order, _repeated_axes(r, value)
     if isinstance(value, (Fixed, Growable, Boxed)):
         return Columns
     fields = fields_of(r, value)
@@ -390,8 +401,8 @@ def _family_of(r: Reader, alternative: Alternative) -> object:
             return None if isinstance(value, Mutable) else _family_of_value(r, value)
         case Number(kind):
             return kind
-        case Strided(dtype, writable, order):
-            return dtype, writable, order
+        case Strided(dtype, writable, order, repeated):
+            return dtype, writable, order, repeated
         case Record(kind, fields) if kind is not Fixed:
             return kind, len(fields)
     return Columns

@@ -117,4 +117,4 @@ def _of_arrays(
         r.builder.store(layouts.at([row, position]), _core.index(expr))
     r.builder.resume(outer)
     operands += [content.columns[0], layouts, _core.index(content.length)]
-    return "arrays", kind.dtype, rank, kind.writable
+    return "arrays", kind.dtype, rank, bool(kind.writable)

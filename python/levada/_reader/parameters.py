@@ -69,7 +69,7 @@ class Parameters:
         strides = [Expr(0)] * sample.ndim
         moving = [axis for axis in range(sample.ndim) if sample.shape[axis] > 1]
         if sample.size == 0:
-            return dense_strides(shape, tuple(range(sample.ndim))), False
+            return self._strides_of_empty(shape, passed, steps), False
         dense, dense_step = Expr(1), 1  # what the next stride would be with no gap
         span, span_step, overlaps = Expr(0), 0, False
         previous, previous_step = Expr(0), 0
@@ -94,6 +94,22 @@ class Parameters:
                 span_step += abs(step) * (sample.shape[axis] - 1)
                 previous, previous_step = size, abs(step)
         return strides, overlaps
+
+    def _strides_of_empty(
+        self, shape: list[Expr], passed: list[Expr], steps: list[int]
+    ) -> list[Expr]:
+        """They address nothing, but their order passes to a concatenation or a sum."""
+        axes = [axis for axis, extent in enumerate(shape) if extent != 1]
+        if len(axes) < 2:
+            return dense_strides(shape, tuple(range(len(shape))))
+        strides = [Expr(0)] * len(shape)
+        previous, previous_step = Expr(0), 0
+        for axis in sorted(axes, key=lambda axis: abs(steps[axis])):
+            size, step = -passed[axis] if steps[axis] < 0 else passed[axis], abs(steps[axis])
+            self._builder.require((equal if step == previous_step else less)(previous, size))
+            if step:
+                strides[axis], previous, previous_step = passed[axis], size, step
+        return strides
 
 
 def objection_to(array: Any, name: str) -> str | None:

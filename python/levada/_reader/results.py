@@ -127,7 +127,7 @@ def form_of(r: Reader, value: Any, operands: Operands, *, is_final: bool = True)
             passed = (given.strides for given in r.inputs.arrays if given.array is value)
             strides = next(passed, None) or r.builder.strides(value.view)
             operands += [value.view, *map(_core.index, value.view.shape + strides)]
-            return "array", value.dtype, value.rank, value.writable, not value.is_view
+            return "array", value.dtype, value.rank, bool(value.writable), not value.is_view
         case Union(options) if variables.narrowed(r, value) is not value:
             return forms(variables.narrowed(r, value))[0]
         case Union(options):

@@ -150,18 +150,19 @@ class _Loader:
         shape = [
             self._index(next(leaves), nonnegative=True) if e is None else e for e in kind.shape
         ]
+        builder = self._r.builder
         if kind.dense:
-            strides = dense_strides(shape, kind.order)
+            view = builder.open(kind.dtype, shape, dense_strides(shape, kind.order), reference)
         else:
             strides = [
                 self._index(next(leaves), nonnegative=False) if e is None else e
                 for e in kind.strides
             ]
-        return Array(
-            self._r.builder.open(kind.dtype, shape, strides, reference),
-            kind.writable,
-            has_twins=True,
-        )
+            # Nothing is known of these strides, so the container's axes keep their order.
+            shape, strides = ([each[axis] for axis in kind.order] for each in (shape, strides))
+            view = builder.open(kind.dtype, shape, strides, reference)
+            view = self._r.arrays.transpose(view, [*map(kind.order.index, range(len(shape)))])
+        return Array(view, kind.writable, has_twins=True)
 
     def _record(self, kind: Any, fields: list[Any], frozen: str | None) -> Any:
         if issubclass(kind, Mutable):

@@ -31,7 +31,7 @@ def _kind_of(r: Reader, value: Any, kind: Kind = (), *, is_result: bool = False)
 def _outline(kind: Kind) -> Hashable:
     """A kind without the extents and strides of its arrays, which recursion often changes."""
     return tuple(
-        (a.dtype, a.writable, a.order)
+        (a.dtype, a.writable, a.order, a.repeated)
         if isinstance(a, Strided)
         else (a.type, *map(_outline, a.fields))
         if isinstance(a, Record)

@@ -81,6 +81,11 @@ def _loop(name: str, operands: Sequence[_core.Operand]) -> tuple[list[str], str]
 def require_writable(r: Reader, array: Array, what: str) -> None:
     if not array.writable:
         r.fail(ValueError, f"{what} is read-only")
+    if array.writable == "stretched":
+        raise Refusal(
+            "a result of np.broadcast_arrays or np.meshgrid(copy=False) is written, but its "
+            "elements may overlap one another; copy it first"
+        )
 
 
 def apply(

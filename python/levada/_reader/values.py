@@ -14,7 +14,7 @@ import functools
 import itertools
 import types
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -63,10 +63,14 @@ class Scalar:
     widened: Value | None = None
 
 
+# Whether an array can be written. A "stretched" one can, but only by Python: its elements overlap.
+Access = bool | Literal["stretched"]
+
+
 @dataclasses.dataclass(eq=False)
 class Array:
     view: View
-    writable: bool = True
+    writable: Access = True
     is_view: bool = False  # surely not the object that the caller passed
     has_twins: bool = False  # another `Array` may stand for the same object
     born: int = dataclasses.field(default_factory=lambda: next(CLOCK))

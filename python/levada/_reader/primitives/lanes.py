@@ -33,4 +33,4 @@ def _settled(r: Reader, condition: Any) -> Any:
 
 @primitive(lanes.is_writable)
 def _is_writable(r: Reader, array: Array) -> bool:
-    return array.writable
+    return bool(array.writable)

@@ -167,8 +167,8 @@ def _at(r: Reader, ufunc: np.ufunc, a: Any, indices: Any, b: Any = None, /) -> N
         r.fail(ValueError, f"{name}.at() takes a second operand just if {name}() does")
     if not isinstance(a, Array):
         r.fail(TypeError, "first operand must be array")
-    if not a.writable:
-        raise Refusal("ufunc.at is not supported on a read-only array")
+    if a.writable is not True:
+        raise Refusal("ufunc.at is not supported on a read-only or broadcast array")
     operand = None if b is None else as_array(r, b).view
     r.arrays.update_at(name, a.view, subscripts.of_array(r, indices), operand)
 

@@ -36,7 +36,7 @@ from levada._reader.values import (
 
 def _view_or_copy(r: Reader, array: Array, result: View, is_view: Callable[[], Value]) -> Any:
     """A copy can be written even if its source cannot."""
-    if array.writable:
+    if array.writable is True:
         return array.viewed(result)
     shares = is_view()
     if r.builder.holds(shares):
@@ -144,7 +144,7 @@ def _flag(name: Any, r: Reader, flags: Any) -> Any:
     [array] = flags.arguments
     c, f = (r.arrays.is_contiguous(array.view, order) for order in ("C", "F"))
     if name in ("W", "WRITEABLE"):
-        return array.writable
+        return bool(array.writable)
     known = {"C": c, "C_CONTIGUOUS": c, "CONTIGUOUS": c, "FNC": f & ~c}
     known |= {"F": f, "F_CONTIGUOUS": f, "FORTRAN": f, "FORC": f | c}
     if name not in known:
@@ -166,6 +166,12 @@ def _flag_by_key(r: Reader, flags: Any, key: Any, /) -> Any:
 @primitive(intrinsics.read_only)
 def _read_only(r: Reader, array: Array) -> Array:
     return Array(array.view, writable=False, is_view=True)
+
+
+@primitive(intrinsics.stretched)
+def _stretched(r: Reader, array: Array, shape: Any) -> Array:
+    view = r.arrays.broadcast_to(array.view, shape_of(r, shape))
+    return Array(view, "stretched" if array.writable else False, is_view=True)
 
 
 @primitive(intrinsics.has_order)
