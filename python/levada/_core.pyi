@@ -431,6 +431,8 @@ class Dispatcher:
     def _bind(self, *args: Any, **kwargs: Any) -> tuple[Any, ...]: ...
     def _miss(self, arguments: tuple[Any, ...]) -> Any:
         """The result of a call that no variant accepts."""
+    def _abandoned(self, arguments: tuple[Any, ...], reason: Any) -> Any:
+        """The result of a call whose run has raised `Abandoned`."""
     def _trapped(self, arguments: tuple[Any, ...]) -> Any:
         """The result of a call that is made while `numpy_traps_errors()`."""
 

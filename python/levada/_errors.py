@@ -34,6 +34,13 @@ class CompileError(Exception):
         return place + self.cause + (f"\n    {self.source}" if self.source else "")
 
 
+class Abandoned(Exception):
+    """A run has given up, and has changed nothing. The dispatcher catches this."""
+
+    def __init__(self, reason: CompileError) -> None:
+        self.reason = reason
+
+
 class FallbackWarning(UserWarning):
     """A line cannot be compiled, and so runs in Python."""
 

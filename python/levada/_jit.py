@@ -145,6 +145,12 @@ class JitFunction(_core.Dispatcher):
             self._fallback.warn_of_traps(code, code.co_firstlineno)
         return self._in_python(self.py_func, arguments)
 
+    def _abandoned(self, arguments: tuple[Any, ...], reason: CompileError) -> Any:
+        if self._options.fallback == "none":
+            raise reason
+        self._fallback.warn(reason._through(()))
+        return self._in_python(self.py_func, arguments)
+
     def _split(self, /, *args: Any, **kwargs: Any) -> "Split | None":
         """What a call leaves to Python and what it compiles; None if it compiles as a whole.
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from levada import _core
-from levada._errors import CompileError, at_line
+from levada._errors import Abandoned, CompileError, at_line
 
 KNOWN_ERRORS: dict[str, type[BaseException]] = {
     name: kind
@@ -23,6 +23,7 @@ raised_in_callback: dict[int, BaseException] = {}  # by thread
 
 def make_error(
     raised: "dict[str, _core.Form]",
+    has_effects: bool,
     kind: str,
     message: str,
     values: tuple[Any, ...],
@@ -36,7 +37,8 @@ def make_error(
     if kind == RAISED_IN_CALLBACK:
         return at_line(raised_in_callback.pop(threading.get_ident()), file, line)
     if kind == "CompileError":
-        return CompileError(message, file, line)
+        reason = CompileError(message, file, line)
+        return reason if has_effects else Abandoned(reason)
     for value in values:
         message = message.replace("{}", str(value), 1)
     return at_line(KNOWN_ERRORS[kind](message), file, line)

@@ -14,7 +14,8 @@ class Recipe(NamedTuple):
     forms: "list[_core.Form]"
     raised: "dict[str, _core.Form]"
     fixed: Fixed
+    has_effects: bool  # whether a run may change anything outside itself
 
     def variant(self, executable: _core.Executable) -> _core.Variant:
-        on_failure = functools.partial(make_error, self.raised)
+        on_failure = functools.partial(make_error, self.raised, self.has_effects)
         return _core.Variant(executable, self.steps, self.apart, self.forms, on_failure)

@@ -73,9 +73,16 @@ PyObject* call(PyObject* self, PyObject* positional, PyObject* keywords) {
       if (!PyTuple_Check(arguments.ptr())) throw nb::type_error("`_bind` did not return a tuple");
     }
     if (numpy_traps_errors()) return nb::handle(self).attr("_trapped")(arguments);
-    nb::object result = try_variants(self, items_of(arguments));
-    if (result.is_valid()) return result;
-    return nb::handle(self).attr("_miss")(arguments);
+    nb::object reason;
+    try {
+      nb::object result = try_variants(self, items_of(arguments));
+      if (result.is_valid()) return result;
+      return nb::handle(self).attr("_miss")(arguments);
+    } catch (const nb::python_error& error) {
+      if (!error.matches(nb::module_::import_("levada._errors").attr("Abandoned"))) throw;
+      reason = error.value().attr("reason");
+    }
+    return nb::handle(self).attr("_abandoned")(arguments, reason);
   });
 }
 

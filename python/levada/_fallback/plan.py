@@ -50,6 +50,9 @@ class CompiledRun(JitFunction):
     def _refused(self, arguments: tuple[Any, ...], error: CompileError) -> Any:
         return error
 
+    def _abandoned(self, arguments: tuple[Any, ...], reason: CompileError) -> Any:
+        return reason._through(())
+
 
 class Rewriting:
     """What all the plans of one function share."""

@@ -54,3 +54,18 @@ def arg_extreme(largest: bool, array: Any, axis: int | None, keepdims: bool) -> 
 def in_python(function: Any, /, *arguments: Any) -> None:
     """Takes the GIL and runs `function`, which must not keep the arrays that it gets."""
     function(*arguments)
+
+
+def setting(find: Any) -> Any:
+    """What `find()` gives, which is asked again before each run. A bool picks the variant."""
+    return find()
+
+
+def matches(a: Any, b: Any) -> bool:
+    """How containers compare their items."""
+    return a is b or bool(a == b)
+
+
+def give_up(cause: str) -> None:
+    """Compiled code cannot go on as Python would. See `Reader.give_up_unless`."""
+    raise NotImplementedError(cause)

@@ -186,19 +186,15 @@ def _with_run(a: Any, axis: int, index: int, run: Any) -> Any:
 
 
 def _with_each(a: Any, axis: int, indices: Any, values: Any) -> Any:
-    """Finds every element's place by a counting sort."""
-    length = a.shape[axis]
-    counts, places = np.zeros(length + 1, np.intp), np.empty(len(indices), np.intp)
-    for index in indices:
-        counts[_position(index.item(), length, length)] += 1
-    old_places = np.cumsum(counts) + iota(length + 1)
-    for k, index in enumerate(indices):
-        at = _position(index.item(), length, length)
-        places[k] = old_places[at] - counts[at]
-        counts[at] -= 1
-    result = empty_as(a, replaced(a.shape, axis, length + len(indices)))
+    """An index below `-len(a)` is still negative after one wrap, and so wraps in the result."""
+    length, count = a.shape[axis], len(indices)
+    places = np.where(indices < 0, indices + length, indices)
+    places[np.argsort(places, kind="stable")] += iota(count)
+    is_old = np.ones(length + count, bool)
+    is_old[places] = False
+    result = empty_as(a, replaced(a.shape, axis, length + count))
     result[along(axis, places)] = values
-    result[along(axis, old_places[:length])] = a
+    result[along(axis, np.nonzero(is_old)[0])] = a
     return result
 
 

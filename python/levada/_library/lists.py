@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from levada._library import implements
-from levada._library.intrinsics import truncate
+from levada._library.intrinsics import give_up, matches, truncate
 
 
 @implements(slice.indices)
@@ -116,14 +116,14 @@ def _copy(items: Any, /) -> Any:
 
 @implements(list.count, tuple.count)
 def _count(items: Any, wanted: Any, /) -> int:
-    return sum(1 for item in items if item == wanted)
+    return sum(1 for item in items if matches(item, wanted))
 
 
 @implements(list.index, tuple.index)
 def _index(items: Any, wanted: Any, start: Any = None, stop: Any = None, /) -> int:
     first, end, _ = slice(start, stop).indices(len(items))
     for position, item in enumerate(items):  # unrolled for a tuple, so constants give a constant
-        if first <= position < end and item == wanted:
+        if first <= position < end and matches(item, wanted):
             return position
     raise ValueError("the item is not in the sequence")
 
@@ -133,9 +133,15 @@ def compared(order: Any, left: Any, right: Any) -> Any:
     if is_equality and len(left) != len(right):
         return order is operator.ne
     for a, b in zip(left, right):
-        if not a == b:  # noqa: SIM201
+        if not matches(a, b):
             return order is operator.ne if is_equality else order(a, b)
     return order(len(left), len(right))
+
+
+def _has_nan(key: Any) -> Any:
+    if isinstance(key, (tuple, list)):
+        return any(_has_nan(part) for part in key)
+    return isinstance(key, (float, np.inexact, np.ndarray)) and np.any(key != key)
 
 
 def _sorting_order(keys: Any, reverse: Any) -> Any:
@@ -145,6 +151,11 @@ def _sorting_order(keys: Any, reverse: Any) -> Any:
         return keys[j] < keys[i] if reverse else keys[i] < keys[j]
 
     count = len(keys)
+    if count > 1 and _has_nan(keys):
+        give_up(
+            "where a NaN goes in a sorted list depends on the steps of Python's own sort, which "
+            "compiled code does not follow; leave out NaN, or use np.sort or np.argsort"
+        )
     order, spare, width = np.arange(count), np.empty(count, np.int64), 1
     while width < count:
         for low in range(0, count, 2 * width):

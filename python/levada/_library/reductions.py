@@ -1,10 +1,12 @@
 """Reductions, scans and the moments built on them."""
 
+import functools
 import math
 from typing import Any
 
 import numpy as np
 
+from levada._core import Refusal
 from levada._library import implements
 from levada._library.intrinsics import arg_extreme
 from levada._library.sequences import as_index_array
@@ -73,18 +75,41 @@ def max_(
     return np.maximum.reduce(a, axis, None, out, keepdims, initial, where)
 
 
-@implements(np.any, np.ndarray.any)
+@implements(np.any)
 def any_(
     a: Any, axis: Any = None, out: Any = None, keepdims: bool = False, *, where: Any = True
 ) -> Any:
     return np.logical_or.reduce(a, axis, bool, out, keepdims, where=where)
 
 
-@implements(np.all, np.ndarray.all)
+@implements(np.all)
 def all_(
     a: Any, axis: Any = None, out: Any = None, keepdims: bool = False, *, where: Any = True
 ) -> Any:
     return np.logical_and.reduce(a, axis, bool, out, keepdims, where=where)
+
+
+def _truth_method(
+    ufunc: Any,
+    a: Any,
+    /,
+    axis: Any = None,
+    dtype: Any = None,
+    out: Any = None,
+    keepdims: bool = False,
+    *,
+    where: Any = True,
+) -> Any:
+    """Unlike the functions, and whatever their documentation says, these take a `dtype`."""
+    if dtype is not None and (isinstance(dtype, np.ndarray) or np.dtype(dtype) != np.bool_):
+        raise Refusal("the methods any() and all() are supported with no `dtype` but bool")
+    if out is not None and not isinstance(out, (np.ndarray, tuple)):
+        raise TypeError("return arrays must be of ArrayType")
+    return ufunc.reduce(a, axis, bool, out, keepdims, where=where)
+
+
+implements(np.ndarray.any)(functools.partial(_truth_method, np.logical_or))
+implements(np.ndarray.all)(functools.partial(_truth_method, np.logical_and))
 
 
 @implements(np.count_nonzero)
@@ -173,7 +198,7 @@ def mean(
     return _over(total, count_over(a, axis, keepdims, where))
 
 
-@implements(np.var, np.ndarray.var)
+@implements(np.var)
 def var(
     a: Any,
     axis: Any = None,
@@ -200,7 +225,7 @@ def var(
     return _over(np.sum(squares, axis, kind, out, keepdims, where=where), np.maximum(freedom, 0))
 
 
-@implements(np.std, np.ndarray.std)
+@implements(np.std)
 def std(
     a: Any,
     axis: Any = None,
@@ -217,3 +242,13 @@ def std(
     if isinstance(square, np.ndarray):
         return np.sqrt(square, out=square)
     return np.sqrt(square).astype(square.dtype)
+
+
+def _moment_method(function: Any, a: Any, /, *args: Any, **keywords: Any) -> Any:
+    if "correction" in keywords:
+        raise TypeError("the methods var() and std() take no `correction`")
+    return function(a, *args, **keywords)
+
+
+implements(np.ndarray.var)(functools.partial(_moment_method, np.var))
+implements(np.ndarray.std)(functools.partial(_moment_method, np.std))

@@ -8,19 +8,20 @@ import numpy as np
 
 from levada._core import Refusal
 from levada._library import implements
-from levada._library.intrinsics import constant, has_c_order, has_order
+from levada._library.intrinsics import constant, has_c_order, has_order, matches
+from levada._library.layouts import settled
 
 
 def contains(container: Any, item: Any) -> bool:
     if isinstance(container, range) and isinstance(item, (int, np.integer)):
         offset = int(item) - container.start
         return offset % container.step == 0 and 0 <= offset // container.step < len(container)
-    return any(candidate == item for candidate in container)
+    return any(matches(candidate, item) for candidate in container)
 
 
 def look_up(pairs: Any, key: Any) -> Any:
     for candidate, value in pairs:
-        if candidate == key:
+        if matches(candidate, key):
             return value
     raise KeyError(key)
 
@@ -155,6 +156,23 @@ def _fill(out: Any, value: Any) -> None:
         out[()] = value
     else:
         raise ValueError("setting an array element with a sequence of another shape")
+
+
+def _require_shape(value: Any, shape: Any) -> None:
+    if _is_sequence(value) and shape and len(value) == shape[0]:
+        for item in value:
+            _require_shape(item, shape[1:])
+    elif _is_sequence(value) or _shape_of(value) != shape:
+        raise ValueError("setting an array element with a sequence of another shape")
+
+
+def assign_items(target: Any, items: Any) -> None:
+    """Where nothing is broadcast, NumPy reads, converts and writes one item after another."""
+    if settled(_shape_of(items) == target.shape):
+        _require_shape(items, target.shape)
+        _fill(target, items)
+    else:
+        target[...] = array(items, target.dtype)
 
 
 @implements(np.array)

@@ -105,7 +105,12 @@ def flatten(a: Any, /, order: Any = "C") -> Any:
     return np.ravel(a, order).copy()
 
 
-@implements(np.swapaxes, np.ndarray.swapaxes)
+@implements(np.ndarray.swapaxes)
+def _swapaxes_method(a: Any, axis1: int, axis2: int, /) -> Any:
+    return swapaxes(a, axis1, axis2)
+
+
+@implements(np.swapaxes)
 def swapaxes(a: Any, axis1: int, axis2: int) -> Any:
     order = list(range(np.ndim(a)))
     first, second = axis_of(axis1, len(order)), axis_of(axis2, len(order))

@@ -9,9 +9,10 @@ from typing import Any
 
 from levada import _core
 from levada._core import Expr, Value, apply
-from levada._reader import numbers
+from levada._reader import numbers, rare_numbers
 from levada._reader.context import Reader
 from levada._reader.numbers import TOO_LARGE, to_value
+from levada._reader.rare_numbers import EXACT_IN_FLOAT
 from levada._reader.values import (
     INT64_MIN,
     Scalar,
@@ -29,7 +30,6 @@ _TOWER: list[type] = [bool, int, float, complex]
 _BITWISE = {"bitwise_and": "and", "bitwise_or": "or", "bitwise_xor": "xor"}
 _RING = {"add": operator.add, "subtract": operator.sub, "multiply": operator.mul}
 _MAX_TERMS = 200  # past this, a product is not multiplied out
-_EXACT_IN_FLOAT = 2**53
 COMPLEX_POWER = (
     "a negative float raised to a fractional power is a complex number, which compiled code does "
     "not switch to; write complex(x) ** y if that is meant"
@@ -80,7 +80,10 @@ def binary(r: Reader, name: str, left: Any, right: Any) -> Any:
         return number(apply(_BITWISE[name], to_value(r, left), to_value(r, right)), bool)
     if kind in (bool, int) and name != "divide":
         return _integer(r, name, left, right)
-    kind = complex if kind is complex else float
+    if kind in (bool, int):
+        if not numbers.is_huge(right):
+            r.check(is_nonzero(to_value(r, right)), ZeroDivisionError, "division by zero")
+        return number(rare_numbers.quotient(r, left, right), float)
     dtype = "complex128" if kind is complex else "float64"
     a, b = to_value(r, left, dtype), to_value(r, right, dtype)
     if name == "power":
@@ -170,7 +173,7 @@ def float_power(r: Reader, base: Value, exponent: Value, *, in_math: bool = Fals
         if in_math:
             r.check(is_real, ValueError, "math domain error")
         else:
-            r.check(is_real, r.outcomes.KNOWN_ERRORS["CompileError"], COMPLEX_POWER)
+            r.give_up_unless(is_real, COMPLEX_POWER)
     power = apply("multiply", base, base) if known == 2 else apply("power", base, exponent)
     result = r.builder.let(power)
     if not (isinstance(known, float) and 0 <= known <= 1):
@@ -228,8 +231,8 @@ def compare(r: Reader, name: str, left: Any, right: Any) -> Any:
     for whole, other, is_left in ((left, b, True), (right, a, False)):
         if kind is float and type_of(whole) is int and not numbers.is_huge(whole):
             low, high = r.builder.interval(to_value(r, whole))
-            is_small = other.literal is not None and abs(other.literal) < _EXACT_IN_FLOAT
-            if max(-low, high) > _EXACT_IN_FLOAT and not is_small:
+            is_small = other.literal is not None and abs(other.literal) < EXACT_IN_FLOAT
+            if max(-low, high) > EXACT_IN_FLOAT and not is_small:
                 # Where rounding has made the two equal, the int decides.
                 pair = to_value(r, whole), other.cast("int64")
                 tie = apply(name, *(pair if is_left else pair[::-1]))

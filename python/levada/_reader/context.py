@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from levada import _core
 from levada._core import PathEnded, Refusal, Value
+from levada._errors import CompileError
 from levada._reader.scopes import Frame
 from levada._reader.values import CLOCK, SHARED, TRUE, UNBOUND, List, Mutable, Reread
 
@@ -121,6 +122,14 @@ class Reader:
         self, condition: Value, error: type[BaseException], message: str, *values: Value
     ) -> None:
         self.builder.check(~self.predicate | condition, error.__name__, message, values)
+
+    def give_up_unless(self, condition: Value, cause: str) -> None:
+        """For rare values on which compiled code cannot do as Python does.
+
+        A function that changes nothing outside itself then starts again in Python. Any other
+        raises CompileError.
+        """
+        self.check(condition, CompileError, cause)
 
     def fail(self, error: type[BaseException], message: str) -> NoReturn:
         """The program raises here."""

@@ -72,7 +72,8 @@ def _read_once(
         )
         raise CompileError(cause, *r.place)._through(()) from None
     inputs, outcomes = r.inputs, r.outcomes
-    recipe = Recipe(inputs.steps, apart, outcomes.forms, outcomes.raised, inputs.fixed)
+    has_effects = inputs.has_effects or bool(r.program.written_parameters())
+    recipe = Recipe(inputs.steps, apart, outcomes.forms, outcomes.raised, inputs.fixed, has_effects)
     return Reading(r.program, recipe, inputs.samples)
 
 

@@ -96,6 +96,7 @@ class Inputs:
         self.steps: list[tuple[_core.Source, _core.Pattern]] = []
         self.samples: list[Any] = []  # what each step finds in the call at hand
         self.fixed: dict[str, int] = {}
+        self.has_effects = False  # whether a run may act on anything outside but its arrays
         self._r = r
         self._policy = policy
         self._arguments = arguments
@@ -136,6 +137,7 @@ class Inputs:
 
     def lock(self, instance: Instance, find: Callable[[Any], Any]) -> None:
         """Makes each run hold the lock that `find` gives for the object."""
+        self.has_effects = True
         self._step(("through", instance.step, find), find(instance.sample), "lock")
 
     def namespace(self, instance: Instance) -> dict[str, Any]:

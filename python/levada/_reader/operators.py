@@ -82,6 +82,10 @@ _ON_CONSTANTS = dict([*OPERATORS.values(), ("absolute", operator.abs)])
 _COMPARISONS = frozenset(["equal", "not_equal", "less", "less_equal", "greater", "greater_equal"])
 _PLAIN_CONSTANTS = (str, type(None), np.dtype, type, type(...), bytes, frozenset)
 _MAX_CONSTANT_BITS = 1 << 16
+_TWO_NANS = (
+    "a NaN in a list or tuple matches the very same object alone, and compiled code cannot tell "
+    "whether these two are one; compare the numbers with == or math.isnan"
+)
 
 
 def is_constant(value: Any) -> bool:
@@ -178,13 +182,35 @@ def _unsupported(r: Reader, name: str, operands: tuple[Any, ...]) -> NoReturn:
     raise Refusal(f"the operator '{name}' is not supported on {types}")
 
 
+def matches(r: Reader, left: Any, right: Any) -> Value:
+    """`left is right or left == right`, which is how containers compare their items."""
+
+    def decide(a: Any, b: Any) -> Any:
+        if a is b:
+            return True
+        if is_number(a) and type_of(a) is type_of(b) and numbers.is_inexact(numbers.dtype_of(a)):
+            first, second = (truth(r, apply(r, "equal", each, each)) for each in (a, b))
+            r.give_up_unless(first | second, _TWO_NANS)
+        return number(truth(r, apply(r, "equal", a, b)), bool)
+
+    if left is right:
+        return TRUE
+    if numbers.all_numbers(left) and numbers.all_numbers(right):
+        return truth(r, numbers.each(r, decide, left, right))
+    return truth(r, flow.fork(r, left, lambda a: flow.fork(r, right, lambda b: decide(a, b))))
+
+
 def _compare_items(r: Reader, name: str, left: tuple[Any, ...], right: tuple[Any, ...]) -> Any:
     is_equality = name in ("equal", "not_equal")
     if not left or not right or (is_equality and len(left) != len(right)):
         return apply(r, name, len(left), len(right))
-    same = TRUE if left[0] is right[0] else truth(r, apply(r, "equal", left[0], right[0]))
+    same = matches(r, left[0], right[0])
     if is_equality and all(map(is_number, left + right)):
-        rest = truth(r, _compare_items(r, "equal", left[1:], right[1:]))
+        outer, r.predicate = r.predicate, r.predicate & same
+        try:
+            rest = truth(r, _compare_items(r, "equal", left[1:], right[1:]))
+        finally:
+            r.predicate = outer
         return number(same & rest if name == "equal" else ~(same & rest), bool)
     return flow.branch(
         r,

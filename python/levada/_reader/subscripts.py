@@ -167,7 +167,7 @@ def _assign_array(r: Reader, array: Array, index: Any, source: Any) -> None:
     elif numbers.is_huge(source):
         operand = numbers.to_value(r, source, array.dtype)
     elif isinstance(source, (tuple, List, Range, Wrapper)):
-        _assign_array(r, array, index, calls.call(r, sequences.as_array, [source, array.dtype]))
+        _assign_sequence(r, array, index, source)
         return
     else:
         operand = ufuncs.to_operand(r, ufuncs.array_or_number(r, source))
@@ -180,3 +180,12 @@ def _assign_array(r: Reader, array: Array, index: Any, source: Any) -> None:
         r.builder.store(element, r.arrays.convert(operand, array.dtype))
     else:
         r.arrays.assign_subscript(array.view, subscripts, operand)
+
+
+def _assign_sequence(r: Reader, array: Array, index: Any, source: Any) -> None:
+    subscripts = of_array(r, index)
+    if not any(isinstance(subscript, View) for subscript in subscripts):
+        if (view := r.arrays.subscript(array.view, subscripts)).shape:
+            calls.call(r, sequences.assign_items, [array.viewed(view), source])
+            return
+    _assign_array(r, array, index, calls.call(r, sequences.as_array, [source, array.dtype]))

@@ -9,10 +9,30 @@ from scipy import special
 
 from levada._core import Refusal
 from levada._library import implements, ufunc_loops
-from levada._library.ufunc_loops import elementwise, scalar_or_array
+from levada._library.intrinsics import setting
+from levada._library.ufunc_loops import scalar_or_array
 
 _PUBLIC, _PRIVATE = "scipy.special/", "scipy.special._ufuncs/"
 _SQRT_HALF = math.sqrt(0.5)
+
+
+def _reports_errors() -> bool:
+    actions = special.geterr()
+    actions.pop("memory", None)  # which raises by default
+    return "raise" in actions.values() or "warn" in actions.values()
+
+
+def _require_silence() -> None:
+    if setting(_reports_errors):
+        raise Refusal(
+            "scipy.special.errstate or seterr asks to raise or warn on an error, which compiled "
+            "code does not detect"
+        )
+
+
+def _elementwise(name: str, *inputs: Any) -> Any:
+    _require_silence()
+    return ufunc_loops.elementwise(name, *inputs)
 
 
 def _each(function: Any, x: Any) -> Any:
@@ -66,10 +86,11 @@ _WRITTEN_OUT = ("erf", "erfc", "ndtr", "expit", "log_expit", "logit", "entr", "x
 def _ufunc(name: str, *inputs: Any, out: Any = None) -> Any:
     dtypes = ufunc_loops.loop_dtypes(_PUBLIC + name, *inputs)
     if name in _WRITTEN_OUT and dtypes[0].kind == "f":
+        _require_silence()
         result = _written_out(name, *[np.asarray(x, dtypes[0]) for x in inputs])
         result = scalar_or_array(result) if isinstance(result, np.ndarray) else result
     else:
-        result = elementwise(_PUBLIC + name, *inputs)
+        result = _elementwise(_PUBLIC + name, *inputs)
     if out is not None and isinstance(result, tuple):
         raise Refusal(f"scipy.special.{name} is not supported with `out`")
     return result if out is None else np.positive(result, out=out)
@@ -84,8 +105,8 @@ for _name, _member in vars(special).items():
 @implements(special.zeta)
 def zeta(x: Any, q: Any = None) -> Any:
     if q is None:
-        return elementwise(_PRIVATE + "_riemann_zeta", x)
-    return elementwise(_PRIVATE + "_zeta", x, q)
+        return _elementwise(_PRIVATE + "_riemann_zeta", x)
+    return _elementwise(_PRIVATE + "_zeta", x, q)
 
 
 @implements(special.polygamma)
@@ -100,8 +121,8 @@ def _spherical(name: str, parity: Any, n: Any, z: Any, derivative: bool = False)
     n, z = np.asarray(n, np.long), np.asarray(z)
     loop = _PRIVATE + "_" + name + ("_d" if derivative else "")
     if z.dtype.kind == "c":
-        return elementwise(loop, n, z)
-    values = elementwise(loop, n, abs(z))
+        return _elementwise(loop, n, z)
+    values = _elementwise(loop, n, abs(z))
     is_odd = (n + parity + derivative) % 2 == 1
     result = np.empty_like(np.broadcast_to(z >= 0, values.shape), values.dtype)  # SciPy's order
     result[...] = np.where(is_odd & (z < 0), -values, values)

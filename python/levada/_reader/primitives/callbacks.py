@@ -39,6 +39,7 @@ def in_python(r: Reader, function: Callable[..., Any], /, *args: Any) -> None:
     address = r.find_input(("item", holder, "address"), "callback").value
     written = [k for k, dtype in enumerate(dtypes) if dtype is None and function is not _print]
     succeeded = r.builder.variable("bool")
+    r.inputs.has_effects = True
     r.builder.routine(
         f"Python's {function.__name__.strip('_')}", address, pointers, written, succeeded, True
     )

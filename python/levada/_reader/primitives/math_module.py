@@ -10,7 +10,7 @@ from typing import Any
 
 from levada._core import Value, apply
 from levada._library import intrinsics, python_numbers
-from levada._reader import arithmetic, numbers
+from levada._reader import arithmetic, numbers, rare_numbers
 from levada._reader.arithmetic import is_finite, is_infinite, is_nan, real
 from levada._reader.context import Reader
 from levada._reader.primitives.python import as_number, as_real, on_numbers, written_in_python
@@ -149,7 +149,7 @@ def _of_complex(op: str, r: Reader, value: Any) -> Scalar:
     is_exact = _either_part(is_infinite, z) | _either_part(is_nan, z)
     error = OverflowError if op in _BOUNDLESS else ValueError
     r.check(is_exact | ~_either_part(is_infinite, result), error, "math range error")
-    return Scalar(result, complex)
+    return Scalar(rare_numbers.as_in_cmath(r, op, z, ~is_exact, result), complex)
 
 
 _BOUNDLESS = ("exp", "sin", "cos", "sinh", "cosh")  # the others are infinite only at a pole
@@ -172,7 +172,9 @@ for _name in (
 def _complex_log(r: Reader, value: Any, base: Any = None, /) -> Any:
     if base is None:
         return _of_complex("log", r, value)
-    above, below = _of_complex("log", r, value), _of_complex("log", r, base)
+    # Only the base decides on an error: the logarithm of zero is minus infinity here.
+    above = Scalar(apply("log", _as_complex(r, value)), complex)
+    below = _of_complex("log", r, base)
     r.check(arithmetic.is_nonzero(below.value), ValueError, "math domain error")
     return arithmetic.binary(r, "divide", above, below)
 

@@ -31,5 +31,6 @@ def call(
     address = address_of(r, name).value
     operands = [a.view if isinstance(a, Array) else numbers.to_value(r, a) for a in arguments]
     result = None if returns is None else r.builder.variable(np.dtype(returns).name)
+    r.inputs.has_effects |= observable
     r.builder.routine(name, address, operands, writes, result, observable)
     return None if result is None else numpy_result(r.builder.let(result.load()))

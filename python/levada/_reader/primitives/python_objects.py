@@ -26,6 +26,7 @@ from levada._reader.context import Reader
 from levada._reader.iteration import Body, Indexed, Walk
 from levada._reader.registry import primitive
 from levada._reader.values import (
+    FALSE,
     INT64_MAX,
     UNBOUND,
     Array,
@@ -40,6 +41,7 @@ from levada._reader.values import (
     equal,
     from_index,
     is_known,
+    number,
     type_name,
     type_of,
 )
@@ -129,6 +131,21 @@ def _ring_of(r: Reader, queue: Any) -> Any:
     if not isinstance(queue, Deque):
         raise Refusal("a deque is supported only if compiled code has made it; pass a list")
     return wrappers.inner(r, queue)
+
+
+@primitive(intrinsics.matches, takes_unions=True)
+def _matches(r: Reader, a: Any, b: Any) -> Any:
+    return number(operators.matches(r, a, b), bool)
+
+
+@primitive(intrinsics.give_up)
+def _give_up(r: Reader, cause: str) -> None:
+    r.give_up_unless(FALSE, cause)
+
+
+@primitive(intrinsics.setting)
+def _setting(r: Reader, find: Any) -> Any:
+    return r.find_input(("through", find, operator.call), find.__name__)
 
 
 @primitive(intrinsics.has_c_order)
