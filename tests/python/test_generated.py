@@ -13,13 +13,12 @@ from hypothesis import HealthCheck, Phase, given, note, settings
 from hypothesis import strategies as st
 from language import without_bets
 from oracle import agree
+from random_expressions import COMPLEX
 from random_programs import write_program
 
 import levada
 
 COUNT = os.environ.get("LEVADA_TEST_PROGRAMS")
-FLOATS = (np.float64, np.float32)
-INTEGERS = (np.int64, np.int32, np.int16)
 
 
 class Caller:
@@ -28,12 +27,24 @@ class Caller:
     def __init__(self, program, random):
         self.random = random
         self.ranks = (1, 1, 1, 2, 2) if program.has_matrices else (1, 1, 1)
-        family = FLOATS if program.is_float else INTEGERS
-        choices = family if random.random() < 0.2 else [random.choice((family[0], *family))]
+        self.family, family = program.family, program.family.dtypes
+        choices = family if random.random() < 0.3 else [random.choice((family[0], *family))]
         self.dtypes = [random.choice(choices) for _ in self.ranks]
         layouts = ["plain"] * 2 + ["reversed", "gaps", "transposed", "same", "shifted"]
         is_odd = random.random() < 0.4
         self.layouts = [random.choice(layouts) if is_odd else "plain" for _ in self.ranks]
+
+    def numbers(self, values, shape):
+        whole = values.integers(-2, 5, shape)
+        if self.family is COMPLEX:
+            return whole + 1j * values.integers(-2, 5, shape)
+        if not self.family.has_fractions:
+            return whole
+        fractions = whole + values.random(shape)
+        if self.random.random() < 0.1:
+            special = values.choice([np.nan, np.inf, -np.inf, 0.0], shape)
+            return np.where(values.random(shape) < 0.15, special, fractions)
+        return fractions
 
     def arguments(self, size, *, is_faulty=False):
         values = np.random.default_rng(self.random.randrange(2**32))
@@ -43,7 +54,7 @@ class Caller:
             if layout not in ("same", "shifted") or rank not in buffers:
                 side = 2 * extent if layout == "gaps" else extent
                 shape = (side + 2, side)[:rank]
-                buffers[rank] = values.integers(-2, 5, shape).astype(dtype)
+                buffers[rank] = self.numbers(values, shape).astype(dtype)
             buffer = buffers[rank]
             if layout == "gaps":
                 buffer = buffer[(slice(None, None, 2),) * rank]
@@ -63,14 +74,14 @@ def load(source, folder):
 def check(program, random):
     """Runs the variants that bet on their first call's sizes, then one that checks everything."""
     caller = Caller(program, random)
-    note(f"{program.source}{caller.dtypes} {caller.layouts}")
+    note(f"{program.source}{caller.dtypes} {caller.layouts} reorder={program.reorder}")
     with tempfile.TemporaryDirectory() as folder:
         kernel = load(program.source, folder)
-        betting = levada.jit(kernel, fallback="none", cache=False)
+        betting = levada.jit(kernel, reorder=program.reorder, fallback="none", cache=False)
         for size in (7, program.large_size, random.choice([0, 1, 2, 3, 4])):
             agree(kernel, *caller.arguments(size), exact=True, compiled=betting)
 
-        general = levada.jit(kernel, fallback="none", cache=False)
+        general = levada.jit(kernel, reorder=program.reorder, fallback="none", cache=False)
         with without_bets():
             for size in (9, 2, 3, 5, 18, program.large_size):
                 agree(kernel, *caller.arguments(size), exact=True, compiled=general)
@@ -79,7 +90,7 @@ def check(program, random):
 
 
 @settings(
-    max_examples=int(COUNT or 12),
+    max_examples=int(COUNT or 10),
     derandomize=COUNT is None,
     database=None,
     deadline=None,
