@@ -43,3 +43,24 @@ def test_an_error_in_print_is_the_callers(monkeypatch):
     with pytest.raises(ValueError, match="closed file"):
         compiled(out)
     assert out.tolist() == [0] + [1] * 8
+
+
+def descend(a, depth, total):
+    print("down", depth, total)
+    if depth > 0:
+        total = descend_again(a[1:], depth - 1, total + a[0])
+    print("up", total)
+    return total
+
+
+def descend_again(a, depth, total):
+    for item in a[:2]:
+        print(item)
+    return descend(a, depth, total) if depth % 2 else descend(a, depth, 1)
+
+
+def test_functions_that_recurse_can_print(capsys):
+    result = descend(np.arange(7.0), 5, 0)
+    want = capsys.readouterr()
+    assert levada.jit(descend, fallback="none")(np.arange(7.0), 5, 0) == result
+    assert capsys.readouterr() == want

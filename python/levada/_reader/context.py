@@ -67,6 +67,7 @@ class Reader:
         self.path: tuple[Value, ...] = ()  # the conditions of the branches that lead here
         self.place = ("", 0)
         self.find_input: Callable[[_core.Source, str], Any] = lambda *s: self.inputs.hidden(*s)
+        self.new_holder: Callable[[], dict[str, Any]] = dict  # for an input that the reader makes
         self.serial = CLOCK.__next__
         self._frames: list[Frame] = []
         self._steps = 0

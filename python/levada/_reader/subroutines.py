@@ -58,7 +58,7 @@ class _Subroutine:
         self.r = r = Reader(root.program, getattr(calls.node_of(root, function), "name", "lambda"))
         r.inputs, r.outcomes, r.subroutines = root.inputs, root.outcomes, root.subroutines
         r.boxes, r.reorder = root.boxes, root.reorder
-        r.find_input = self._find_input
+        r.find_input, r.new_holder = self._find_input, self._new_holder
         self.function = function
         self.kind = kind
         self.rebound = rebound  # the nonlocal variables, which go back with the result
@@ -66,6 +66,8 @@ class _Subroutine:
         self.hidden: dict[Hashable, tuple[_core.Source, str, Kind, Any]] = {}
         self.is_current = False
         self.checkpoint: flow.Checkpoint | None = None
+        self.holders_used = 0  # by this reading of the body
+        self._holders: list[dict[str, Any]] = []
         self._root = root
         self._arrays: list[View] = []
         self._prologue = r.builder.hole()
@@ -94,6 +96,13 @@ class _Subroutine:
         value = slots.load(self.r)
         builder.resume(back)
         return value
+
+    def _new_holder(self) -> dict[str, Any]:
+        """Takes over those of discarded readings, or each reading would find one more input."""
+        if self.holders_used == len(self._holders):
+            self._holders.append({})
+        self.holders_used += 1
+        return self._holders[self.holders_used - 1]
 
     def _find_input(self, source: _core.Source, name: str) -> Any:
         value = self._root.find_input(source, name)
@@ -161,6 +170,7 @@ class Subroutines:
             callee.is_current = True
             assumed = callee.result, len(callee.hidden)
             callee.checkpoint.restore()
+            callee.holders_used = 0
             try:
                 callee.jump(r, calls.run(r, callee.function, arguments, callee))
             except PathEnded:

@@ -32,10 +32,9 @@ def in_python(r: Reader, function: Callable[..., Any], /, *args: Any) -> None:
     signature = ctypes.CFUNCTYPE(ctypes.c_bool, *[ctypes.c_void_p] * len(pointers))
     callback = signature(functools.partial(_run, form, dtypes))
     # The variant holds this dict, and so keeps the callback alive.
-    holder = {
-        "callback": callback,
-        "address": np.uint64(ctypes.cast(callback, ctypes.c_void_p).value or 0),
-    }
+    holder = r.new_holder()
+    holder["callback"] = callback
+    holder["address"] = np.uint64(ctypes.cast(callback, ctypes.c_void_p).value or 0)
     address = r.find_input(("item", holder, "address"), "callback").value
     written = [k for k, dtype in enumerate(dtypes) if dtype is None and function is not _print]
     succeeded = r.builder.variable("bool")
