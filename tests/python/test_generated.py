@@ -71,6 +71,16 @@ def load(source, folder):
     return runpy.run_path(str(path))["kernel"]
 
 
+@contextlib.contextmanager
+def unless_a_size_decides_the_order():
+    """The one refusal that these programs may meet, when they mix C and Fortran order."""
+    try:
+        yield
+    except levada.CompileError as error:
+        if not re.search("memory order.* depends on a size", str(error)):
+            raise
+
+
 def check(program, random):
     """Runs the variants that bet on their first call's sizes, then one that checks everything."""
     caller = Caller(program, random)
@@ -78,11 +88,12 @@ def check(program, random):
     with tempfile.TemporaryDirectory() as folder:
         kernel = load(program.source, folder)
         betting = levada.jit(kernel, reorder=program.reorder, fallback="none", cache=False)
-        for size in (7, program.large_size, random.choice([0, 1, 2, 3, 4])):
-            agree(kernel, *caller.arguments(size), exact=True, compiled=betting)
+        with unless_a_size_decides_the_order():
+            for size in (7, program.large_size, random.choice([0, 1, 2, 3, 4])):
+                agree(kernel, *caller.arguments(size), exact=True, compiled=betting)
 
         general = levada.jit(kernel, reorder=program.reorder, fallback="none", cache=False)
-        with without_bets():
+        with without_bets(), unless_a_size_decides_the_order():
             for size in (9, 2, 3, 5, 18, program.large_size):
                 agree(kernel, *caller.arguments(size), exact=True, compiled=general)
             for size in (6, 6, 17) if set(caller.layouts) == {"plain"} else ():
@@ -118,7 +129,8 @@ def test_random_programs_reach_every_form_of_optimized_code(tmp_path):
         folder = tmp_path / str(seed)
         folder.mkdir()
         compiled = levada.jit(load(program.source, folder))
-        with without_bets() if seed % 2 else contextlib.nullcontext():
+        text, policy = "", without_bets() if seed % 2 else contextlib.nullcontext()
+        with policy, unless_a_size_decides_the_order():
             text = str(compiled.program(*Caller(program, random).arguments(7)))
         missing = {form: sign for form, sign in missing.items() if not re.search(sign, text)}
         if not missing:
