@@ -5,11 +5,23 @@
 #include "array/creation.hpp"
 #include "array/layout.hpp"
 #include "array/shape.hpp"
+#include "ir/reasoning.hpp"
 
 namespace levada::array {
 namespace {
 
 View reversed(const View& array) { return with_axes(array, plain_order(rank_of(array), Order::F)); }
+
+/// `array`'s memory under another layout. The container lists its axes in `order`, slowest first,
+/// which is all that tells the order of strides that are known only at run time.
+View alias_in_order(Builder& builder, DType dtype, const ir::Layout& layout, const View& array,
+                    const Axes& order) {
+  const View alias =
+      builder.alias(dtype, {pick(layout.shape, order), pick(layout.strides, order)}, array.origin);
+  Axes places = order;
+  for (int place = 0; place < std::ssize(order); ++place) places[order[place]] = place;
+  return with_axes(alias, places);
+}
 
 /// Fails if the product of `extents` would wrap, and so might pass for a smaller one.
 void check_product(Builder& builder, const Shape& extents, const ir::Failure& failure) {
@@ -85,6 +97,7 @@ std::optional<View> with_same_axes(Builder& builder, View array, const Shape& sh
 struct Run {
   Expr length;
   Expr stride;
+  int axis;  ///< The fastest of those that make it.
 };
 
 /// The longest runs that neighbouring axes are known to make, fastest first.
@@ -97,7 +110,7 @@ std::vector<Run> runs_of(Builder& builder, const View& array) {
     if (!runs.empty() && same(builder, strides[axis], runs.back().length * runs.back().stride)) {
       runs.back().length = runs.back().length * extent;
     } else {
-      runs.push_back({extent, strides[axis]});
+      runs.push_back({extent, strides[axis], axis});
     }
   }
   return runs;
@@ -107,6 +120,7 @@ std::vector<Run> runs_of(Builder& builder, const View& array) {
 struct Regrouping {
   Value possible;
   std::vector<Expr> strides;
+  bool may_keep_runs = false;  ///< Whether the new axes may part where the old ones do.
 };
 
 /// NumPy's rule in full: wherever the even spacing breaks, a new axis must begin.
@@ -115,10 +129,14 @@ Regrouping general_regrouping(Builder& builder, const View& array, const Shape& 
   Regrouping result{ir::boolean(true), new_blocks};
   Expr block = 1;
   std::optional<Expr> even_stride;
-  for (const auto& [length, stride] : runs_of(builder, array)) {
+  for (const auto& [length, stride, fastest] : runs_of(builder, array)) {
     if (even_stride) {
       Value joins = ir::less(length, 2) || ir::less(block, 2) || ir::equal(stride, *even_stride);
-      for (const Expr start : new_blocks) joins = joins || ir::equal(start, block);
+      for (const Expr start : new_blocks) {
+        const Value parts_here = ir::equal(start, block);
+        joins = joins || parts_here;
+        result.may_keep_runs |= start != Expr(1) && decide(parts_here, builder.facts()) != false;
+      }
       result.possible = result.possible && joins;
     }
     // The slowest run that starts within a new axis's block sets that axis's stride.
@@ -136,6 +154,20 @@ Regrouping general_regrouping(Builder& builder, const View& array, const Shape& 
   return result;
 }
 
+/// Whether no stride is longer than one before it, where that can be seen.
+Value has_c_order(const ir::Layout& layout) {
+  const auto& [shape, strides] = layout;
+  const auto size = [&](std::size_t axis) { return sym::max(strides[axis], -strides[axis]); };
+  Value sorted = ir::boolean(true);
+  for (std::size_t late = 1; late < shape.size(); ++late) {
+    for (std::size_t early = 0; early < late; ++early) {
+      sorted = sorted && (ir::less(shape[early], 2) || ir::less(shape[late], 2) ||
+                          ir::less_equal(size(late), size(early)));
+    }
+  }
+  return sorted || is_empty(shape);
+}
+
 /// A view where `regrouping` is possible and a copy where not, chosen at run time if need be.
 View view_or_copy(Builder& builder, const View& array, const Shape& shape,
                   const Regrouping& regrouping) {
@@ -151,6 +183,13 @@ View view_or_copy(Builder& builder, const View& array, const Shape& shape,
     const Expr strided = builder.facts().simplify(regrouping.strides[axis]);
     layout.strides[axis] = builder.let_index(
         ir::apply(Op::Select, {possible, ir::index(strided), ir::index(layout.strides[axis])}));
+  }
+  if (regrouping.may_keep_runs && !std::ranges::is_sorted(axis_order(builder, array))) {
+    builder.check(has_c_order(layout),
+                  {"CompileError",
+                   "this reshape turns out to be a view that is not in C order; reshape the result "
+                   "of `ravel` instead",
+                   {}});
   }
   const ir::Memlet reference = builder.variable(DType::Reference);
   const auto point_at = [&](const View& target) {
@@ -250,7 +289,9 @@ View complex_part(Builder& builder, const View& array, bool imaginary) {
   for (Expr& stride : layout.strides) stride = stride * 2;
   layout.shape.emplace_back(2);
   layout.strides.emplace_back(1);
-  View pairs = builder.alias(dtype, layout, array.origin);
+  Axes order = axis_order(builder, array);
+  order.push_back(rank_of(array));
+  View pairs = alias_in_order(builder, dtype, layout, array, order);
   pairs = sliced(std::move(pairs), rank_of(array), imaginary ? 1 : 0, 1);
   pairs.axes.pop_back();
   return pairs;
@@ -261,7 +302,8 @@ View reinterpret(Builder& builder, const View& array, DType dtype) {
   ir::Layout layout{array.shape(), strides_of(builder, array)};
   const int from = size_in_bytes(array.dtype());
   const int to = size_in_bytes(dtype);
-  if (from == to) return builder.alias(dtype, layout, array.origin);
+  Axes order = axis_order(builder, array);
+  if (from == to) return alias_in_order(builder, dtype, layout, array, order);
   if (array.rank() == 0) {
     builder.fail({"ValueError", "Changing the dtype of a 0d array must keep its itemsize", {}});
   }
@@ -289,18 +331,22 @@ View reinterpret(Builder& builder, const View& array, DType dtype) {
   }
   layout.shape.back() = compact_extent(builder, rescaled(last));
   layout.strides.back() = 1;
-  return builder.alias(dtype, layout, array.origin);
+  std::ranges::stable_partition(order, [&](int axis) { return axis + 1 < rank_of(array); });
+  return alias_in_order(builder, dtype, layout, array, order);
 }
 
 std::optional<View> regrouped(Builder& builder, const View& array, const Shape& shape) {
   if (auto same_axes = with_same_axes(builder, array, shape)) return same_axes;
   const std::vector<Run> runs = runs_of(builder, array);
   ir::Layout layout = ir::dense_layout(shape);
+  Axes order = all_axes(static_cast<int>(shape.size()));
   if (!runs.empty() && as_boolean(is_empty(shape)) != true) {
     auto run = runs.begin();
     Expr covered = 1;
+    Axes sources(shape.size());
     for (const int axis : plain_order(static_cast<int>(shape.size()), Order::F)) {
       layout.strides[axis] = run->stride * covered;
+      sources[axis] = run->axis;
       covered = covered * shape[axis];
       if (run + 1 != runs.end() && same(builder, covered, run->length)) {
         ++run;
@@ -308,8 +354,13 @@ std::optional<View> regrouped(Builder& builder, const View& array, const Shape& 
       }
     }
     if (run + 1 != runs.end()) return std::nullopt;
+    if (runs.size() > 1) {
+      const Axes before = axis_order(builder, array);
+      std::ranges::stable_sort(order, {},
+                               [&](int axis) { return std::ranges::find(before, sources[axis]); });
+    }
   }
-  return builder.alias(array.dtype(), layout, array.origin);
+  return alias_in_order(builder, array.dtype(), layout, array, order);
 }
 
 View reshape(Builder& builder, const View& array, const Shape& shape, Order order) {

@@ -27,6 +27,15 @@ def test_strides_that_change_in_a_loop_keep_their_order():
         compiled = agree(walk, sample(20, 30, layout="F"), n, compiled=compiled)
 
 
+def test_other_views_of_such_an_array_keep_its_order():
+    def views(z, n):
+        for _ in range(n):
+            z = z[::2]
+        return z.real + 1, z.T.imag + 1, z.real.view(np.int64) + 1, z.reshape(len(z), 2, 4) + 1
+
+    agree(views, sample(12, 8, dtype=complex, layout="F"), 1)
+
+
 def test_an_axis_that_starts_to_repeat_loses_its_say():
     def repeat(a, other, counts):
         x = np.broadcast_to(a, a.shape)
@@ -68,6 +77,15 @@ def test_an_order_that_no_computed_size_changes_is_compiled():
     compiled = None
     for n in range(3):
         compiled = agree(mix, C, F, np.array([n, 1]), compiled=compiled)
+
+
+def test_a_reshape_that_turns_out_to_keep_another_order_runs_in_python():
+    def regroup(a, counts):
+        return a.reshape(counts[0], -1) + 1
+
+    agree(regroup, F, np.array([7]))
+    with pytest.warns(levada.FallbackWarning, match="not in C order"):
+        assert levada.jit(regroup, fallback="python")(F, np.array([6])).flags.f_contiguous
 
 
 def test_an_empty_argument_has_a_say():
