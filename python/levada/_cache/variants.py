@@ -163,7 +163,9 @@ def _unpack(packed: Any, catalog: Catalog) -> Any:
             sys.modules[_NATIVE].ADDRESSES[name]  # found now, for the step to look up
             return "item", holder, name
     source = catalog.loads(packed)
-    return (*source[:2], sys.intern(source[2])) if source[0] == "attribute" else source
+    # Each call looks these names up, which takes a comparison of text unless they are interned.
+    is_name = source[0] in ("attribute", "item") and type(source[2]) is str
+    return (*source[:2], sys.intern(source[2])) if is_name else source
 
 
 def _describe(pattern: "_core.Pattern", catalog: Catalog) -> tuple[str, tuple[Any, ...], str]:
