@@ -4,6 +4,7 @@ import itertools
 import linecache
 import os
 import shutil
+import signal
 import sys
 import traceback
 import types
@@ -250,22 +251,64 @@ def test_a_folder_that_cannot_be_made_costs_only_the_caching(load, folder):
     assert levada.jit(load("def f(x): return x + 1").f)(1) == 2
 
 
-def test_a_full_disk_leaves_no_broken_entry(tmp_path, folder):
-    script = """
-        import resource
-        def f(x): return x + 1
-        loaded = levada.jit(f, cache=False)
-        loaded(1)
-        from levada._cache.variants import Shelf
-        store = Shelf.store
-        def store_without_room(*args):
-            resource.setrlimit(resource.RLIMIT_FSIZE, (64, 64))
-            store(*args)
-        Shelf.store = store_without_room
-        print(levada.jit(f)(1))
-    """
+# Compiles first, so that the cache's files are the only ones left to write.
+WRITER = """
+    import resource, signal
+    def f(x): return x + 1
+    loaded = levada.jit(f, cache=False)
+    loaded(1)
+    {prepare}
+    print(levada.jit(f)(1))
+"""
+
+
+def test_a_write_that_fails_leaves_nothing(tmp_path, folder):
+    # Code that is loaded already needs no memory file, which the limit would cover too.
+    script = WRITER.format(prepare="resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))")
     assert run_script(tmp_path, script) == "2"
-    assert [path.suffix for path in folder.iterdir()] == [".levada"]
+    assert list(folder.iterdir()) == []
+
+
+def test_a_writer_that_is_killed_leaves_no_broken_entry(tmp_path, folder):
+    # The kernel ends the process in the middle of the write, with no chance to tidy up.
+    prepare = (
+        "signal.signal(signal.SIGXFSZ, signal.SIG_DFL); "
+        "resource.setrlimit(resource.RLIMIT_CORE, (0, 0)); "
+        "resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))"
+    )
+    writer = start(write_script(tmp_path, WRITER.format(prepare=prepare)))
+    writer.communicate(timeout=120)
+    assert writer.returncode == -signal.SIGXFSZ
+    (draft,) = folder.iterdir()
+    assert draft.suffix != ".levada"
+    assert draft.stat().st_size == 100
+    assert run_script(tmp_path, WRITER.format(prepare="")) == "2"
+    assert len(list(folder.glob("*.levada"))) == 2
+
+
+def test_a_read_only_folder_serves_what_it_has_and_takes_no_more(tmp_path, folder):
+    script = """
+        from levada._reader import entry
+        def old(x): return x + 1
+        def new(x): return x + 2
+        levada.jit(old)(1)
+        loaded = levada.jit(new, cache=False)
+        loaded(1)
+        os.chdir(os.environ["LEVADA_CACHE_DIR"])  # another user may not pass through its parents
+        os.environ["LEVADA_CACHE_DIR"] = "."
+        before = sorted(os.listdir())
+        os.chmod(".", 0o500)
+        if os.geteuid() == 0:  # whom permissions do not bind
+            for name in [".", *before]:
+                os.chown(name, 65534, -1)
+            os.seteuid(65534)
+        assert not os.access(".", os.W_OK, effective_ids=True)
+        print(levada.jit(new)(1))
+        entry.read = None
+        print(levada.jit(old)(1), sorted(os.listdir()) == before)
+    """
+    assert run_script(tmp_path, script).split() == ["3", "2", "True"]
+    folder.chmod(0o700)
 
 
 def test_processes_may_write_at_once(tmp_path):
