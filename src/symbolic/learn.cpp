@@ -12,6 +12,9 @@ namespace {
 
 /// Consequences are optional, and each one slows the proofs that fail.
 constexpr std::size_t kMaxConsequences = 8;
+/// Sizes that each bound the next, as `a = a[mask]` makes them, would pass every fact all the way
+/// up.
+constexpr int kMaxDepth = 16;
 constexpr std::size_t kMaxValueSize = 64;
 constexpr int kSideProofSteps = 40;
 
@@ -33,7 +36,8 @@ class Learner {
 
   void add(Expr fact, Origin origin) {
     if (state_.contradictory || fact.size() > kMaxSize) return;
-    if (origin == Origin::Consequence && !budget_.spend()) return;
+    if (origin == Origin::Consequence && (depth_ >= kMaxDepth || !budget_.spend())) return;
+    ++depth_;
     try {
       fact = tighten(fact);
       const Interval range = range_of(state_, fact);
@@ -42,6 +46,7 @@ class Learner {
     } catch (const Overflow&) {
       // Knowing less is always sound.
     }
+    --depth_;
   }
 
   void add_carefully(Expr fact) {
@@ -236,6 +241,7 @@ class Learner {
 
   State& state_;
   Budget& budget_;
+  int depth_ = 0;
 };
 
 }  // namespace

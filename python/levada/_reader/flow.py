@@ -80,6 +80,21 @@ class _Junction:
         is_function = frame.locals is frame.scope.locals
         return frame.serial < self.horizon.serial and (is_function or key in self.before)
 
+    def forget_scratch(self, value: Any) -> None:
+        """Drops what the construct made, if neither `value` nor anything older can refer to it.
+
+        Every later junction copies the state, so leftovers would make reading quadratic.
+        """
+        if not (is_number(value) or isinstance(value, Array)):
+            return
+        older = {
+            key: entry
+            for key, entry in self.r.state.items()
+            if (key if isinstance(key, Mutable) else key[0]).serial < self.horizon.serial
+        }
+        if all(key in self.before and self.before[key] is entry for key, entry in older.items()):
+            self.r.state = older
+
     def changed(self, base: State, edges: Sequence[Edge]) -> list[Key]:
         keys = dict.fromkeys(key for state in (base, *(e.state for e in edges)) for key in state)
         return [
@@ -239,6 +254,7 @@ def labelled(r: Reader, body: Callable[[Exit], Any], live: Live | None = None) -
     first = exit_.edges[0]
     if len(exit_.edges) == 1 and (first.loop_depth, first.rejoins) == (r.loop_depth, r.rejoins):
         first.enter(r)  # nothing follows this path, so the rest of the code can
+        junction.forget_scratch(first.value)
         return first.value
     value = junction.join(exit_.edges)
     for edge in exit_.edges:
