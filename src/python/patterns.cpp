@@ -48,7 +48,8 @@ bool match_array(const ArrayType& type, PyObject* object, Inputs& inputs) {
 bool match_same(PyObject* wanted, PyObject* object);
 
 // `==` is too loose: range(0) equals range(5, 5), slice(1) equals slice(1.0), and 0.0 equals -0.0.
-bool same_parts(nb::handle wanted, nb::handle object, std::initializer_list<const char*> names) {
+[[gnu::noinline]] bool same_parts(nb::handle wanted, nb::handle object,
+                                  std::initializer_list<const char*> names) {
   return std::ranges::all_of(names, [&](const char* name) {
     return match_same(nb::getattr(wanted, name).ptr(), nb::getattr(object, name).ptr());
   });
@@ -222,6 +223,16 @@ nb::object Source::fetch(std::span<PyObject* const> arguments, const Inputs& inp
     return item_at(PyFunction_GET_CLOSURE(from), position);
   }
   return {};
+}
+
+// Most steps do less work than a call to `fetch` and one to `match` would cost.
+[[gnu::flatten]] bool follow_steps(std::span<const std::pair<Source, Pattern>> steps,
+                                   std::span<PyObject* const> arguments, Inputs& inputs) {
+  for (const auto& [source, pattern] : steps) {
+    const nb::object& found = inputs.found.push_back(source.fetch(arguments, inputs));
+    if (!pattern.match(found.ptr(), inputs)) return false;
+  }
+  return true;
 }
 
 bool bounds_overlap(PyArrayObject* first, PyArrayObject* second) {

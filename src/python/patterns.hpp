@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <span>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -83,6 +84,10 @@ struct Source {
   std::size_t position = 0;
   PyObject* key = nullptr;
 };
+
+/// Fetches and matches each step in turn, up to the first that fails.
+bool follow_steps(std::span<const std::pair<Source, Pattern>> steps,
+                  std::span<PyObject* const> arguments, Inputs& inputs);
 
 /// Whether the spans of bytes that two arrays reach have any in common.
 bool bounds_overlap(PyArrayObject* first, PyArrayObject* second);

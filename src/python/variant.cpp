@@ -84,10 +84,7 @@ Variant::Variant(nb::pointer_and_handle<driver::Executable> executable, const St
 }
 
 bool Variant::matches(std::span<PyObject* const> arguments, Inputs& inputs) const {
-  for (const auto& [source, pattern] : steps_) {
-    const nb::object& found = inputs.found.push_back(source.fetch(arguments, inputs));
-    if (!pattern.match(found.ptr(), inputs)) return false;
-  }
+  if (!follow_steps(steps_, arguments, inputs)) return false;
   return std::ranges::none_of(apart_, [&](const auto& pair) {
     return bounds_overlap(as_array(inputs.arrays[pair.first]),
                           as_array(inputs.arrays[pair.second]));
