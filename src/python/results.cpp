@@ -144,6 +144,7 @@ Form Form::parse(const Description& description) {
 
 nb::object Form::build(const levada_cell* operands, std::span<const nb::object> input_arrays,
                        std::span<const nb::object> found) const {
+  if (const auto* same = std::get_if<Same>(&kind)) return nb::borrow(same->object);  // often None
   const struct Owned : Result {
     ~Owned() { release_references(*this); }
   } result{{*this, operands}};
