@@ -301,6 +301,9 @@ def cpu_identity() -> str:
     """The lines of /proc/cpuinfo that give the model and its features."""
 
 def vector_bytes() -> int: ...
+def plan_for_miniature(is_wanted: bool) -> None:
+    """For tests: plans for a machine so small that a few elements fill its tiles and threads."""
+
 def has_vector_math() -> bool: ...
 def openmp_library() -> str:
     """Its path, or an empty string."""

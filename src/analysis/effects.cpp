@@ -27,6 +27,7 @@ void for_each_access(const Node& node, const std::function<void(const Access&)>&
   } else if (const auto* product = node.as<Product>()) {
     visit({product->left.origin.container});
     visit({product->right.origin.container});
+    if (product->accumulates) visit({product->result.origin.container});
     visit({product->result.origin.container, nullptr, true});
   } else if (const auto* call = node.as<Call>()) {
     for_each_address_taken(node, [&](Container argument) {

@@ -207,12 +207,16 @@ void print(Printer& printer, const ir::Point& sink) {
 
 void print(Printer& printer, const ir::Open& sink) {
   const Reference source = reference_in(printer, sink.reference);
-  const Variable hold = printer.out.hold();
-  drop(printer, hold);
-  printer.out.line("runtime->retain({} = {});", hold.place, source.owner);
+  const Variable hold =
+      sink.borrows ? printer.out.declare("t", "levada_owner", source.owner) : printer.out.hold();
+  if (!sink.borrows) {
+    drop(printer, hold);
+    printer.out.line("runtime->retain({} = {});", hold.place, source.owner);
+  }
   define(printer, sink.container,
          {.data = {printer.out.declare("a", pointer_type(sink.container.dtype), source.address)},
           .owner = hold,
+          .borrows_owner = sink.borrows,
           .strides = sink.layout.strides});
 }
 

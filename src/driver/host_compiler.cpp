@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "machine/capacities.hpp"
 #include "machine/cpu.hpp"
 #include "support/environment.hpp"
 #include "support/files.hpp"
@@ -58,8 +59,11 @@ std::string HostCompiler::identity() const {
   // Both dialects' flags count, because only running the compiler tells which one it takes.
   const std::string flags = fmt::format("{}\n{}", fmt::join(command_line(false, {}, {}), " "),
                                         fmt::join(command_line(true, {}, {}), " "));
+  const machine::Capacities& sizes = machine::capacities();
+  const std::string planned_for =
+      fmt::format("{} {} {} {}", sizes.processors, sizes.l1_bytes, sizes.l2_bytes, sizes.l3_bytes);
   return digest({program_.native(), fs::weakly_canonical(program_).native(), version, flags,
-                 machine::cpu_identity(), gnu_get_libc_version()});
+                 machine::cpu_identity(), planned_for, gnu_get_libc_version()});
 }
 
 bool HostCompiler::is_clang() const {

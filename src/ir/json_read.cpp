@@ -83,6 +83,9 @@ class Field {
     return json_.get<bool>();
   }
 
+  /// A field that is false if it is left out.
+  bool flag(const char* key) const { return json_.contains(key) && (*this)[key].truth(); }
+
   Wide whole(WideRange range) const {
     if (json_.is_number_integer()) {
       const Wide number =
@@ -342,12 +345,13 @@ class Reader {
     if (kind == "point") return Point{memlet(field["reference"]), memlet(field["target"])};
     if (kind == "open")
       return Open{container(field["container"]), layout(field["layout"]),
-                  memlet(field["reference"])};
+                  memlet(field["reference"]), field.flag("borrows")};
     if (kind == "release") return Release{container(field["container"])};
     if (kind == "product") {
       return Product{
           view(field["result"]), view(field["left"]), view(field["right"]),
-          field["implementation"].one_of<ProductImplementation>(stored::kImplementations)};
+          field["implementation"].one_of<ProductImplementation>(stored::kImplementations),
+          field.flag("accumulates")};
     }
     if (kind == "routine") return routine(field);
     if (kind != "call") return field["kind"].known<Block::Sink>(std::nullopt);

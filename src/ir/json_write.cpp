@@ -210,7 +210,8 @@ class Writer {
     return {{"kind", "open"},
             {"container", put(sink.container)},
             {"layout", put(sink.layout)},
-            {"reference", put(sink.reference)}};
+            {"reference", put(sink.reference)},
+            {"borrows", sink.borrows}};
   }
   Json fields(const Release& sink) {
     return {{"kind", "release"}, {"container", put(sink.container)}};
@@ -221,7 +222,8 @@ class Writer {
             {"left", put(sink.left)},
             {"right", put(sink.right)},
             {"implementation",
-             stored::kImplementations.at(static_cast<std::size_t>(sink.implementation))}};
+             stored::kImplementations.at(static_cast<std::size_t>(sink.implementation))},
+            {"accumulates", sink.accumulates}};
   }
   Json fields(const Call& call) {
     return {{"kind", "call"},

@@ -72,6 +72,8 @@ struct Open {
   Container container;
   Layout layout;
   Memlet reference;
+  /// Takes no hold, since the reference keeps its target for as long as the container is used.
+  bool borrows = false;
 };
 
 /// Gives up the hold that `Allocate` or `Open` took, once the container and its aliases are dead.
@@ -88,6 +90,7 @@ struct Product {
   View left;
   View right;
   ProductImplementation implementation = ProductImplementation::Undecided;
+  bool accumulates = false;  ///< `result += left @ right`.
 };
 
 /// A scalar, or a reference to an element and the buffer behind it.
@@ -150,7 +153,8 @@ struct While {
 struct Schedule {
   bool vector = false;
   /// If set, the loop goes to threads whenever this estimate of its whole work, in units of
-  /// `OpInfo::cost`, is large enough. It is a `Float64` that reads no memory.
+  /// `OpInfo::cost`, is large enough. It is a `Float64` that reads no memory. A pass that makes a
+  /// loop for the sake of threads may set it, and the target then keeps it.
   std::optional<Value> threaded_work;
   /// Each thread takes one stretch of iterations, rather than many short ones as it gets free.
   bool uniform = true;

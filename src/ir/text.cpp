@@ -175,12 +175,13 @@ std::string show(const Block& block) {
         return fmt::format("point {} at {}", to_string(sink.reference), to_string(sink.target));
       },
       [](const Open& sink) {
-        return fmt::format("open {} from {}", show(sink.container, sink.layout),
-                           to_string(sink.reference));
+        return fmt::format("open {} from {}{}", show(sink.container, sink.layout),
+                           to_string(sink.reference), sink.borrows ? " borrowed" : "");
       },
       [](const Release& sink) { return "release " + show(sink.container); },
       [](const Product& sink) {
-        return fmt::format("product {} = {} @ {}{}", to_string(sink.result), to_string(sink.left),
+        return fmt::format("product {} {} {} @ {}{}", to_string(sink.result),
+                           sink.accumulates ? "+=" : "=", to_string(sink.left),
                            to_string(sink.right),
                            sink.implementation == ProductImplementation::Blas ? " blas" : "");
       },

@@ -28,7 +28,8 @@ NodePtr expand_product(const Node& node, Names& names) {
   const NodePtr clear_row = make(Map{over(j, columns, {clear}), {}});
   const NodePtr update_row = make(Map{over(j, columns, {update}), {}});
   const NodePtr sum = make(For{over(k, product.left.axes[1].extent, {update_row})});
-  return with_kind(node, Map{over(i, product.result.axes[0].extent, {clear_row, sum}), {}});
+  const auto row = product.accumulates ? std::vector{sum} : std::vector{clear_row, sum};
+  return with_kind(node, Map{over(i, product.result.axes[0].extent, row), {}});
 }
 
 }  // namespace levada::library

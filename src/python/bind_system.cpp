@@ -8,6 +8,7 @@
 #include "driver/disk_cache.hpp"
 #include "driver/executable.hpp"
 #include "driver/host_compiler.hpp"
+#include "machine/capacities.hpp"
 #include "machine/cpu.hpp"
 #include "python/bindings.hpp"
 #include "python/text.hpp"
@@ -110,6 +111,7 @@ void bind_system(nb::module_& module) {
 
   module.def("cpu_identity", machine::cpu_identity);
   module.def("vector_bytes", machine::vector_bytes);
+  module.def("plan_for_miniature", machine::plan_for_miniature, "is_wanted"_a);
   module.def("has_vector_math", cpu::has_vector_math);
   module.def("openmp_library", [] { return decoded(runtime::openmp_path()); });
   module.def("thread_count", runtime::thread_count);

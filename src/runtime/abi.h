@@ -34,6 +34,9 @@ enum { LEVADA_MAX_FAILURE_VALUES = 16 };
 
 enum { LEVADA_FLOAT32, LEVADA_FLOAT64, LEVADA_COMPLEX64, LEVADA_COMPLEX128 };
 
+/* Added to the type of a product, to add it to what the result holds. */
+enum { LEVADA_ACCUMULATE = 16 };
+
 /* Strides count elements, and may have any sign. */
 typedef struct {
   void* data;

@@ -113,9 +113,12 @@ struct Product {
   Matrix<T> result;
   Matrix<T> left;
   Matrix<T> right;
+  bool accumulates;
 
   /// Such a product takes half the work, and comes out exactly symmetric, as it does in NumPy.
-  bool is_symmetric() const { return result.rows > 1 && left == right.transposed(); }
+  bool is_symmetric() const {
+    return !accumulates && result.rows > 1 && left == right.transposed();
+  }
 
   /// `c = a @ b + beta * c`, where `c` is not transposed. If symmetric, its lower triangle.
   void call_blas(int m, int n, int k, Stored a, Stored b, T beta, Stored c) const {
@@ -143,7 +146,8 @@ struct Product {
     Scratch scratch;
     const Matrix<T> dense = dense_like(result, scratch);
     if (dense.data == nullptr) return LEVADA_OUT_OF_MEMORY;
-    const int status = Product{blas, type, dense, left, right}.run();
+    if (accumulates) copy(result, dense);
+    const int status = Product{blas, type, dense, left, right, accumulates}.run();
     if (status == 0) copy(dense, result);
     return status;
   }
@@ -168,7 +172,9 @@ struct Product {
     const std::optional<Stored> c = in_place(result, blas);
     if (!c) return run_through_scratch();
     if (c->transposed) {
-      return Product{blas, type, result.transposed(), right.transposed(), left.transposed()}.run();
+      return Product{blas,       type, result.transposed(), right.transposed(), left.transposed(),
+                     accumulates}
+          .run();
     }
     const long k = left.columns;
     const long depth = std::min(slab_depth(), blas.largest_size);
@@ -180,7 +186,8 @@ struct Product {
       const auto b = in_place_or_packed(right.row_range(begin, end), blas, right_scratch);
       if (!a || !b) return LEVADA_OUT_OF_MEMORY;
       call_blas(static_cast<int>(result.rows), static_cast<int>(result.columns),
-                static_cast<int>(end - begin), *a, *b, begin == 0 ? T(0) : T(1), *c);
+                static_cast<int>(end - begin), *a, *b, begin == 0 && !accumulates ? T(0) : T(1),
+                *c);
     }
     if (is_symmetric()) mirror(result);
     return 0;
@@ -247,9 +254,12 @@ struct TiledProduct {
     const long first = tiling.columns.start_of(tile % tiling.columns.pieces);
     const long last = tiling.columns.start_of(tile % tiling.columns.pieces + 1);
     if (whole.is_symmetric() && top > first) return 0;
-    const Product<T> part{whole.blas, whole.type,
+    const Product<T> part{whole.blas,
+                          whole.type,
                           whole.result.row_range(top, bottom).column_range(first, last),
-                          whole.left.row_range(top, bottom), whole.right.column_range(first, last)};
+                          whole.left.row_range(top, bottom),
+                          whole.right.column_range(first, last),
+                          whole.accumulates};
     const int status = part.run();
     if (status == 0 && whole.is_symmetric() && top < first) {
       copy(part.result, whole.result.transposed().row_range(top, bottom).column_range(first, last));
@@ -265,7 +275,8 @@ int multiply(const levada_runtime* runtime, int type, long m, long n, long k,
     return Matrix<T>{static_cast<T*>(matrix->data), rows, columns, matrix->row_stride,
                      matrix->column_stride};
   };
-  if (m == 0 || n == 0) return 0;
+  const bool accumulates = (type & LEVADA_ACCUMULATE) != 0;
+  if (m == 0 || n == 0 || (k == 0 && accumulates)) return 0;
   if (k == 0) {
     T zero = 0;
     copy({&zero, m, n, 0, 0}, typed(result, m, n));
@@ -273,7 +284,12 @@ int multiply(const levada_runtime* runtime, int type, long m, long n, long k,
   }
   const Blas* blas = host_of(runtime).blas();
   if (blas == nullptr) return LEVADA_HOST_ERROR;
-  const Product<T> whole{*blas, type, typed(result, m, n), typed(left, m, k), typed(right, k, n)};
+  const Product<T> whole{*blas,
+                         type & ~LEVADA_ACCUMULATE,
+                         typed(result, m, n),
+                         typed(left, m, k),
+                         typed(right, k, n),
+                         accumulates};
 
   // No BLAS starts threads for a product this small, so it is spared the lock.
   constexpr long kTinySide = 32;
@@ -294,7 +310,7 @@ int product(const levada_runtime* runtime, int type, long m, long n, long k,
   static constexpr std::array kByType{multiply<float>, multiply<double>,
                                       multiply<std::complex<float>>,
                                       multiply<std::complex<double>>};
-  return kByType[type](runtime, type, m, n, k, result, left, right);
+  return kByType[type & ~LEVADA_ACCUMULATE](runtime, type, m, n, k, result, left, right);
 }
 
 }  // namespace levada::runtime

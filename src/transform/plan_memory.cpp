@@ -59,7 +59,6 @@ class MemoryPlanner {
   NodePtr with_releases(const NodePtr& sequence) {
     const std::vector<NodePtr>& nodes = nodes_of(sequence);
     if (std::ranges::none_of(nodes, holds_memory)) return sequence;
-    // An alias borrows the hold of its source.
     std::map<Container, Container> holder;
     std::map<Container, std::size_t> last_use;
     for (std::size_t position = 0; position < nodes.size(); ++position) {
@@ -76,9 +75,8 @@ class MemoryPlanner {
         analysis::for_each_access(*node,
                                   [&](const analysis::Access& access) { note(access.container); });
         analysis::for_each_address_taken(*node, note);
-        const auto* alias = node->as<Alias>();
-        if (alias && holder.contains(alias->source.container))
-          holder.emplace(alias->container, holder.at(alias->source.container));
+        if (const Memlet* source = lender(*node); source && holder.contains(source->container))
+          holder.emplace(definition_in(*node)->container, holder.at(source->container));
       });
     }
     std::multimap<std::size_t, Container> releases;
@@ -94,9 +92,17 @@ class MemoryPlanner {
     return with_nodes(sequence, std::move(result));
   }
 
+  /// What keeps a container alive that takes no hold of its own.
+  static const Memlet* lender(const Node& node) {
+    if (const auto* alias = node.as<Alias>()) return &alias->source;
+    const auto* open = node.as<Open>();
+    return open && open->borrows ? &open->reference : nullptr;
+  }
+
   static bool holds_memory(const NodePtr& node) {
     const auto* allocate = node->as<Allocate>();
-    return node->as<Open>() || (allocate && allocate->placement == Placement::Heap);
+    return (node->as<Open>() && !lender(*node)) ||
+           (allocate && allocate->placement == Placement::Heap);
   }
 
   analysis::Aliasing aliasing_;

@@ -1,5 +1,6 @@
 """Runs a function plain and compiled, and compares everything that a caller can observe."""
 
+import contextlib
 import copy
 import re
 import warnings
@@ -7,6 +8,7 @@ import warnings
 import numpy as np
 
 import levada
+from levada import _core
 
 TOLERANCE = {2: 2e-3, 4: 1e-4, 8: 1e-9}  # of the largest value, by bytes in a real component
 
@@ -104,3 +106,13 @@ def count(function, *arguments, line):
     """How many lines of the optimized program start with a match for the pattern `line`."""
     text = str(levada.jit(function, fallback="none").program(*arguments))
     return len(re.findall(rf"^\s*(?:{line})\b", text, re.MULTILINE))
+
+
+@contextlib.contextmanager
+def miniature_machine():
+    """Compiles for caches and thresholds so small that tiles and threads matter on small inputs."""
+    _core.plan_for_miniature(True)
+    try:
+        yield
+    finally:
+        _core.plan_for_miniature(False)

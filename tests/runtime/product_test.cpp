@@ -129,7 +129,8 @@ class Products : public testing::Test, public Host {
     std::vector<T> expected = result.elements;
     for (long i = 0; i < m; ++i) {
       for (long j = 0; j < n; ++j) {
-        T& sum = expected[result.position(i, j)] = 0;
+        T& sum = expected[result.position(i, j)];
+        if ((type & LEVADA_ACCUMULATE) == 0) sum = 0;
         for (long l = 0; l < k; ++l) {
           sum += left.elements[left.position(i, l)] * right.elements[right.position(l, j)];
         }
@@ -168,6 +169,11 @@ TEST_F(Products, AreRightInEveryTypeAndLayout) {
   check_at_random<float>(LEVADA_FLOAT32, {1, 4, 33}, 100);
   check_at_random<std::complex<float>>(LEVADA_COMPLEX64, {0, 1, 2, 5}, 200);
   check_at_random<std::complex<double>>(LEVADA_COMPLEX128, {0, 1, 2, 5}, 200);
+}
+
+TEST_F(Products, AddToTheResultIfAsked) {
+  check_at_random<double>(LEVADA_FLOAT64 + LEVADA_ACCUMULATE, {0, 1, 2, 3, 7}, 1000);
+  check_at_random<float>(LEVADA_FLOAT32 + LEVADA_ACCUMULATE, {1, 33, 150}, 12);
 }
 
 TEST_F(Products, ArePackedASlabAtATime) {

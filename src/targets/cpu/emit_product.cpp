@@ -24,6 +24,7 @@ void emit_blas_product(codegen::Printer& printer, const ir::Product& product) {
       {ir::DType::Complex64, "LEVADA_COMPLEX64"},
       {ir::DType::Complex128, "LEVADA_COMPLEX128"}};
   std::string call = fmt::format("runtime->product(runtime, {}", kTypes.at(product.result.dtype()));
+  if (product.accumulates) call += " + LEVADA_ACCUMULATE";
   for (const ir::View::Axis* axis :
        {&product.result.axes[0], &product.result.axes[1], &product.left.axes[1]}) {
     call += ", " + print_index(printer, axis->extent);

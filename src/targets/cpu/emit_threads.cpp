@@ -3,6 +3,7 @@
 #include "codegen/indices.hpp"
 #include "codegen/memory.hpp"
 #include "codegen/values.hpp"
+#include "machine/capacities.hpp"
 #include "targets/cpu/emit.hpp"
 
 // A threaded loop is printed once, as a `levada_body`. It is called directly when it is small.
@@ -15,10 +16,8 @@ using codegen::Printer;
 using codegen::Scalar;
 using codegen::Variable;
 
-/// The least work, in units of `OpInfo::cost`, that repays waking the threads.
-constexpr int kLeastThreadedWork = 40'000;
-/// The least work in a chunk, where the number of chunks follows from the size of the loop.
-constexpr int kLeastChunkWork = kLeastThreadedWork / 4;
+/// Where the number of chunks follows from the size of the loop, the smallest has this many.
+constexpr int kFewestChunks = 4;
 constexpr int kMostReduceChunks = 64;
 constexpr int kMostMapChunks = 256;
 /// A vector loop is cut at multiples of this, so that only its last chunk has a scalar remainder.
@@ -109,16 +108,15 @@ void emit_nonempty_loop(Printer& printer, const ParallelLoop& parallel, const Ra
       !partials.empty() ||
       (parallel.schedule.vector && printer.prelude.vector_math_calls() > math_before);
   const std::string work = Graph(printer).value(*parallel.schedule.threaded_work).real;
+  const std::int64_t least_work = machine::capacities().least_threaded_work;
   const std::string many =
       parallel.schedule.uniform && !rounds_by_chunk
           ? "0"
           : fmt::format("{}({} / {}, {} - {}, {})", printer.prelude.helper("chunk_count"), work,
-                        kLeastChunkWork, end, begin,
+                        least_work / kFewestChunks, end, begin,
                         partials.empty() ? kMostMapChunks : kMostReduceChunks);
   const std::string chunks =
-      out.declare("chunks", "long",
-                  fmt::format("{} >= {} ? {} : 1", work, kLeastThreadedWork, many))
-          .name;
+      out.declare("chunks", "long", fmt::format("{} >= {} ? {} : 1", work, least_work, many)).name;
   out.call_or_leave(
       fmt::format("{0}(runtime, (levada_body*){1}, &{1}_captured, {2}, {3}, {4}, failure)",
                   printer.prelude.helper("run_chunks"), name, begin, end, chunks));

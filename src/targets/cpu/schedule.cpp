@@ -7,6 +7,7 @@
 #include "ir/reasoning.hpp"
 #include "ir/walk.hpp"
 #include "library/product.hpp"
+#include "machine/capacities.hpp"
 #include "transform/editing.hpp"
 
 namespace levada::cpu {
@@ -19,8 +20,6 @@ using sym::Facts;
 constexpr std::int64_t kSmallExtent = 16;
 /// Too few iterations to share out, or to fill a vector.
 constexpr std::int64_t kFewTrips = 4;
-/// A loop that can never have this much work is not even prepared for threads.
-constexpr double kLeastThreadedWork = 40'000;
 
 bool is_blas_type(DType dtype) {
   return is_complex(dtype) || dtype == DType::Float32 || dtype == DType::Float64;
@@ -97,9 +96,15 @@ NodePtr schedule(const NodePtr& node, const Facts& facts, bool has_threads) {
         is_few(loop.end - loop.begin) && any_node(loop.body, [](const Node& inner) {
           return inner.as<Map>() || inner.as<Reduce>();
         });
-    if (!has_threads && !has_better_inside) {
+    const Schedule& asked =
+        node->as<Map>() ? node->as<Map>()->schedule : node->as<Reduce>()->schedule;
+    if (!has_threads && asked.threaded_work) {
+      chosen = {chosen.vector, asked.threaded_work, asked.uniform};
+      has_threads = true;
+    } else if (!has_threads && !has_better_inside) {
       const Value work = time_of(node);
-      if (most_work(work, facts) >= kLeastThreadedWork)
+      // A loop that can never have enough work is not even prepared for threads.
+      if (most_work(work, facts) >= static_cast<double>(machine::capacities().least_threaded_work))
         chosen = {chosen.vector, work, is_uniform(loop)};
       has_threads = true;
     }
