@@ -6,10 +6,12 @@
 #include <string_view>
 
 #include "ir/verify.hpp"
-#include "machine/cpu.hpp"
+#include "machine/capacities.hpp"
 #include "support/error.hpp"
 #include "targets/cpu/schedule.hpp"
+#include "transform/copies.hpp"
 #include "transform/passes.hpp"
+#include "transform/time_tiling/time_tiling.hpp"
 
 namespace levada::driver {
 namespace {
@@ -33,7 +35,7 @@ ir::NodePtr keep_order_if_asked(const ir::Function& function, ir::Names& names,
 }
 
 ir::NodePtr move_maps_outwards(const ir::Function& function, ir::Names& names) {
-  return transform::move_maps_outwards(function, names, machine::processor_count());
+  return transform::move_maps_outwards(function, names, machine::capacities().processors);
 }
 
 constexpr Pass kSimplify{"simplify", plain<transform::simplify>};
@@ -55,7 +57,14 @@ constexpr std::array kPasses{
     // After the last pass that writes sums.
     Pass{"keep written order", keep_order_if_asked},
     kSimplify,
+    // Before fusion mixes fills and copies with other work.
+    Pass{"swap for copies", transform::swap_for_copies},
+    Pass{"trim overwritten", transform::trim_overwritten},
+    kSimplify,
+    kRemoveDeadCode,
     Pass{"fuse loops", plain<transform::fuse_loops>},
+    // While each statement of a time step is still a nest of maps.
+    Pass{"tile time", transform::tile_time},
     // After fusion, which gathers the statements of a sequential loop into one map.
     Pass{"move maps outwards", plain<move_maps_outwards>},
     Pass{"jam updates", plain<transform::jam_updates>},

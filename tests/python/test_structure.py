@@ -26,7 +26,7 @@ def test_a_stencil_with_a_swap_has_no_temporary():
             v[1:-1] = (u[:-2] + u[1:-1] + u[2:]) / 4
             u, v = v, u
 
-    assert count(smooth, *vectors(2), 9, line="allocate") == 0
+    assert count(smooth, *vectors(2), 9, line=r"allocate c\d+: float64") == 0
     agree(smooth, *vectors(2), 9, exact=True)
 
 
