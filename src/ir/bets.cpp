@@ -1,8 +1,10 @@
 #include "ir/bets.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "ir/reasoning.hpp"
+#include "ir/walk.hpp"
 
 namespace levada::ir {
 namespace {
@@ -11,6 +13,32 @@ bool are_opposite(Expr left, Expr right) try {
   return left + right == 0;
 } catch (const sym::Overflow&) {
   return false;
+}
+
+/// Each call tests the formula, so it must be short.
+constexpr int kMaxFormulaSteps = 100;
+
+/// A math function of a `Float64` literal, which `apply` leaves to the target. Whether such a value
+/// is in range does not hang on its last digit.
+std::optional<double> computed(const Tasklet& tasklet) {
+  if (tasklet.operands.front().dtype() != DType::Float64 ||
+      !std::ranges::all_of(tasklet.operands, is_literal))
+    return std::nullopt;
+  const double first = tasklet.operands.front().as<Constant>()->number.real();
+  switch (tasklet.op) {
+    case Op::Sqrt:
+      return std::sqrt(first);
+    case Op::Exp:
+      return std::exp(first);
+    case Op::Log:
+      return std::log(first);
+    case Op::Floor:
+      return std::floor(first);
+    case Op::Power:
+      return std::pow(first, tasklet.operands.back().as<Constant>()->number.real());
+    default:
+      return std::nullopt;
+  }
 }
 
 }  // namespace
@@ -46,6 +74,45 @@ bool Bets::bet(const Value& condition, const sym::Facts& facts) {
   }
   for (const Value& precondition : wanted) require(precondition);
   return true;
+}
+
+bool Bets::bet_on_formula(const Value& condition) {
+  int steps = kMaxFormulaSteps;
+  const auto formula = in_parameters(condition, steps);
+  if (!formula || as_boolean(at_samples(*formula)) != true) return false;
+  require(*formula);
+  return true;
+}
+
+std::optional<Value> Bets::in_parameters(const Value& value, int& steps) const {
+  if (--steps < 0 || value->reads_memory) return std::nullopt;
+  if (const auto expr = as_expr(value))
+    return sample_of(*expr) && is_testable(*expr) ? std::optional(value) : std::nullopt;
+  if (const auto* used = value.as<Use>(); used && !reals_.contains(used->symbol)) {
+    const auto found = definitions_.find(used->symbol);
+    return found == definitions_.end() ? std::nullopt : in_parameters(found->second, steps);
+  }
+  const auto* tasklet = value.as<Tasklet>();
+  if (tasklet == nullptr) return value;
+  std::vector<Value> operands;
+  for (const Value& operand : tasklet->operands) {
+    const auto written_out = in_parameters(operand, steps);
+    if (!written_out) return std::nullopt;
+    operands.push_back(*written_out);
+  }
+  return with_operands(value, std::move(operands));
+}
+
+Value Bets::at_samples(const Value& formula) const {
+  return rewrite(formula, {.expr = [&](Expr expr) -> Expr { return sample_of(expr).value(); },
+                           .value =
+                               [&](const Value& value) {
+                                 if (const auto* used = value.as<Use>())
+                                   return reals_.at(used->symbol);
+                                 const auto* tasklet = value.as<Tasklet>();
+                                 const auto number = tasklet ? computed(*tasklet) : std::nullopt;
+                                 return number ? floating(*number, DType::Float64) : value;
+                               }});
 }
 
 std::optional<std::int64_t> Bets::pin(Expr expr) {

@@ -60,6 +60,7 @@ struct Page {
   std::optional<std::pair<Draft, std::size_t>> holder = std::nullopt;
   /// The graphs that have a symbol already, so that equal computations stay equal values.
   std::unordered_map<Value, Value> named{};
+  bool is_in_loop = true;
 };
 
 void expect_condition(const Value& value) {
@@ -109,6 +110,7 @@ struct Builder::State {
   Draft held_draft(sym::Facts start) {
     const Draft draft = new_draft(std::move(start));
     page(draft).holder = {current, page(current).items.size()};
+    page(draft).is_in_loop = page(current).is_in_loop;
     return draft;
   }
 
@@ -205,7 +207,7 @@ struct Builder::State {
 Builder::Builder(Program& program, std::string name)
     : state_(new State{program, static_cast<std::uint32_t>(program.functions.size())}) {
   program.functions.emplace_back().name = std::move(name);
-  state_->new_draft({});
+  state_->page(state_->new_draft({})).is_in_loop = false;
 }
 
 Builder::~Builder() = default;
@@ -225,9 +227,10 @@ void Builder::finish() {
   state_->function().body = state_->to_sequence(Draft{});
 }
 
-Value Builder::scalar_parameter(std::string name, DType dtype) {
+Value Builder::scalar_parameter(std::string name, DType dtype, std::optional<double> sample) {
   const Symbol symbol = program().names.symbol();
   const Value value = use(symbol, dtype);
+  if (sample) state_->bets.add_real_sample(symbol, floating(*sample, dtype));
   state_->function().parameters.push_back({std::move(name), ScalarParameter{symbol, dtype}});
   return value;
 }
@@ -320,7 +323,10 @@ Value Builder::let(const Value& value) {
   if (const auto known = named.find(value); known != named.end()) return known->second;
   const Symbol symbol = program().names.symbol();
   emit(Block{Let{symbol, value}});
-  if (!value->reads_memory) named.emplace(value, use(symbol, value.dtype()));
+  if (!value->reads_memory) {
+    named.emplace(value, use(symbol, value.dtype()));
+    state_->bets.define(symbol, value);
+  }
   return use(symbol, value.dtype());
 }
 
@@ -386,7 +392,12 @@ void Builder::check(const Value& condition, Failure failure) {
   }
   Value rest = boolean(true);
   for (const Value& part : open_parts) {
-    if (!state_->betting || !state_->bets.bet(part, facts())) rest = rest && part;
+    // A loop that can fail is seldom parallel. Elsewhere a check costs no more than a precondition.
+    const bool is_bet_on =
+        state_->betting &&
+        (state_->bets.bet(part, facts()) ||
+         (state_->page(current()).is_in_loop && state_->bets.bet_on_formula(part)));
+    if (!is_bet_on) rest = rest && part;
   }
   if (!is_literal(rest)) emit(Check{rest, std::move(failure)});
 }

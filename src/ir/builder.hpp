@@ -20,7 +20,7 @@ class PathEnded : public std::exception {};
 
 /// Writes one function of a program. Nodes go to the end of the current draft.
 ///
-/// Where integer parameters come with samples, the values they have in the call at hand, the
+/// Where parameters come with samples, the values they have in the call at hand, the
 /// builder can bet that a condition which holds for the samples holds for later calls too. Each
 /// bet becomes a precondition of the function, and the code is spared the test.
 class Builder {
@@ -39,7 +39,9 @@ class Builder {
 
   // Parameters may be added at any time, and are in scope in every draft.
 
-  Value scalar_parameter(std::string name, DType dtype);
+  /// Only a `Float64` may have a sample.
+  Value scalar_parameter(std::string name, DType dtype,
+                         std::optional<double> sample = std::nullopt);
   /// Requires the parameter to lie in `range`.
   Expr index_parameter(std::string name, sym::Interval range, std::optional<std::int64_t> sample);
   /// The parameter is placed before the last `before_last` ones, which its layout may use.

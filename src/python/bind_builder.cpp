@@ -53,10 +53,10 @@ std::vector<ir::Operand> operands_from(const Objects& objects) {
 void bind_parameters(Class& type) {
   type.def(
       "scalar_parameter",
-      [](Builder& self, std::string name, std::string_view dtype) {
-        return self.scalar_parameter(std::move(name), dtype_from(dtype));
+      [](Builder& self, std::string name, std::string_view dtype, std::optional<double> sample) {
+        return self.scalar_parameter(std::move(name), dtype_from(dtype), sample);
       },
-      "name"_a, "dtype"_a);
+      "name"_a, "dtype"_a, "sample"_a = nb::none());
   type.def(
       "index_parameter",
       [](Builder& self, std::string name, std::int64_t low, std::int64_t high,

@@ -1,5 +1,6 @@
 """Time loops over grids: tiled, with copies turned into swaps, and still exact."""
 
+import math
 import os
 import runpy
 from random import Random
@@ -110,6 +111,19 @@ def test_a_time_loop_is_optimized_where_it_can_be(function, remarks):
         assert {one for one in (TILED, SWAPPED, TRIMMED) if one in said} == remarks
         for shape, steps in [((40, 60), 7), ((150, 9), 70), ((6, 6), 2), ((9, 70), 1), ((9, 9), 0)]:
             agree(function, grid(*shape), steps, exact=True, compiled=compiled)
+
+
+def test_python_arithmetic_on_parameters_does_not_stand_in_the_way():
+    def diffuse(u, steps, dt, length):
+        dx = length / (len(u) - 1)
+        for _ in range(steps):
+            u[0] += 1
+            u[1:-1] += dt / dx**2 * math.exp(-dt) * (u[2:] - 2 * u[1:-1] + u[:-2])
+
+    compiled = agree(diffuse, grid(50), 9, 1e-4, 1.0)
+    assert TILED in str(compiled.explain(grid(50), 9, 1e-4, 1.0))
+    for steps, dt, length in [(9, 1e-4, 0.0), (0, 1e-4, 0.0), (9, 1e-4, 1e200), (9, -1e3, 1.0)]:
+        agree(diffuse, grid(50), steps, dt, length, compiled=compiled)
 
 
 def test_overlapping_grids_are_not_tiled():

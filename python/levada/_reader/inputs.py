@@ -249,8 +249,9 @@ class Inputs:
 
     def _number(self, sample: Any, name: str) -> Any:
         kind = type(sample)
-        if NUMBER_DTYPES[kind] != "int64":
-            return Scalar(self._r.builder.scalar_parameter(name, NUMBER_DTYPES[kind]), kind)
+        if (dtype := NUMBER_DTYPES[kind]) != "int64":
+            real = float(sample) if dtype == "float64" else None
+            return Scalar(self._r.builder.scalar_parameter(name, dtype, real), kind)
         index = self._parameters.index(name, int(sample))
         return from_index(index) if kind is int else Scalar(_core.index(index), kind)
 
