@@ -59,6 +59,7 @@ docs: minimal
 
 bench: .venv/has-bench minimal
 	$(BIN)/python benchmarks/run.py
+	$(BIN)/python benchmarks/spellings.py
 	$(BIN)/python benchmarks/overheads.py
 
 build-packages:
