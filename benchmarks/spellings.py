@@ -82,10 +82,11 @@ def products_as_loops(folder: Path) -> Iterator[tuple[str, Kernel]]:
 def compare(title: str, numpy: Kernel, spellings: dict[str, Kernel], *arguments: Any) -> bool:
     """Prints the best of some interleaved rounds, and returns whether all answers were right."""
     compiled = {name: levada.jit(kernel, fallback="none") for name, kernel in spellings.items()}
+    kernels: dict[str, Kernel] = {"NumPy": numpy, **compiled}
     best: dict[str, float] = {}
     expected = None
     for _ in range(ROUNDS):
-        for name, kernel in {"NumPy": numpy, **compiled}.items():
+        for name, kernel in kernels.items():
             copies = [one.copy() if isinstance(one, np.ndarray) else one for one in arguments]
             time.sleep(PAUSE_SECONDS)
             start = time.perf_counter()

@@ -7,6 +7,7 @@
 #include "transform/boxes.hpp"
 #include "transform/copies.hpp"
 #include "transform/editing.hpp"
+#include "transform/single_exit.hpp"
 
 namespace levada::transform {
 namespace {
@@ -16,10 +17,6 @@ using analysis::Effects;
 using sym::Facts;
 
 constexpr std::size_t kMaxStepNodes = 200;
-
-const NodePtr& body_of(const NodePtr& loop) {
-  return loop->as<While>() ? loop->as<While>()->body : loop->as_loop()->body;
-}
 
 /// `target[x + shift] = source[x]` for each element of a box.
 struct Copy {
@@ -58,35 +55,6 @@ NodePtr redirected(const NodePtr& node, Container from, Container to,
                           memlet.subscripts[axis] = memlet.subscripts[axis] + shift[axis];
                         return Memlet{to, memlet.subscripts};
                       }});
-}
-
-/// A loop whose jumps to outer places first come to its own end.
-struct SingleExit {
-  std::vector<NodePtr> before;
-  NodePtr loop;
-  std::vector<NodePtr> after;  ///< They go on from there.
-};
-
-SingleExit with_single_exit(const NodePtr& loop, Names& names) {
-  const NodeMaker make(names, *loop);
-  std::set<NodeId> inside;
-  for_each_node(loop, [&](const NodePtr& node) { inside.insert(node->id); });
-  SingleExit result;
-  const std::function<NodePtr(const NodePtr&)> visit = [&](const NodePtr& node) {
-    const auto* leave = node->as<Break>();
-    if (!leave || inside.contains(leave->target)) return ir::map_children(node, visit);
-    const Memlet is_taken{names.container(DType::Bool), {}};
-    result.before.push_back(make.block(Allocate{is_taken.container, {}, Placement::Register}));
-    result.before.push_back(make.block(Store{is_taken, boolean(false), std::nullopt}));
-    result.after.push_back(make(IfElse{load(is_taken), make.sequence({node}), make.sequence()}));
-    return make.sequence(
-        {make.block(Store{is_taken, boolean(true), std::nullopt}), make(Break{loop->id})});
-  };
-  result.loop = visit(loop);
-  // Then the last way out is the only one left, and control must not seem to pass it.
-  if (!falls_through(loop) && !result.after.empty())
-    result.after.back() = result.after.back()->as<IfElse>()->then;
-  return result;
 }
 
 struct Context {

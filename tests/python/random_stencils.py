@@ -102,19 +102,35 @@ class _Writer:
         statement = self.random.choice([self.slices, self.boundary, self.point])()
         return f"if t % 3 == 1:\n    {statement}"
 
+    def leaving(self):
+        return self.random.choice(
+            [
+                "if t == 5:\n    break",
+                "if clock > 1.2:\n    return u, v, w, probe, -clock, old, new",
+                "if t == 7:\n    return u + v, v, w, probe, clock, old, new",
+                "clock += math.sqrt(6 - t) * 0",
+                f"{self.field()}[2] += 1 / (t - 4)",
+                "assert t < 66, f'step {t}'",
+            ]
+        )
+
     def program(self):
         updates = [self.slices, self.saved, self.copied_back, self.renewed, self.rolled, self.loops]
         others = [self.boundary] * 3 + [self.point, self.swapped, self.sometimes, self.red_black]
         parts = self.random.choices(updates, k=self.random.choice([1, 1, 2]))
         parts += self.random.choices(others, k=self.random.randint(0, 3))
+        parts += [self.leaving] * self.random.choice([0, 0, 1, 2])
         self.random.shuffle(parts)
         step = "\n".join(["clock += 0.125", *(part() for part in parts)])
+        loop = self.random.choice(
+            [*["for t in range(steps):"] * 3, "t = -1\n    while (t := t + 1) < steps:"]
+        )
         kept = self.random.choice(["", ", old, new"])
         return (
-            "import numpy as np\n\n"
+            "import math\nimport numpy as np\n\n"
             "def kernel(u, v, w, steps):\n"
             "    old, new, probe, clock = u * 2, u * 3, np.zeros(steps), 0.5\n"
-            "    for t in range(steps):\n"
+            f"    {loop}\n"
             f"{textwrap.indent(step, ' ' * 8)}\n"
             f"    return u, v, w, probe, clock{kept}\n"
         )

@@ -76,7 +76,18 @@ def periodic_wave(u, steps):
     return u, before, probe
 
 
-def with_a_global_sum(u, steps):
+def until_a_time(u, steps):
+    clock, count = 0.0, 0
+    while clock < 0.1 * steps:
+        u[1:-1, 1:-1] = average(u)
+        u[0] = math.sqrt(6.5 - clock)  # It raises in a long run, half way through a step.
+        u[-1] += 1
+        clock += 0.1
+        count += 1
+    return count
+
+
+def with_a_far_element(u, steps):
     for _ in range(steps):
         u[1:-1, 1:-1] = average(u) - u[3, 3]
 
@@ -100,7 +111,8 @@ def until_settled(u, steps):
         (saving_first, {TILED, SWAPPED}),
         (renewed, {TILED, TRIMMED}),
         (periodic_wave, {TILED}),
-        (with_a_global_sum, {SWAPPED}),
+        (until_a_time, {TILED, SWAPPED}),
+        (with_a_far_element, {SWAPPED}),
         (until_settled, {SWAPPED}),
     ],
 )

@@ -14,15 +14,21 @@ struct Stage {
   ir::Value guard;  ///< It runs only where this holds.
 };
 
+struct Scalar {
+  ir::NodePtr node;
+  /// If it may leave the loop: how many stages of the step have run by then.
+  std::optional<std::int64_t> leaves_after = std::nullopt;
+};
+
 struct Step {
   /// What does not depend on any array that the loop writes, and so can run many steps ahead.
-  std::vector<ir::NodePtr> scalars;
+  std::vector<Scalar> scalars;
   std::vector<Stage> stages;
 };
 
-/// Nothing if the stages share a variable with the scalars, or write one that outlives them.
+/// Nothing if a stage jumps, shares a variable with the scalars, or writes one that outlives it.
 /// `registers` are those of the whole function.
 std::optional<Step> split_into_stages(const StepBuffers& buffers,
-                                      const std::set<ir::Container>& registers);
+                                      const std::set<ir::Container>& registers, ir::Names& names);
 
 }  // namespace levada::transform

@@ -16,10 +16,29 @@ Memlet first_element(Container container, const Layout& layout) {
   return {container, std::vector<Expr>(layout.shape.size(), 0)};
 }
 
+/// Whether `node` gives an array another name, other than on its way out of the loop.
+bool binds_arrays(const NodePtr& node, NodeId loop, bool is_leaving = false) {
+  if (const auto definition = definition_in(*node))
+    return !node->as<Allocate>() || definition->container.dtype == DType::Reference;
+  if (node->as<Point>()) return !is_leaving;
+  if (node->as<Sequence>() && !nodes_of(node).empty()) {
+    const auto* leave = nodes_of(node).back()->as<Break>();
+    const auto jumps = [&](const Node& inner) {
+      return inner.as<Continue>() || (inner.as<Break>() && inner.as<Break>()->target != loop);
+    };
+    is_leaving |= leave && !any_node(node, jumps);
+  }
+  bool binds = false;
+  for_each_child(*node,
+                 [&](const NodePtr& child) { binds |= binds_arrays(child, loop, is_leaving); });
+  return binds;
+}
+
 class BufferFixer {
  public:
   BufferFixer(const NodePtr& node, const sym::Facts& facts, Names& names)
-      : loop_(*node->as_loop()),
+      : id_(node->id),
+        loop_(*node->as_loop()),
         effects_(analysis::effects_of(loop_.body)),
         inner_(analysis::symbols_defined_in(node)),
         facts_(facts),
@@ -36,13 +55,6 @@ class BufferFixer {
       rotate_swapped(lineage(container));
     }
     if (!families_lie_apart(aliasing)) return std::nullopt;
-    for (const NodePtr& point : points_) {
-      result_.after.push_back(rewrite_operands(point, {.memlet = [&](Memlet memlet) {
-                                                 if (last_.contains(memlet.container))
-                                                   memlet.container = last_.at(memlet.container);
-                                                 return memlet;
-                                               }}));
-    }
     return std::move(result_);
   }
 
@@ -67,23 +79,18 @@ class BufferFixer {
         continue;
       }
       if (!open && !point && (!allocate || allocate->placement == Placement::Register)) {
-        const bool binds = any_node(node, [](const Node& inner) {
-          const auto definition = definition_in(inner);
-          return inner.as<Point>() ||
-                 (definition &&
-                  (!inner.as<Allocate>() || definition->container.dtype == DType::Reference));
-        });
-        if (binds) return false;
+        if (binds_arrays(node, id_)) return false;
         result_.body.push_back(node);
         continue;
       }
-      if (!is_invariant(*node) || (allocate && allocate->container.dtype == DType::Reference))
+      if ((!point && !is_invariant(*node)) ||
+          (allocate && allocate->container.dtype == DType::Reference))
         return false;
       if (point) {
         if (!point->reference.subscripts.empty() ||
             !targets_.emplace(point->reference.container, point->target).second)
           return false;
-        points_.push_back(node);
+        result_.body.push_back(node);
       } else if (open && !effects_.writes.contains(open->reference.container)) {
         result_.before.push_back(node);
       } else if (open && targets_.contains(open->reference.container)) {
@@ -101,7 +108,9 @@ class BufferFixer {
     for (const auto& [container, node] : made_) {
       const auto* open = node->as<Open>();
       if (!open) continue;
-      const Memlet& source = targets_.at(open->reference.container);
+      const auto target = targets_.find(open->reference.container);
+      if (target == targets_.end()) return false;
+      const Memlet& source = target->second;
       if (!made_.contains(source.container) || source.container.dtype != container.dtype)
         return false;
       const Layout& layout = layout_of(source.container);
@@ -141,11 +150,7 @@ class BufferFixer {
   }
 
   void define(Container member, Container table, Expr entry) {
-    const Layout& layout = layout_of(member);
-    result_.opens.push_back(make_.block(Open{member, layout, {table, {entry}}, true}));
-    const Container last = last_[member] = names_.container(member.dtype);
-    const Expr last_entry = substitute(entry, {{loop_.index, loop_.end - 1}});
-    result_.after.push_back(make_.block(Open{last, layout, {table, {last_entry}}}));
+    result_.opens.push_back(make_.block(Open{member, layout_of(member), {table, {entry}}, true}));
   }
 
   Expr step() const { return Expr(loop_.index) - loop_.begin; }
@@ -193,6 +198,7 @@ class BufferFixer {
     });
   }
 
+  const NodeId id_;
   const Loop& loop_;
   const analysis::Effects effects_;
   std::set<Symbol> inner_;
@@ -201,9 +207,7 @@ class BufferFixer {
   const NodeMaker make_;
   std::map<Container, NodePtr> made_;    ///< The arrays that each step allocates or opens anew.
   std::map<Container, Memlet> targets_;  ///< Where each step leaves its references.
-  std::vector<NodePtr> points_;
   std::map<Container, Container> heirs_;
-  std::map<Container, Container> last_;  ///< Names, after the loop, for the last step's arrays.
   StepBuffers result_;
 };
 

@@ -16,9 +16,8 @@ struct StepBuffers {
   std::vector<ir::NodePtr> before;
   /// They define those arrays, for the loop's index.
   std::vector<ir::NodePtr> opens;
-  /// The rest of the body.
+  /// The rest of the body. It still points the references, but nothing opens them.
   std::vector<ir::NodePtr> body;
-  std::vector<ir::NodePtr> after;
   /// Containers that take turns at the same buffers share a family, named after one of them.
   std::map<ir::Container, ir::Container> families;
 
@@ -28,7 +27,7 @@ struct StepBuffers {
   }
 };
 
-/// The result may run only if the loop has an iteration. In it, a written element is reached only
+/// In the result, a written element is reached only
 /// through one family, always by the same subscripts. Nothing if that cannot be arranged.
 std::optional<StepBuffers> fix_buffers(const ir::NodePtr& loop, const analysis::Aliasing& aliasing,
                                        const sym::Facts& facts, ir::Names& names);

@@ -51,13 +51,15 @@ class TileWriter {
     choose_stripes(nodes);
     choose_tiles(nodes);
     const Symbol block = names_.symbol();
+    const NodeId id = names_.node();
     std::vector<NodePtr> body;
     first_ = loop_.begin + block * depth_;
     last_ = sym::min(first_ + depth_, loop_.end);
-    run_scalars_ahead(body);
+    const Value has_left = run_scalars_ahead(body);
     body.push_back(phases());
-    nodes.push_back(in_order(block, 0, ceil_div(steps(), depth_), std::move(body)));
-    nodes.insert(nodes.end(), time_.buffers.after.begin(), time_.buffers.after.end());
+    body.push_back(make_(IfElse{has_left, make_.sequence({make_(Break{id})}), make_.sequence()}));
+    const Loop blocks{block, 0, ceil_div(steps(), depth_), make_.sequence(std::move(body))};
+    nodes.push_back(make_node(id, time_.node->location, For{blocks}));
     return make_(IfElse{less(loop_.begin, loop_.end), make_.sequence(nodes), make_.sequence()});
   }
 
@@ -132,24 +134,45 @@ class TileWriter {
     depth_ = let_at_least(nodes, sym::select(-is_tiled_, kMaxDepth, ceil_div(steps(), blocks)), 1);
   }
 
-  /// Leaves in `scalars_` the definitions that the stages of one step need.
-  void run_scalars_ahead(std::vector<NodePtr>& nodes) {
-    std::vector<NodePtr> ahead;
-    for (const NodePtr& node : time_.step.scalars) {
+  /// Each stage of each step in a block has a rising number, and so has the end of each step.
+  Expr ordinal(Expr step, std::int64_t stage) const {
+    return (step - first_) * (std::ssize(time_.step.stages) + 1) + stage;
+  }
+
+  /// Runs the scalars of a whole block, which finds how far it gets. Tells whether it left the
+  /// loop.
+  Value run_scalars_ahead(std::vector<NodePtr>& nodes) {
+    const Memlet reached{names_.container(DType::Int64), {}};
+    const auto reach = [&](Expr place) {
+      return make_.block(Store{reached, index(place), std::nullopt});
+    };
+    nodes.push_back(make_.block(Allocate{reached.container, {}, Placement::Register}));
+    std::vector<NodePtr> ahead = time_.buffers.opens;
+    bool can_leave = false;
+    for (const auto& [node, leaves_after] : time_.step.scalars) {
+      if (leaves_after) ahead.push_back(reach(ordinal(loop_.index, *leaves_after)));
+      can_leave |= leaves_after.has_value();
       ahead.push_back(node);
-      const auto* scalar = node->as<Let>();
-      if (!scalar) continue;
-      if (!scalar->value->reads_memory && analysis::cost_of(scalar->value) <= kMaxRecomputedCost) {
-        scalars_.push_back(node);
-        continue;
-      }
-      const DType dtype = scalar->value.dtype();
-      const Memlet entry{names_.container(dtype), {Expr(loop_.index) - first_}};
-      nodes.push_back(make_.block(Allocate{entry.container, dense_layout({kMaxDepth})}));
-      ahead.push_back(make_.block(Store{entry, use(scalar->symbol, dtype), std::nullopt}));
-      scalars_.push_back(with_kind(*node, Block{Let{scalar->symbol, load(entry)}}));
+      if (node->as<Let>()) pass_to_stages(node, nodes, ahead);
     }
-    nodes.push_back(in_order(loop_.index, first_, last_, std::move(ahead)));
+    ahead.push_back(reach(ordinal(Expr(loop_.index) + 1, 0)));
+    nodes.push_back(with_loop(time_.node, {loop_.index, first_, last_, make_.sequence(ahead)}));
+    if (!can_leave) return boolean(false);
+    reached_ = let(nodes, load(reached));
+    const Value has_left = less(*reached_, ordinal(last_, 0));
+    last_ = sym::min(last_, first_ + ceil_div(*reached_, std::ssize(time_.step.stages) + 1));
+    return has_left;
+  }
+
+  void pass_to_stages(const NodePtr& node, std::vector<NodePtr>& tables,
+                      std::vector<NodePtr>& ahead) {
+    const auto& [symbol, value] = *node->as<Let>();
+    if (!value->reads_memory && analysis::cost_of(value) <= kMaxRecomputedCost)
+      return scalars_.push_back(node);
+    const Memlet entry{names_.container(value.dtype()), {Expr(loop_.index) - first_}};
+    tables.push_back(make_.block(Allocate{entry.container, dense_layout({kMaxDepth})}));
+    ahead.push_back(make_.block(Store{entry, use(symbol, value.dtype()), std::nullopt}));
+    scalars_.push_back(with_kind(*node, Block{Let{symbol, load(entry)}}));
   }
 
   /// Phase 0 runs the trapezoids, and phase 1 the wedges around the start of each stripe.
@@ -200,7 +223,10 @@ class TileWriter {
       NodePtr part = make_.sequence(stage.nodes);
       for (auto span = spans.rbegin(); span != spans.rend(); ++span)
         part = make_.sequence({narrowed(part, *span, span->skew.placings[position])});
-      body.push_back(make_(IfElse{stage.guard, part, make_.sequence()}));
+      const Value is_reached =
+          reached_ ? less(ordinal(loop_.index, static_cast<std::int64_t>(position)), *reached_)
+                   : boolean(true);
+      body.push_back(make_(IfElse{is_reached && stage.guard, part, make_.sequence()}));
     }
     return body;
   }
@@ -245,7 +271,8 @@ class TileWriter {
   const machine::Capacities& sizes_ = machine::capacities();
   Names& names_;
   const NodeMaker make_;
-  std::vector<NodePtr> scalars_;
+  std::vector<NodePtr> scalars_;  ///< The definitions that the stages of one step need.
+  std::optional<Expr> reached_;   ///< The ordinal at which a block stops, if it can stop early.
   Value step_work_ = real(0);
   Expr row_bytes_;
   Expr is_tiled_;   ///< 0 for a grid so small that it runs as written, in one tile. Else 1.

@@ -6,6 +6,7 @@
 #include "ir/reasoning.hpp"
 #include "ir/walk.hpp"
 #include "transform/editing.hpp"
+#include "transform/single_exit.hpp"
 #include "transform/time_tiling/tiles.hpp"
 
 namespace levada::transform {
@@ -15,22 +16,29 @@ using namespace ir;
 using sym::Facts;
 
 constexpr std::size_t kMaxStepNodes = 200;
+/// More steps than a `While` will ever take.
+constexpr std::int64_t kEndless = std::int64_t{1} << 56;
 
 class TimeTiler {
  public:
   TimeTiler(const Function& function, Names& names, const Settings& settings)
       : aliasing_(function), layouts_(layouts_of(function)), names_(names), settings_(settings) {
-    for_each_node(function.body, [&](const NodePtr& node) {
-      const auto* allocate = node->as<Allocate>();
-      if (allocate && allocate->placement == Placement::Register)
-        registers_.insert(allocate->container);
-    });
+    for_each_node(function.body, [&](const NodePtr& node) { note_register(node); });
   }
 
   /// Whatever is inside a parallel loop has threads already, so it is left alone.
   NodePtr visit(const NodePtr& node, const Facts& facts) {
     if (node->as<Map>() || node->as<Reduce>() || !holds_map(node)) return node;
-    if (const NodePtr result = node->as<For>() ? tiled(node, facts) : nullptr) return result;
+    if ((node->as<For>() || (node->as<While>() && can_end_early(body_of(node)))) &&
+        nodes_of(body_of(node)).size() <= kMaxStepNodes) {
+      auto [nodes, loop, after] = with_single_exit(node, names_);
+      for (const NodePtr& earlier : nodes) note_register(earlier);
+      if (const NodePtr result = tiled(counted(loop), facts)) {
+        nodes.push_back(result);
+        nodes.insert(nodes.end(), after.begin(), after.end());
+        return NodeMaker(names_, *node).sequence(std::move(nodes));
+      }
+    }
     return map_children(node, facts, [&](const NodePtr& child, const Facts& inside) {
       return visit(child, inside);
     });
@@ -41,23 +49,37 @@ class TimeTiler {
     return any_node(node, [](const Node& inner) { return inner.as<Map>(); });
   }
 
+  void note_register(const NodePtr& node) {
+    const auto* allocate = node->as<Allocate>();
+    if (allocate && allocate->placement == Placement::Register)
+      registers_.insert(allocate->container);
+  }
+
+  NodePtr counted(const NodePtr& loop) {
+    if (!loop->as<While>()) return loop;
+    return with_kind(*loop, For{{names_.symbol(), 0, kEndless, body_of(loop)}});
+  }
+
   NodePtr tiled(const NodePtr& node, const Facts& facts) {
     const Loop& loop = *node->as_loop();
-    if (nodes_of(loop.body).size() > kMaxStepNodes || can_end_early(loop.body) ||
-        analysis::effects_of(loop.body).may_fail || !facts.fits(loop.begin) ||
-        !facts.fits(loop.end))
+    const analysis::Effects effects = analysis::effects_of(node);
+    const auto skips = [&](const Node& inner) {
+      return inner.as<Continue>() && inner.as<Continue>()->target == node->id;
+    };
+    if (effects.may_fail || effects.may_jump_out || !facts.fits(loop.begin) ||
+        !facts.fits(loop.end) || is_broken_from(loop.body) || any_node(loop.body, skips))
       return nullptr;
     const auto buffers = fix_buffers(node, aliasing_, facts, names_);
-    const auto step = buffers ? split_into_stages(*buffers, registers_) : std::nullopt;
+    const auto step = buffers ? split_into_stages(*buffers, registers_, names_) : std::nullopt;
     if (!step || step->stages.empty()) return nullptr;
 
     Facts inside = facts;
     for (const NodePtr& earlier : buffers->before) learn_from(inside, *earlier);
     inside.declare_index(loop.index, loop.begin, loop.end);
     std::set<Symbol> varying{loop.index};
-    for (const NodePtr& scalar : step->scalars) {
-      learn_from(inside, *scalar);
-      varying.merge(analysis::symbols_defined_in(scalar));
+    for (const Scalar& scalar : step->scalars) {
+      if (scalar.node->as<Let>()) learn_from(inside, *scalar.node);
+      varying.merge(analysis::symbols_defined_in(scalar.node));
     }
     const auto skew = find_skew(step->stages, *buffers, layouts_, varying, inside);
     // A lone map whose rows never meet is simply moved out of the loop, later.
