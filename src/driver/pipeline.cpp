@@ -10,6 +10,7 @@
 #include "support/error.hpp"
 #include "targets/cpu/schedule.hpp"
 #include "transform/copies.hpp"
+#include "transform/nests/nests.hpp"
 #include "transform/passes.hpp"
 #include "transform/time_tiling/time_tiling.hpp"
 
@@ -46,11 +47,14 @@ constexpr std::array kPasses{
     // Unused type tags and temporaries would stand in the way of everything else.
     kRemoveDeadCode,
     kSimplify,
+    // A subscript that is an expression can be proved in bounds, and its loop parallel.
+    Pass{"select indices", plain<transform::select_indices>},
     // First, since it leaves a small part of the loops that there were.
     kInlineProducers,
     // A loop that can fail is seldom parallel.
     Pass{"hoist checks", transform::hoist_checks},
     Pass{"find parallel loops", transform::find_parallel_loops},
+    Pass{"order loops", transform::order_loops},
     // Loops written element by element are producers now too.
     kInlineProducers,
     Pass{"choose products", plain<cpu::choose_products>},
@@ -65,8 +69,15 @@ constexpr std::array kPasses{
     Pass{"fuse loops", plain<transform::fuse_loops>},
     // While each statement of a time step is still a nest of maps.
     Pass{"tile time", transform::tile_time},
+    // After the passes that look for whole nests, which strips and blocks would hide.
+    Pass{"sink in strips", transform::sink_in_strips},
+    Pass{"free parallel statements", transform::free_parallel_statements},
     // After fusion, which gathers the statements of a sequential loop into one map.
     Pass{"move maps outwards", plain<move_maps_outwards>},
+    Pass{"tile nests", transform::tile_nests},
+    // Last of the passes that reshape nests: what they leave is hard to analyze.
+    Pass{"split ranges", transform::split_ranges},
+    Pass{"collapse nests", transform::collapse_nests},
     Pass{"jam updates", plain<transform::jam_updates>},
     // The loop around a short one becomes innermost, and so can be vectorized.
     Pass{"unroll short loops", plain<transform::unroll_short_loops>},

@@ -1,0 +1,219 @@
+#include <algorithm>
+
+#include "analysis/dependence.hpp"
+#include "ir/reasoning.hpp"
+#include "ir/walk.hpp"
+#include "machine/capacities.hpp"
+#include "transform/editing.hpp"
+#include "transform/nests/nests.hpp"
+#include "transform/nests/sink.hpp"
+#include "transform/passes.hpp"
+
+namespace levada::transform {
+namespace {
+
+using namespace ir;
+using sym::Facts;
+
+constexpr int kMaxNestNodes = 300;
+constexpr std::size_t kMaxPieces = 12;
+constexpr std::size_t kMaxExpandedArrays = 12;
+/// Strips start at multiples of this, so that they fill whole vectors and cache lines.
+constexpr std::int64_t kAlignment = 32;
+constexpr const char* kReordered = "loops reordered, to walk through memory in order";
+
+bool is_small_plain_nest(const NodePtr& node) {
+  int size = 0;
+  return node->as_loop() && !any_node(node, [&](const Node&) { return ++size > kMaxNestNodes; }) &&
+         is_plain(node) && has_long_loop(node->as_loop()->body);
+}
+
+/// The loop that is the whole body of `outer`, if its bounds are the same each time.
+NodePtr rectangular_inner(const Loop& outer) {
+  const std::vector<NodePtr>& body = nodes_of(outer.body);
+  const Loop* inner = body.size() == 1 ? body.front()->as_loop() : nullptr;
+  return inner && !inner->begin.uses(outer.index) && !inner->end.uses(outer.index) ? body.front()
+                                                                                   : nullptr;
+}
+
+NodePtr swapped(const NodePtr& outer, const NodePtr& inner) {
+  Loop first = *inner->as_loop();
+  Loop second = *outer->as_loop();
+  const NodePtr wrapper = second.body;
+  second.body = first.body;
+  first.body = with_nodes(wrapper, {with_loop(outer, second)});
+  return with_loop(inner, first);
+}
+
+/// In a dense layout, a longer stride is a product of more extents.
+std::size_t degree(Expr stride) {
+  std::size_t most = 0;
+  for (const sym::Term& term : stride.terms()) most = std::max(most, term.factors.size());
+  return most;
+}
+
+class LoopOrderer {
+ public:
+  LoopOrderer(const Function& function, Names& names, const Settings& settings)
+      : function_(function), layouts_(layouts_of(function)), names_(names), settings_(settings) {}
+
+  using Step = NodePtr (LoopOrderer::*)(const NodePtr&, const Facts&);
+
+  /// Applies `step` to each nest, from the inside out.
+  NodePtr visit(const NodePtr& node, const Facts& facts, Step step) {
+    if (!has_long_loop(node) || (node->as_loop() && !has_long_loop(node->as_loop()->body)))
+      return node;
+    const NodePtr result = map_children(
+        node, facts,
+        [&](const NodePtr& child, const Facts& inside) { return visit(child, inside, step); });
+    try {
+      return is_small_plain_nest(result) ? (this->*step)(result, facts) : result;
+    } catch (const sym::Overflow&) {
+      return result;
+    }
+  }
+
+  NodePtr reorder(const NodePtr& node, const Facts& facts) {
+    if (node->as<For>()) return with_sum_inside(node, facts);
+    const auto sinking = plan(node, facts);
+    if (!sinking || sinking->after().all >= sinking->before().all ||
+        (sinking->after().far >= sinking->before().far && !walks_both_ways(node)))
+      return by_stride(node);
+    Expansion expansion(sinking->pieces(), aliasing());
+    if (expansion.array_count() > 0 || sinking->scatters_threads()) return node;
+    settings_.remark(*node, kReordered);
+    return sinking->write({node->as_loop()->begin, node->as_loop()->end}, expansion, 0, names_);
+  }
+
+  NodePtr sink_strips(const NodePtr& node, const Facts& facts) {
+    const Loop& loop = *node->as_loop();
+    const auto sinking = has_few_trips(loop) ? std::nullopt : plan(node, facts);
+    // The arrays cost something too, so a small gain is none.
+    if (!sinking || 2 * sinking->after().far >= sinking->before().far) return node;
+    Expansion expansion(sinking->pieces(), aliasing());
+    const std::set<Symbol> inner = analysis::symbols_defined_in(node);
+    const auto is_fixed_row = [&](const Layout& layout) {
+      return layout.shape.size() == 1 && !uses_any(layout.shape[0], inner);
+    };
+    if (expansion.array_count() > kMaxExpandedArrays ||
+        !std::ranges::all_of(expansion.widened(), is_fixed_row))
+      return node;
+
+    // Wide strips help the prefetcher, but private arrays grow with them.
+    const machine::Capacities& machine = machine::capacities();
+    const std::int64_t fitting = machine.l1_bytes / (expansion.widened().empty() ? 64 : 512);
+    const std::int64_t alignment = std::clamp<std::int64_t>(fitting, 2, kAlignment);
+    const std::int64_t slots = std::max<std::int64_t>(fitting / alignment, 1) * alignment;
+    const Expr last = sym::max(loop.end - loop.begin, 1) - 1;
+    const Expr rounds = sym::floor_div(last, slots * machine.processors) + 1;
+    const Expr width = sym::min(
+        slots, (sym::floor_div(last, rounds * machine.processors * alignment) + 1) * alignment);
+    const Symbol strip = names_.symbol();
+    const Expr first = loop.begin + strip * width;
+    settings_.remark(*node, std::string(kReordered) + ", a strip of columns at a time");
+    return with_loop(node, {strip, 0, sym::floor_div(loop.end - loop.begin - 1, width) + 1,
+                            sinking->write({first, sym::min(first + width, loop.end)}, expansion,
+                                           slots, names_)});
+  }
+
+  bool has_moved_a_sum() const { return has_moved_a_sum_; }
+
+ private:
+  const analysis::Aliasing& aliasing() {
+    if (!aliasing_) aliasing_.emplace(function_);
+    return *aliasing_;
+  }
+
+  std::optional<Sinking> plan(const NodePtr& node, const Facts& facts) const {
+    if (!is_free_parallel(*node) || (node->as<Reduce>() && !settings_.reorder)) return std::nullopt;
+    Sinking sinking(node, facts, layouts_);
+    if (!sinking.is_possible() || sinking.pieces().size() > kMaxPieces) return std::nullopt;
+    return sinking;
+  }
+
+  /// Whether this is a loop over the few columns of narrow arrays, around one over their rows.
+  bool walks_both_ways(const NodePtr& node) const {
+    const NodePtr inner = rectangular_inner(*node->as_loop());
+    if (!inner || !inner->as<Map>()) return false;
+    const Motion down(*inner->as_loop(), layouts_);
+    const Motion across(*node->as_loop(), layouts_);
+    return std::ranges::any_of(array_accesses({inner}), [&](const ArrayAccess& access) {
+      return access.writes && down.pace(access.element) == Pace::Near &&
+             across.pace(access.element) == Pace::Unit;
+    });
+  }
+
+  /// Moves a map inwards, past the maps that all accesses agree to have a longer stride.
+  NodePtr by_stride(const NodePtr& node) const {
+    const NodePtr inner = rectangular_inner(*node->as_loop());
+    if (!inner || !node->as<Map>() || !inner->as<Map>() || !is_free_parallel(*node) ||
+        !is_free_parallel(*inner) || has_few_trips(*inner->as_loop()))
+      return node;
+    const Motion outer_motion(*node->as_loop(), layouts_);
+    const Motion inner_motion(*inner->as_loop(), layouts_);
+    bool is_better = false;
+    for (const ArrayAccess& access : array_accesses({inner})) {
+      const Expr outer_step = outer_motion.step(access.element);
+      const Expr inner_step = inner_motion.step(access.element);
+      if (inner_step == Expr(0)) continue;
+      if (outer_step == Expr(0) || degree(outer_step) >= degree(inner_step)) return node;
+      is_better = true;
+    }
+    if (!is_better) return node;
+    settings_.remark(*node, kReordered);
+    const NodePtr result = swapped(node, inner);
+    Loop top = *result->as_loop();
+    top.body = with_nodes(top.body, {by_stride(nodes_of(top.body).front())});
+    return with_loop(result, top);
+  }
+
+  /// Moves a sequential loop into the map that it holds, if there it updates one element from a
+  /// row.
+  NodePtr with_sum_inside(const NodePtr& node, const Facts& facts) {
+    const NodePtr inner = rectangular_inner(*node->as_loop());
+    if (!inner || !inner->as<Map>() || has_few_trips(*node->as_loop()) ||
+        has_long_loop(inner->as_loop()->body))
+      return node;
+    const Motion outer_motion(*node->as_loop(), layouts_);
+    const Motion inner_motion(*inner->as_loop(), layouts_);
+    Traffic before;
+    Traffic after;
+    for (const auto& [element, writes] : array_accesses({inner})) {
+      if (writes && outer_motion.pace(element) != Pace::Still) return node;
+      before.add(inner_motion.pace(element), writes);
+      after.add(outer_motion.pace(element), writes);
+    }
+    if (after.far >= before.far) return node;
+    const analysis::Footprint footprint(node);
+    if (analysis::Dependences(aliasing(), facts)
+            .may_conflict_ahead(inner->as_loop()->index, footprint, footprint))
+      return node;
+    settings_.remark(*node, kReordered);
+    has_moved_a_sum_ = true;
+    return swapped(node, inner);
+  }
+
+  const Function& function_;
+  std::optional<analysis::Aliasing> aliasing_;
+  Layouts layouts_;
+  Names& names_;
+  const Settings& settings_;
+  bool has_moved_a_sum_ = false;
+};
+
+}  // namespace
+
+NodePtr order_loops(const Function& function, Names& names, const Settings& settings) {
+  LoopOrderer orderer(function, names, settings);
+  Function result = function;
+  result.body = orderer.visit(function.body, entry_facts(function), &LoopOrderer::reorder);
+  return orderer.has_moved_a_sum() ? find_parallel_loops(result, names, {settings.reorder})
+                                   : result.body;
+}
+
+NodePtr sink_in_strips(const Function& function, Names& names, const Settings& settings) {
+  return LoopOrderer(function, names, settings)
+      .visit(function.body, entry_facts(function), &LoopOrderer::sink_strips);
+}
+
+}  // namespace levada::transform

@@ -1,0 +1,268 @@
+#include <algorithm>
+
+#include "analysis/effects.hpp"
+#include "ir/reasoning.hpp"
+#include "ir/walk.hpp"
+#include "transform/accumulators.hpp"
+#include "transform/editing.hpp"
+#include "transform/nests/nests.hpp"
+#include "transform/nests/ranges.hpp"
+#include "transform/simplify.hpp"
+
+namespace levada::transform {
+namespace {
+
+using namespace ir;
+using sym::Facts;
+
+/// The most iterations that are peeled from each end.
+constexpr std::int64_t kReach = 16;
+/// An inner loop of constant length up to this is a stencil's window.
+constexpr std::int64_t kMaxWindow = 7;
+constexpr std::size_t kMaxTurns = 32;
+constexpr int kMaxBodyValues = 1500;
+/// A body is copied for each outcome of at most so many tests, and only if it is this small.
+constexpr int kMaxCuts = 2;
+constexpr int kMaxValuesToCut = 150;
+
+bool is_window(const Loop& loop) {
+  return loop.begin.as_constant() && loop.end.as_constant() &&
+         (loop.end - loop.begin).constant_term() <= kMaxWindow;
+}
+
+int count_values(const NodePtr& body) {
+  int count = 0;
+  for_each_node(body, [&](const NodePtr& node) {
+    for_each_operand(
+        *node, [&](const Value& root) { for_each_value(root, [&](const Value&) { ++count; }); });
+  });
+  return count;
+}
+
+/// A value of the index at which the body starts to act differently.
+struct Turn {
+  Expr at;
+  bool is_worth_a_copy;  ///< Even if it is far from the ends.
+};
+
+class TurnFinder {
+ public:
+  explicit TurnFinder(const Loop& loop)
+      : index_(loop.index), inner_(analysis::symbols_defined_in(loop.body)) {
+    for_each_node(loop.body, [&](const NodePtr& node) {
+      if (const Loop* window = node->as_loop()) windows_.push_back(window);
+      for_each_expr(*node, [&](Expr expr) {
+        if (expr.uses(index_)) for_each_atom(expr, [&](const sym::Atom& atom) { note(atom); });
+      });
+      // A choice between numbers is a cheap blend, so it does not count.
+      if (const auto* choice = node->as<IfElse>()) note(choice->condition);
+      if (const auto* let = node->as<Let>(); let && is_whole(let->value.dtype())) note(let->value);
+    });
+  }
+
+  const std::vector<Turn>& turns() const { return turns_; }
+
+ private:
+  void note(const sym::Atom& atom) {
+    using enum sym::AtomKind;
+    const std::vector<Expr>& operands = atom.operands;
+    if (atom.kind == Select) note(operands[0], true);
+    if (atom.kind == Min || atom.kind == Max) note(operands[0] - operands[1], false);
+    if (atom.kind == Mod && !operands[1].as_constant()) {
+      for (const int laps : {0, 1, 2}) note(operands[0] - laps * operands[1], false);
+    }
+  }
+
+  void note(const Value& root) {
+    for_each_value(root, [&](const Value& value) {
+      const auto* tasklet = value.as<Tasklet>();
+      if (!tasklet || !is_comparison(tasklet->op)) return;
+      if (const auto test = as_test(value)) return note(*test, true);
+      const auto left = as_expr(tasklet->operands[0]);
+      const auto right = as_expr(tasklet->operands[1]);
+      if (!left || !right) return;
+      note(*left - *right, false);
+      note(*right - *left, false);
+    });
+  }
+
+  void note(Expr test, bool is_worth_a_copy) {
+    if (unit_slope(test, index_).value_or(0) == 0 || turns_.size() == kMaxTurns) return;
+    for (const Loop* window : windows_) {
+      if (!test.uses(window->index)) continue;
+      note(substitute(test, {{window->index, window->begin}}), false);
+      return note(substitute(test, {{window->index, window->end - 1}}), false);
+    }
+    const Expr at = turning_point(test, index_);
+    if (!uses_any(at, inner_) && std::ranges::find(turns_, at, &Turn::at) == turns_.end())
+      turns_.push_back({at, is_worth_a_copy});
+  }
+
+  Symbol index_;
+  std::set<Symbol> inner_;
+  std::vector<const Loop*> windows_;
+  std::vector<Turn> turns_;
+};
+
+/// `(index + shift) % length` as a choice, where the index stays below the length.
+NodePtr with_rotations_as_choices(const NodePtr& node, const Facts& facts) {
+  Loop loop = *node->as_loop();
+  const Expr index = loop.index;
+  const std::set<Symbol> inner = analysis::symbols_defined_in(node);
+  const auto rotate = [&](Expr subscript) {
+    if (subscript.terms().size() != 1 || subscript.terms()[0].factors.size() != 1) return subscript;
+    const sym::Atom& atom = subscript.terms()[0].factors[0];
+    if (atom.kind != sym::AtomKind::Mod || subscript != to_expr(atom)) return subscript;
+    const Expr length = atom.operands[1];
+    const int slope = unit_slope(atom.operands[0], loop.index).value_or(0);
+    const Expr shift = atom.operands[0] - slope * index;
+    const bool is_near = shift.as_constant() || (shift - length).as_constant();
+    if (slope == 0 || is_near || uses_any(shift, inner) || uses_any(length, inner) ||
+        !facts.fits(shift) || !facts.fits(2 * length) || !facts.proves_nonnegative(loop.begin) ||
+        !facts.proves_less_equal(loop.end, length))
+      return subscript;
+    const Expr place = slope * index + sym::mod(shift, length);
+    return slope == 1 ? sym::select(length - 1 - place, place, place - length)
+                      : sym::select(place, place, place + length);
+  };
+  loop.body = rewrite_tree(loop.body, {.expr = rotate});
+  return with_loop(node, loop);
+}
+
+/// A loop whose whole body is a choice that is the same each time, as a choice between loops.
+NodePtr unswitched(const NodePtr& node) {
+  Loop loop = *node->as_loop();
+  const NodePtr body = loop.body;
+  const auto* choice = nodes_of(body).size() == 1 ? nodes_of(body).front()->as<IfElse>() : nullptr;
+  if (!choice) return node;
+  bool varies = choice->condition->reads_memory;
+  for_each_symbol(choice->condition, [&](Symbol used) { varies |= used == loop.index; });
+  if (varies) return node;
+  return ir::map_children(nodes_of(body).front(), [&](const NodePtr& arm) {
+    loop.body = arm;
+    return with_nodes(body, {unswitched(without_idle_accumulators(with_loop(node, loop)))});
+  });
+}
+
+class RangeSplitter {
+ public:
+  RangeSplitter(Names& names, const Settings& settings) : names_(names), settings_(settings) {}
+
+  NodePtr visit(const NodePtr& node, const Facts& facts) {
+    if (!any_node(node, [](const Node& inner) { return inner.as<Map>() || inner.as<Reduce>(); }))
+      return node;
+    const auto is_long = [](const Node& inner) {
+      return inner.as_loop() && !is_window(*inner.as_loop());
+    };
+    if (!is_free_parallel(*node) || any_node(node->as_loop()->body, is_long)) {
+      return map_children(node, facts, [&](const NodePtr& child, const Facts& inside) {
+        return visit(child, inside);
+      });
+    }
+    try {
+      return is_plain(node) ? split(node, facts) : node;
+    } catch (const sym::Overflow&) {
+      return node;
+    }
+  }
+
+ private:
+  /// The turns of a loop that is long enough to have a middle.
+  struct Survey {
+    std::vector<Expr> near_begin;
+    std::vector<Expr> near_end;
+    std::vector<Expr> between;
+  };
+
+  static Survey survey(const Loop& loop, const Facts& facts) {
+    Survey found;
+    const TurnFinder finder(loop);
+    if (finder.turns().empty() || !facts.fits(loop.begin) || !facts.fits(loop.end) ||
+        facts.proves_less_equal(loop.end - loop.begin, 2 * kReach))
+      return found;
+    Facts if_long = facts;
+    if_long.assume_nonnegative(loop.end - loop.begin - 2 * kReach - 1);
+    for (const auto& [at, is_worth_a_copy] : finder.turns()) {
+      if (!facts.fits(at)) continue;
+      const Expr usual = if_long.simplify(at);
+      if (if_long.proves_less_equal(usual - loop.begin, kReach)) {
+        if (!facts.proves_less_equal(at, loop.begin)) found.near_begin.push_back(at);
+      } else if (if_long.proves_less_equal(loop.end - usual, kReach)) {
+        if (!facts.proves_less_equal(loop.end, at)) found.near_end.push_back(at);
+      } else if (is_worth_a_copy) {
+        found.between.push_back(at);
+      }
+    }
+    return found;
+  }
+
+  NodePtr split(const NodePtr& original, const Facts& facts) const {
+    if (TurnFinder(*original->as_loop()).turns().empty()) return original;
+    const NodePtr node = with_rotations_as_choices(original, facts);
+    const Loop& loop = *node->as_loop();
+    Survey turns = survey(loop, facts);
+    const int size = count_values(loop.body);
+    if (turns.between.size() > kMaxCuts || size > kMaxValuesToCut) turns.between.clear();
+    const bool peels = !turns.near_begin.empty() || !turns.near_end.empty();
+    if (size > kMaxBodyValues || (!peels && turns.between.empty())) return original;
+
+    Range middle{loop.begin, loop.end};
+    Facts inside = facts_inside(facts, *node, loop.body);
+    for (Expr at : turns.near_begin) {
+      middle.begin = facts.simplify(sym::max(middle.begin, at));
+      inside.assume_nonnegative(loop.index - at);
+    }
+    for (Expr at : turns.near_end) {
+      middle.end = facts.simplify(sym::min(middle.end, at));
+      inside.assume_nonnegative(at - 1 - loop.index);
+    }
+    std::vector<NodePtr> nodes;
+    cut(node, middle, inside, turns.between, nodes);
+    if (peels) nodes.push_back(ends(node, middle, facts));
+    settings_.remark(*node, "range split: the long part has no wraparound or test of its index");
+    return NodeMaker(names_, *node).sequence(std::move(nodes));
+  }
+
+  /// Adds a loop for each outcome of the tests that turn at `places`. `inside` holds in the body.
+  static void cut(const NodePtr& node, Range range, const Facts& inside,
+                  std::span<const Expr> places, std::vector<NodePtr>& nodes) {
+    const Loop& loop = *node->as_loop();
+    if (places.empty()) {
+      nodes.push_back(unswitched(with_loop(
+          node, {loop.index, range.begin, range.end, simplify_sequence(loop.body, inside)})));
+      return;
+    }
+    for (Expr test : {places.front() - 1 - loop.index, loop.index - places.front()}) {
+      if (inside.proves_nonnegative(-1 - test)) continue;
+      Facts here = inside;
+      here.assume_nonnegative(test);
+      cut(node, narrowed(range, test, loop.index), here, places.subspan(1), nodes);
+    }
+  }
+
+  /// One plain loop serves both ends, which keeps the code small.
+  NodePtr ends(const NodePtr& node, Range middle, const Facts& facts) const {
+    const NodeMaker make(names_, *node);
+    const Loop& loop = *node->as_loop();
+    const Expr low = facts.simplify(sym::max(sym::min(middle.begin, loop.end) - loop.begin, 0));
+    const Expr restart = facts.simplify(sym::max(middle.begin, middle.end));
+    const Expr high = facts.simplify(sym::max(loop.end - restart, 0));
+    const Symbol place = names_.symbol();
+    const Value position = apply(
+        Op::Select, {less(place, low), index(loop.begin + place), index(restart + place - low)});
+    std::vector<NodePtr> body = nodes_of(loop.body);
+    body.insert(body.begin(), make.block(Let{loop.index, position}));
+    return make(For{{place, 0, sym::min(low + high, 2 * kReach), make.sequence(std::move(body))}});
+  }
+
+  Names& names_;
+  const Settings& settings_;
+};
+
+}  // namespace
+
+NodePtr split_ranges(const Function& function, Names& names, const Settings& settings) {
+  return RangeSplitter(names, settings).visit(function.body, entry_facts(function));
+}
+
+}  // namespace levada::transform

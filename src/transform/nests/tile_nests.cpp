@@ -1,0 +1,234 @@
+#include <algorithm>
+
+#include "analysis/cost.hpp"
+#include "analysis/effects.hpp"
+#include "ir/reasoning.hpp"
+#include "ir/walk.hpp"
+#include "machine/capacities.hpp"
+#include "transform/editing.hpp"
+#include "transform/nests/nests.hpp"
+#include "transform/nests/sink.hpp"
+
+namespace levada::transform {
+namespace {
+
+using namespace ir;
+using sym::Facts;
+
+/// The rows of a transposed array that are read at once. They are few, because a stride that is a
+/// power of two puts them all in one set of the cache.
+constexpr std::int64_t kTileColumns = 16;
+/// The iterations that share each load. More would spill the partial sums.
+constexpr std::int64_t kJammedRows = 4;
+constexpr int kMaxJammedNodes = 40;
+/// Beyond this much work for each shared load, the loads do not matter.
+constexpr int kMaxCostPerLoad = 12;
+
+/// The loop over tiles of `size` iterations, without a body, and the loop over one tile.
+std::pair<Loop, Loop> strip_mined(const Loop& loop, Expr size, Names& names) {
+  const Symbol tile = names.symbol();
+  const Expr first = loop.begin + size * Expr(tile);
+  return {{tile, 0, sym::floor_div(loop.end - loop.begin - 1, size) + 1, nullptr},
+          {loop.index, first, sym::min(first + size, loop.end), loop.body}};
+}
+
+/// As many as keep a tile in the first cache, but few enough to give each processor one.
+Expr tile_rows(const Loop& loop) {
+  const machine::Capacities& machine = machine::capacities();
+  const Expr last = sym::max(loop.end - loop.begin, 1) - 1;
+  const Expr share = (sym::floor_div(last, machine.processors * kTileColumns) + 1) * kTileColumns;
+  return sym::min(share, std::max<std::int64_t>(machine.l1_bytes / (12 * kTileColumns), 4));
+}
+
+/// `body` for the index `position`, with new names for its `Let`s and variables.
+NodePtr copy_of(const NodePtr& body, Symbol index, Expr position, Names& names) {
+  sym::Substitution symbols{{index, position}};
+  std::map<Container, Container> variables;
+  for_each_node(body, [&](const NodePtr& node) {
+    if (const auto* let = node->as<Let>()) symbols.emplace(let->symbol, names.symbol());
+    if (const auto* made = node->as<Allocate>())
+      variables.emplace(made->container, names.container(made->container.dtype));
+  });
+  const auto renamed = [&](Container old) {
+    return variables.contains(old) ? variables.at(old) : old;
+  };
+  const std::function<NodePtr(const NodePtr&)> redefine = [&](const NodePtr& original) {
+    Node::Kind kind = ir::map_children(original, redefine)->kind;
+    if (const auto* let = original->as<Let>()) {
+      kind = Block{Let{*symbols.at(let->symbol).as_symbol(), let->value}};
+    } else if (const auto* made = original->as<Allocate>()) {
+      kind = Block{Allocate{renamed(made->container), made->layout, made->placement}};
+    } else if (auto* reduce = std::get_if<Reduce>(&kind)) {
+      for (Accumulator& each : reduce->accumulators) each.container = renamed(each.container);
+    }
+    return with_kind(*original, std::move(kind));
+  };
+  return redefine(rewrite_tree(substitute(body, symbols), {.memlet = [&](const Memlet& memlet) {
+                                 return Memlet{renamed(memlet.container), memlet.subscripts};
+                               }}));
+}
+
+/// Copies of one sequence, which are independent, with their long loops merged.
+NodePtr jammed(const std::vector<NodePtr>& copies) {
+  std::vector<NodePtr> nodes;
+  for (std::size_t place = 0; place < nodes_of(copies.front()).size(); ++place) {
+    const NodePtr& first = nodes_of(copies.front())[place];
+    std::vector<NodePtr> parts;
+    for (const NodePtr& copy : copies) parts.push_back(nodes_of(copy)[place]);
+    if (!has_long_loop(first)) {
+      std::ranges::move(parts, std::back_inserter(nodes));
+      continue;
+    }
+    std::vector<Accumulator> accumulators;
+    for (NodePtr& part : parts) {
+      if (const auto* reduce = part->as<Reduce>())
+        std::ranges::copy(reduce->accumulators, std::back_inserter(accumulators));
+      part = part->as_loop()->body;
+    }
+    Loop loop = *first->as_loop();
+    loop.body = jammed(parts);
+    nodes.push_back(accumulators.empty() ? with_loop(first, loop)
+                                         : with_kind(*first, Reduce{loop, accumulators, {}}));
+  }
+  return with_nodes(copies.front(), std::move(nodes));
+}
+
+class NestTiler {
+ public:
+  NestTiler(const Function& function, Names& names, const Settings& settings)
+      : layouts_(layouts_of(function)), names_(names), settings_(settings) {}
+
+  NodePtr visit(const NodePtr& node, const Facts& facts) {
+    if (!has_long_loop(node)) return node;
+    if (is_free_parallel(*node) && has_long_loop(node->as_loop()->body) &&
+        !has_few_trips(*node->as_loop()) && is_plain(node) && facts.fits(node->as_loop()->begin) &&
+        facts.fits(node->as_loop()->end)) {
+      try {
+        if (const NodePtr result = transposed_in_tiles(node, facts)) return result;
+        if (const NodePtr result = with_rows_jammed(node)) return result;
+      } catch (const sym::Overflow&) {
+        return node;
+      }
+    }
+    return map_children(node, facts, [&](const NodePtr& child, const Facts& inside) {
+      return visit(child, inside);
+    });
+  }
+
+ private:
+  /// Where the innermost loop of a box takes one element from each line of an array, and `node`
+  /// walks along those lines, the two go tile by tile.
+  NodePtr transposed_in_tiles(const NodePtr& node, const Facts& facts) const {
+    std::vector<NodePtr> nest{node};
+    const Loop& outer = *node->as_loop();
+    while (has_long_loop(nest.back()->as_loop()->body)) {
+      const std::vector<NodePtr>& body = nodes_of(nest.back()->as_loop()->body);
+      if (body.size() != 1 || !is_free_parallel(*body.front())) return nullptr;
+      const Loop& loop = *nest.emplace_back(body.front())->as_loop();
+      if (loop.begin.uses(outer.index) || loop.end.uses(outer.index) ||
+          (node->as<Reduce>() && !body.front()->as<Reduce>()))
+        return nullptr;
+    }
+    const Loop& inner = *nest.back()->as_loop();
+    const Motion along(outer, layouts_);
+    const Motion across(inner, layouts_);
+    const bool is_transposed =
+        std::ranges::any_of(array_accesses({inner.body}), [&](const auto& access) {
+          const Pace pace = along.pace(access.element);
+          return across.pace(access.element) == Pace::Far &&
+                 (pace == Pace::Unit || pace == Pace::Near);
+        });
+    const bool is_small = inner.end.as_constant() && inner.begin.as_constant();
+    if (!is_transposed || is_small || !facts.fits(inner.begin) || !facts.fits(inner.end))
+      return nullptr;
+
+    const NodeMaker make(names_, *node);
+    auto [row_tiles, rows] = strip_mined(outer, tile_rows(outer), names_);
+    auto [column_tiles, columns] = strip_mined(inner, kTileColumns, names_);
+    rows.body = make.sequence({with_loop(nest.back(), columns)});
+    column_tiles.body = make.sequence({with_loop(node, rows)});
+    NodePtr result = with_loop(nest.back(), column_tiles);
+    for (std::size_t depth = nest.size() - 1; depth-- > 0;) {
+      Loop loop = depth == 0 ? row_tiles : *nest[depth]->as_loop();
+      loop.body = make.sequence({result});
+      result = with_loop(nest[depth], loop);
+    }
+    settings_.remark(*node,
+                     "loops tiled for the cache, since their arrays lie in different orders");
+    return result;
+  }
+
+  /// The loops from `outer` down to a sum, if each holds just the next and has fixed bounds.
+  static std::vector<const Loop*> path_to_sum(const Loop& outer) {
+    std::set<Symbol> varying{outer.index};
+    int size = 0;
+    const bool is_unfit = any_node(outer.body, [&](const Node& node) {
+      if (const auto* let = node.as<Let>()) varying.insert(let->symbol);
+      const auto* made = node.as<Allocate>();
+      return ++size > kMaxJammedNodes || (made && made->placement != Placement::Register);
+    });
+    if (is_unfit) return {};
+    std::vector<const Loop*> path{&outer};
+    for (;;) {
+      const std::vector<NodePtr>& body = nodes_of(path.back()->body);
+      if (std::ranges::count_if(body, has_long_loop) != 1) return {};
+      const Node& next = **std::ranges::find_if(body, has_long_loop);
+      const Loop* loop = next.as_loop();
+      if (!loop || uses_any(loop->begin, varying) || uses_any(loop->end, varying)) return {};
+      path.push_back(loop);
+      if (has_long_loop(loop->body)) continue;
+      if (!next.as<Reduce>() || next.as<Reduce>()->accumulators.size() > 2) return {};
+      return path;
+    }
+  }
+
+  /// In a sum over all pairs, several rows take each element of the other operand as it is loaded.
+  NodePtr with_rows_jammed(const NodePtr& node) const {
+    const Loop& outer = *node->as_loop();
+    const std::vector<const Loop*> path = node->as<Map>() ? path_to_sum(outer) : decltype(path){};
+    if (path.empty() || path.size() > 3) return nullptr;
+    std::vector<Motion> motions;
+    motions.reserve(path.size());
+    for (const Loop* loop : path) motions.emplace_back(*loop, layouts_);
+    int shared = 0;
+    for (const auto& [element, writes] : array_accesses({path.back()->body})) {
+      const auto moves = [&memlet = element](const Motion& motion) {
+        return motion.pace(memlet) != Pace::Still;
+      };
+      // An operand that is new for every pair costs more than sharing the other saves.
+      if (writes || std::ranges::all_of(motions, moves)) return nullptr;
+      if (std::all_of(motions.begin() + 1, motions.end(), moves)) ++shared;
+    }
+    int cost = 0;
+    for_each_node(path.back()->body, [&](const NodePtr& inner) {
+      for_each_operand(*inner, [&](const Value& value) { cost += analysis::cost_of(value); });
+    });
+    if (shared == 0 || cost > kMaxCostPerLoad * shared) return nullptr;
+
+    const Symbol group = names_.symbol();
+    const Expr groups = sym::floor_div(sym::max(outer.end - outer.begin, 0), kJammedRows);
+    std::vector<NodePtr> copies;
+    copies.reserve(kJammedRows);
+    for (std::int64_t row = 0; row < kJammedRows; ++row) {
+      copies.push_back(
+          copy_of(outer.body, outer.index, outer.begin + kJammedRows * Expr(group) + row, names_));
+    }
+    settings_.remark(*node, "four iterations at a time share what they all read");
+    return NodeMaker(names_, *node)
+        .sequence({with_loop(node, {group, 0, groups, jammed(copies)}),
+                   with_loop(node, {outer.index, outer.begin + kJammedRows * groups, outer.end,
+                                    outer.body})});
+  }
+
+  Layouts layouts_;
+  Names& names_;
+  const Settings& settings_;
+};
+
+}  // namespace
+
+NodePtr tile_nests(const Function& function, Names& names, const Settings& settings) {
+  return NestTiler(function, names, settings).visit(function.body, entry_facts(function));
+}
+
+}  // namespace levada::transform
