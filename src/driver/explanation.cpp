@@ -40,7 +40,11 @@ class Describer {
         reason != reasons_.end() && (node->as<For>() || node->as<Allocate>()))
       say(reason->second);
     if (node->as<While>()) say("loop runs in order: its number of iterations is not known ahead");
-    if (node->as<Product>()) say("matrix product sent to BLAS, unless it is tiny");
+    if (const auto* product = node->as<Product>()) {
+      say(!is_whole(product->result.dtype())
+              ? "matrix product sent to BLAS, unless it is small or narrow"
+              : "matrix product of integers, in register tiles");
+    }
     if (const auto* routine = node->as<Routine>())
       say(fmt::format("sent to a library: {}",
                       routine->name.substr(routine->name.find_last_of(":/") + 1)));

@@ -13,29 +13,32 @@ namespace nb = nanobind;
 namespace levada::python {
 namespace {
 
-// Importing scipy.linalg takes ten times as long as importing scipy, and the one extension that we
-// need does not depend on it.
-nb::object import_cython_blas() {
-  constexpr const char* kName = "scipy.linalg.cython_blas";
+// Importing scipy.linalg takes ten times as long as importing scipy, and the extensions that we
+// need do not depend on it.
+nb::object import_alone(const char* name) {
   const nb::object util = nb::module_::import_("importlib.util");
   const nb::object finder = nb::module_::import_("importlib.machinery").attr("PathFinder");
   const nb::object package = util.attr("find_spec")("scipy.linalg");
   const nb::object spec =
-      finder.attr("find_spec")(kName, package.attr("submodule_search_locations"));
+      finder.attr("find_spec")(name, package.attr("submodule_search_locations"));
   const auto modules = nb::borrow<nb::dict>(PyImport_GetModuleDict());
-  if (spec.is_none() || modules.contains("scipy.linalg")) return nb::module_::import_(kName);
+  if (spec.is_none() || modules.contains("scipy.linalg")) return nb::module_::import_(name);
   nb::object module = util.attr("module_from_spec")(spec);
   spec.attr("loader").attr("exec_module")(module);
   // Cython lists it there, which would keep a later import from binding it in its package.
-  modules.attr("pop")(kName, nb::none());
+  modules.attr("pop")(name, nb::none());
   return module;
 }
 
-runtime::Blas load() {
-  const nb::object capsules = import_cython_blas().attr("__pyx_capi__");
-  const auto routine = [&](const std::string& name) {
-    return nb::cast<nb::capsule>(capsules[name.c_str()]).data();
-  };
+/// Gives the address of each of an extension's routines, by name.
+auto routines_of(const char* extension) {
+  return
+      [capsules = nb::object(import_alone(extension).attr("__pyx_capi__"))](
+          const std::string& name) { return nb::cast<nb::capsule>(capsules[name.c_str()]).data(); };
+}
+
+runtime::Blas load_blas() {
+  const auto routine = routines_of("scipy.linalg.cython_blas");
   runtime::Blas blas;
   const std::array<std::string, 4> prefixes{"s", "d", "c", "z"};
   for (std::size_t type = 0; type < prefixes.size(); ++type) {
@@ -47,20 +50,41 @@ runtime::Blas load() {
   return blas;
 }
 
-}  // namespace
+/// For real numbers, and for complex ones.
+std::array<runtime::Lapack, 2> load_lapack() {
+  using runtime::Lapack;
+  const auto blas = routines_of("scipy.linalg.cython_blas");
+  const auto lapack = routines_of("scipy.linalg.cython_lapack");
+  const auto load = [&](const std::string& prefix, const std::string& herk) {
+    return Lapack{reinterpret_cast<Lapack::Getrf*>(lapack(prefix + "getrf")),
+                  reinterpret_cast<Lapack::Potrf*>(lapack(prefix + "potrf")),
+                  reinterpret_cast<Lapack::Trsm*>(blas(prefix + "trsm")),
+                  reinterpret_cast<runtime::Blas::Gemm*>(blas(prefix + "gemm")),
+                  reinterpret_cast<runtime::Blas::Syrk*>(blas(herk))};
+  };
+  return {load("d", "dsyrk"), load("z", "zherk")};
+}
 
-const runtime::Blas& scipy_blas() {
-  static runtime::Blas blas;
+// The import lets go of the GIL, and may run a signal handler that comes back here.
+std::recursive_mutex loading;
+
+template <auto load>
+const auto& loaded() {
+  static decltype(load()) routines;
   static std::atomic<bool> is_loaded;
-  // The import lets go of the GIL, and may run a signal handler that comes back here.
-  static std::recursive_mutex loading;
   if (!is_loaded) {
     const std::lock_guard lock(loading);
     const HeldGil gil;
-    if (!is_loaded) blas = load();
+    if (!is_loaded) routines = load();
     is_loaded = true;
   }
-  return blas;
+  return routines;
 }
+
+}  // namespace
+
+const runtime::Blas& scipy_blas() { return loaded<load_blas>(); }
+
+const runtime::Lapack& scipy_lapack(bool is_complex) { return loaded<load_lapack>()[is_complex]; }
 
 }  // namespace levada::python

@@ -148,8 +148,8 @@ bool cholesky_lo(char* const* operands, const long*, const long* steps) {
 }
 
 template <class T, int N>
-SmallKernel* named(std::string_view gufunc) {
-  constexpr std::pair<std::string_view, SmallKernel*> kKernels[] = {
+MatrixKernel* named(std::string_view gufunc) {
+  constexpr std::pair<std::string_view, MatrixKernel*> kKernels[] = {
       {"det", det<T, N>},     {"slogdet", slogdet<T, N>},         {"inv", inv<T, N>},
       {"solve", solve<T, N>}, {"cholesky_lo", cholesky_lo<T, N>},
   };
@@ -160,14 +160,14 @@ SmallKernel* named(std::string_view gufunc) {
 }
 
 template <class T>
-SmallKernel* of_order(std::string_view gufunc, long order) {
+MatrixKernel* of_order(std::string_view gufunc, long order) {
   constexpr std::array kOrders{named<T, 1>, named<T, 2>, named<T, 3>, named<T, 4>};
   return order >= 1 && order <= std::ssize(kOrders) ? kOrders[order - 1](gufunc) : nullptr;
 }
 
 }  // namespace
 
-SmallKernel* small_kernel(std::string_view gufunc, bool is_complex, long order) {
+MatrixKernel* small_kernel(std::string_view gufunc, bool is_complex, long order) {
   return is_complex ? of_order<Complex>(gufunc, order) : of_order<double>(gufunc, order);
 }
 

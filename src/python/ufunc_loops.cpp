@@ -15,6 +15,7 @@
 
 #include "python/bindings.hpp"
 #include "python/gil.hpp"
+#include "python/large_matrices.hpp"
 #include "python/small_matrices.hpp"
 #include "runtime/blas.hpp"
 #include "runtime/threads.hpp"
@@ -69,7 +70,10 @@ class Job {
       add(axis);
     }
     if (rank_ == 0) axes_[rank_++] = {1, {}};
-    if (loop.lapack) small_ = small_kernel(loop.name, loop.is_complex, extents_[0]);
+    if (!loop.lapack) return;
+    kernel_ = small_kernel(loop.name, loop.is_complex, extents_[0]);
+    is_small_ = kernel_ != nullptr;
+    if (!is_small_) kernel_ = large_kernel(loop.name, loop.is_complex, extents_[0]);
   }
 
   /// An item that fails does not stop the others, since some callers ignore the failure.
@@ -81,11 +85,12 @@ class Job {
  private:
   int share_out(double work) {
     const long threads = runtime::thread_count();
-    if (small_ != nullptr) work = kSmallKernelWork;
+    if (is_small_) work = kSmallKernelWork;
     const bool blas_has_threads =
         loop_.lapack && threads > items_ && threads > 1 && work >= kLeastWorkForBlasThreads;
     std::optional<runtime::SingleThreadedBlas> hold;
-    if (loop_.lapack && small_ == nullptr && !blas_has_threads) hold.emplace(*loop_.lapack);
+    if (loop_.lapack && !is_small_ && !blas_has_threads) hold.emplace(*loop_.lapack);
+    // A large kernel shares out each item, as BLAS does.
     if (blas_has_threads || work * static_cast<double>(items_) < kLeastWorkForThreads) {
       return run_items(0, items_);
     }
@@ -116,7 +121,7 @@ class Job {
         advance(at, axes_[k], rest % axes_[k].extent);
       }
       const long count = std::min(end - begin, row - begin % row);
-      if (const int status = small_ ? run_small(at, count) : run_row(at, count)) return status;
+      if (const int status = kernel_ ? run_kernel(at, count) : run_row(at, count)) return status;
       begin += count;
     }
     return kDone;
@@ -126,9 +131,9 @@ class Job {
     for (int k = 0; k < loop_.operands; ++k) at[k] += axis.steps[k] * count;
   }
 
-  int run_small(Addresses at, long count) {
+  int run_kernel(Addresses at, long count) {
     for (; count > 0; --count, advance(at, axes_[rank_ - 1], 1)) {
-      if (small_(at.data(), extents_, steps_)) continue;
+      if (kernel_(at.data(), extents_, steps_)) continue;
       if (const int status = run_row(at, 1)) return status;
     }
     return kDone;
@@ -161,7 +166,8 @@ class Job {
   std::array<Axis, NPY_MAXDIMS> axes_;
   int rank_ = 0;
   long items_ = 1;
-  SmallKernel* small_ = nullptr;
+  MatrixKernel* kernel_ = nullptr;
+  bool is_small_ = false;
   std::atomic<bool> has_failed_ = false;
 };
 

@@ -32,7 +32,15 @@ enum {
 
 enum { LEVADA_MAX_FAILURE_VALUES = 16 };
 
-enum { LEVADA_FLOAT32, LEVADA_FLOAT64, LEVADA_COMPLEX64, LEVADA_COMPLEX128 };
+/* The types of a product. An integer type stands for both signs. */
+enum {
+  LEVADA_FLOAT32,
+  LEVADA_FLOAT64,
+  LEVADA_COMPLEX64,
+  LEVADA_COMPLEX128,
+  LEVADA_INT32,
+  LEVADA_INT64
+};
 
 /* Added to the type of a product, to add it to what the result holds. */
 enum { LEVADA_ACCUMULATE = 16 };

@@ -1,56 +1,29 @@
 #include "runtime/product.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <complex>
-#include <cstdlib>
-#include <memory>
+#include <cstdint>
 #include <optional>
 
 #include "machine/cpu.hpp"
-#include "runtime/buffers.hpp"
 #include "runtime/host.hpp"
-#include "runtime/threads.hpp"
+#include "runtime/kernels/kernels.hpp"
+#include "runtime/matrix.hpp"
 
 namespace levada::runtime {
 namespace {
 
-template <class T>
-struct Matrix {
-  T* data;
-  long rows;
-  long columns;
-  long row_stride;
-  long column_stride;
-
-  bool operator==(const Matrix&) const = default;
-  T& at(long row, long column) const { return data[row * row_stride + column * column_stride]; }
-  Matrix transposed() const { return {data, columns, rows, column_stride, row_stride}; }
-  Matrix row_range(long begin, long end) const {
-    return {data + begin * row_stride, end - begin, columns, row_stride, column_stride};
-  }
-  Matrix column_range(long begin, long end) const {
-    return transposed().row_range(begin, end).transposed();
-  }
-  /// Whether the elements of a row lie closer together than those of a column.
-  bool runs_along_rows() const {
-    return rows == 1 || (columns > 1 && std::abs(column_stride) < std::abs(row_stride));
-  }
-};
-
-template <class T>
-void copy(const Matrix<T>& from, const Matrix<T>& to) {
-  if (to.runs_along_rows() && to.columns > 1) return copy(from.transposed(), to.transposed());
-  for (long column = 0; column < to.columns; ++column) {
-    for (long row = 0; row < to.rows; ++row) to.at(row, column) = from.at(row, column);
-  }
-}
-
 /// Copies a square matrix's lower triangle over its upper one.
 template <class T>
 void mirror(const Matrix<T>& matrix) {
-  for (long column = 1; column < matrix.columns; ++column) {
-    for (long row = 0; row < column; ++row) matrix.at(row, column) = matrix.at(column, row);
-  }
+  const long half = matrix.rows / 2;
+  if (half == 0) return;
+  const Matrix<T> top = matrix.row_range(0, half);
+  const Matrix<T> bottom = matrix.row_range(half, matrix.rows);
+  copy(bottom.column_range(0, half).transposed(), top.column_range(half, matrix.rows));
+  mirror(top.column_range(0, half));
+  mirror(bottom.column_range(half, matrix.rows));
 }
 
 /// BLAS's leading dimension, if the matrix is stored by columns in a way that it can describe.
@@ -80,22 +53,6 @@ std::optional<Stored> in_place(const Matrix<T>& matrix, const Blas& blas) {
   return std::nullopt;
 }
 
-struct Releaser {
-  void operator()(void* data) const { release(reinterpret_cast<levada_owner>(data)); }
-};
-using Scratch = std::unique_ptr<void, Releaser>;
-
-/// A dense matrix in `scratch` with the shape and the order of `model`. Its data is null if memory
-/// has run out.
-template <class T>
-Matrix<T> dense_like(const Matrix<T>& model, Scratch& scratch) {
-  const long bytes = model.rows * model.columns * static_cast<long>(sizeof(T));
-  scratch.reset(buffer_data(allocate(bytes, 0)));
-  const bool by_rows = model.runs_along_rows();
-  return {static_cast<T*>(scratch.get()), model.rows, model.columns, by_rows ? model.columns : 1,
-          by_rows ? 1 : model.rows};
-}
-
 template <class T>
 std::optional<Stored> in_place_or_packed(const Matrix<T>& matrix, const Blas& blas,
                                          Scratch& scratch) {
@@ -108,17 +65,26 @@ std::optional<Stored> in_place_or_packed(const Matrix<T>& matrix, const Blas& bl
 
 template <class T>
 struct Product {
-  const Blas& blas;
-  int type;
   Matrix<T> result;
   Matrix<T> left;
   Matrix<T> right;
   bool accumulates;
 
+  Product transposed() const {
+    return {result.transposed(), right.transposed(), left.transposed(), accumulates};
+  }
   /// Such a product takes half the work, and comes out exactly symmetric, as it does in NumPy.
   bool is_symmetric() const {
     return !accumulates && result.rows > 1 && left == right.transposed();
   }
+};
+
+template <class T>
+struct BlasProduct : Product<T> {
+  using Product<T>::result, Product<T>::left, Product<T>::right, Product<T>::accumulates,
+      Product<T>::is_symmetric;
+  const Blas& blas;
+  int type;
 
   /// `c = a @ b + beta * c`, where `c` is not transposed. If symmetric, its lower triangle.
   void call_blas(int m, int n, int k, Stored a, Stored b, T beta, Stored c) const {
@@ -147,7 +113,7 @@ struct Product {
     const Matrix<T> dense = dense_like(result, scratch);
     if (dense.data == nullptr) return LEVADA_OUT_OF_MEMORY;
     if (accumulates) copy(result, dense);
-    const int status = Product{blas, type, dense, left, right, accumulates}.run();
+    const int status = BlasProduct{{dense, left, right, accumulates}, blas, type}.run();
     if (status == 0) copy(dense, result);
     return status;
   }
@@ -171,11 +137,7 @@ struct Product {
   int run() const {
     const std::optional<Stored> c = in_place(result, blas);
     if (!c) return run_through_scratch();
-    if (c->transposed) {
-      return Product{blas,       type, result.transposed(), right.transposed(), left.transposed(),
-                     accumulates}
-          .run();
-    }
+    if (c->transposed) return BlasProduct{this->transposed(), blas, type}.run();
     const long k = left.columns;
     const long depth = std::min(slab_depth(), blas.largest_size);
     for (long begin = 0; begin < k; begin += depth) {
@@ -193,6 +155,63 @@ struct Product {
     return 0;
   }
 };
+
+const kernels::Routines& own_routines() {
+#if defined(__x86_64__)
+  static const kernels::Routines& routines = __builtin_cpu_supports("avx512dq") ? kernels::kAvx512
+                                             : machine::vector_bytes() >= 32 && machine::has_fma()
+                                                 ? kernels::kAvx2
+                                                 : kernels::kPortable;
+  return routines;
+#else
+  return kernels::kPortable;
+#endif
+}
+
+/// Whether Levada's kernels are at least as fast as BLAS, by measurement against OpenBLAS.
+template <class T>
+bool suits_own_kernels(const Product<T>& product) {
+  constexpr long kNarrowSide = 64;
+  constexpr long kCachedSide = 256;
+  constexpr long kFewSums = 16;
+  const auto [shorter, longer] = std::minmax(product.result.rows, product.result.columns);
+  const long depth = product.left.columns;
+  if (std::max(longer, depth) <= kNarrowSide) return true;
+  // A matrix times a vector has a routine of its own, and a few long dot products need their
+  // vectors along the sums.
+  const bool are_dots = product.left.column_stride == 1 && product.right.row_stride == 1;
+  if (shorter == 1 || (are_dots && longer <= kFewSums)) return false;
+  return shorter <= kNarrowSide ||
+         (std::max(longer, depth) <= kCachedSide && !product.is_symmetric());
+}
+
+template <class T>
+void run_own_kernel(const Product<T>& product) {
+  const kernels::Routines& routines = own_routines();
+  // In vector multiply-adds. Whatever does not lie along the vectors moves an element at a time.
+  const auto cost = [&](const Product<T>& way) {
+    const auto& [result, left, right, accumulates] = way;
+    const long lanes = routines.vector_bytes / static_cast<long>(sizeof(T));
+    const long vectors = (result.columns + lanes - 1) >> std::countr_zero<unsigned long>(lanes);
+    return static_cast<double>(result.rows * vectors) * static_cast<double>(right.rows) +
+           (right.column_stride == 1 ? 0 : 2 * static_cast<double>(right.rows * right.columns)) +
+           (result.column_stride == 1 ? 0 : 3 * static_cast<double>(result.rows * result.columns));
+  };
+  const Product<T> turned = product.transposed();
+  const auto& [result, left, right, accumulates] = cost(turned) < cost(product) ? turned : product;
+  const auto plain = [](const Matrix<T>& matrix) {
+    return levada_matrix{matrix.data, matrix.row_stride, matrix.column_stride};
+  };
+  constexpr long kFewRows = 32;
+  constexpr long kLongRowBytes = 1024;
+  constexpr long kBytes = sizeof(T);
+  const bool streams = result.rows <= kFewRows && right.column_stride == 1 &&
+                       right.columns * kBytes >= kLongRowBytes;
+  const auto routine = std::is_integral_v<T> ? (kBytes == 4 ? routines.int32 : routines.int64)
+                                             : (kBytes == 4 ? routines.float32 : routines.float64);
+  routine({result.rows, result.columns, right.rows, plain(result), plain(left), plain(right),
+           accumulates, streams});
+}
 
 /// An extent cut into nearly even pieces.
 struct Cut {
@@ -242,31 +261,79 @@ Tiling choose_tiling(long m, long n, long k, long largest_size) {
   return tiling;
 }
 
-template <class T>
-struct TiledProduct {
-  Product<T> whole;
-  Tiling tiling;
+/// How many stretches to cut the sums into, for a result too small to be cut itself.
+long stretch_count(long m, long n, long k) {
+  constexpr long kLargestSide = 128;
+  constexpr long kLeastDepth = 512;
+  constexpr long kLeastWork = 1 << 18;
+  constexpr long kMostStretches = 64;
+  if (std::max(m, n) > kLargestSide) return 1;
+  const long depth =
+      std::max({kLeastDepth, 4 * std::max(m, n), kLeastWork / (m * n + 8 * (m + n))});
+  return static_cast<long>(
+      std::bit_floor<unsigned long>(std::clamp(k / depth, 1L, kMostStretches)));
+}
 
-  static int run_tile(const levada_runtime*, void* captured, long, long, long tile, levada_cell*) {
-    const auto& [whole, tiling] = *static_cast<const TiledProduct*>(captured);
+/// Each stretch of the sums gives a result of its own, and those are added in order.
+template <class T, class Run>
+int run_in_stretches(const Product<T>& whole, long stretches, const Run& run) {
+  const auto& [result, left, right, accumulates] = whole;
+  Scratch scratch;
+  const auto partials =
+      dense_columns<T>(result.columns, stretches * result.rows, scratch).transposed();
+  if (partials.data == nullptr) return LEVADA_OUT_OF_MEMORY;
+  const auto partial = [&](long stretch) {
+    return partials.row_range(stretch * whole.result.rows, (stretch + 1) * whole.result.rows);
+  };
+  const Cut depth{left.columns, stretches};
+  const int status = run_tasks(stretches, [&](long stretch) {
+    const long begin = depth.start_of(stretch);
+    const long end = depth.start_of(stretch + 1);
+    return run({partial(stretch), whole.left.column_range(begin, end),
+                whole.right.row_range(begin, end), false});
+  });
+  if (status != 0) return status;
+  for (long stretch = 0; stretch < stretches; ++stretch) {
+    const Matrix<T> terms = partial(stretch);
+    const bool adds = accumulates || stretch > 0;
+    for (long row = 0; row < result.rows; ++row) {
+      for (long column = 0; column < result.columns; ++column) {
+        T& sum = result.at(row, column);
+        sum = adds ? sum + terms.at(row, column) : terms.at(row, column);
+      }
+    }
+  }
+  return 0;
+}
+
+/// Cuts a product into parts, and calls `run` for each on the pool.
+template <class T, class Run>
+int share_out(const Product<T>& whole, long largest_size, const Run& run) {
+  const long m = whole.result.rows;
+  const long n = whole.result.columns;
+  const long k = whole.left.columns;
+  if (const long stretches = stretch_count(m, n, k);
+      stretches > 1 && std::max(m, n) <= largest_size) {
+    return run_in_stretches(whole, stretches, run);
+  }
+  Tiling tiling = choose_tiling(m, n, k, largest_size);
+  if (whole.is_symmetric()) tiling.columns = tiling.rows;
+  return run_tasks(tiling.count(), [&](long tile) {
     const long top = tiling.rows.start_of(tile / tiling.columns.pieces);
     const long bottom = tiling.rows.start_of(tile / tiling.columns.pieces + 1);
     const long first = tiling.columns.start_of(tile % tiling.columns.pieces);
     const long last = tiling.columns.start_of(tile % tiling.columns.pieces + 1);
     if (whole.is_symmetric() && top > first) return 0;
-    const Product<T> part{whole.blas,
-                          whole.type,
-                          whole.result.row_range(top, bottom).column_range(first, last),
-                          whole.left.row_range(top, bottom),
-                          whole.right.column_range(first, last),
+    const Product<T> part{whole.result.row_range(top, bottom).column_range(first, last),
+                          whole.left.row_range(top, bottom), whole.right.column_range(first, last),
                           whole.accumulates};
-    const int status = part.run();
+    const int status = run(part);
     if (status == 0 && whole.is_symmetric() && top < first) {
       copy(part.result, whole.result.transposed().row_range(top, bottom).column_range(first, last));
     }
     return status;
-  }
-};
+  });
+}
 
 template <class T>
 int multiply(const levada_runtime* runtime, int type, long m, long n, long k,
@@ -275,41 +342,45 @@ int multiply(const levada_runtime* runtime, int type, long m, long n, long k,
     return Matrix<T>{static_cast<T*>(matrix->data), rows, columns, matrix->row_stride,
                      matrix->column_stride};
   };
-  const bool accumulates = (type & LEVADA_ACCUMULATE) != 0;
-  if (m == 0 || n == 0 || (k == 0 && accumulates)) return 0;
-  if (k == 0) {
-    T zero = 0;
-    copy({&zero, m, n, 0, 0}, typed(result, m, n));
+  const Product<T> whole{typed(result, m, n), typed(left, m, k), typed(right, k, n),
+                         (type & LEVADA_ACCUMULATE) != 0};
+  if (m == 0 || n == 0 || k == 0) {
+    if (!whole.accumulates) clear(whole.result);
     return 0;
+  }
+  // Nobody starts threads for a product this small, so it is spared the planning and the lock.
+  constexpr long kTinySide = 32;
+  const bool is_tiny = std::max({m, n, k}) < kTinySide;
+
+  if constexpr (std::is_arithmetic_v<T>) {
+    if (std::is_integral_v<T> || suits_own_kernels(whole)) {
+      const auto run = [](const Product<T>& part) {
+        run_own_kernel(part);
+        return 0;
+      };
+      return is_tiny ? run(whole) : share_out(whole, std::numeric_limits<long>::max(), run);
+    }
   }
   const Blas* blas = host_of(runtime).blas();
   if (blas == nullptr) return LEVADA_HOST_ERROR;
-  const Product<T> whole{*blas,
-                         type & ~LEVADA_ACCUMULATE,
-                         typed(result, m, n),
-                         typed(left, m, k),
-                         typed(right, k, n),
-                         accumulates};
-
-  // No BLAS starts threads for a product this small, so it is spared the lock.
-  constexpr long kTinySide = 32;
-  if (std::max({m, n, k}) < kTinySide) return whole.run();
-
+  const auto run = [&](const Product<T>& part) {
+    return BlasProduct<T>{part, *blas, type & ~LEVADA_ACCUMULATE}.run();
+  };
+  if (is_tiny) return run(whole);
   const SingleThreadedBlas hold(*blas);
-  TiledProduct<T> tiled{whole, choose_tiling(m, n, k, blas->largest_size)};
-  if (whole.is_symmetric()) tiled.tiling.columns = tiled.tiling.rows;
-  const long tiles = tiled.tiling.count();
-  if (tiles == 1) return whole.run();
-  return parallel_for(runtime, TiledProduct<T>::run_tile, &tiled, 0, tiles, tiles, nullptr);
+  return share_out(whole, blas->largest_size, run);
 }
 
 }  // namespace
 
 int product(const levada_runtime* runtime, int type, long m, long n, long k,
             const levada_matrix* result, const levada_matrix* left, const levada_matrix* right) {
-  static constexpr std::array kByType{multiply<float>, multiply<double>,
+  static constexpr std::array kByType{multiply<float>,
+                                      multiply<double>,
                                       multiply<std::complex<float>>,
-                                      multiply<std::complex<double>>};
+                                      multiply<std::complex<double>>,
+                                      multiply<std::uint32_t>,
+                                      multiply<std::uint64_t>};
   return kByType[type & ~LEVADA_ACCUMULATE](runtime, type, m, n, k, result, left, right);
 }
 

@@ -9,8 +9,10 @@
 #include <set>
 #include <vector>
 
+#include "machine/cpu.hpp"
 #include "runtime/buffers.hpp"
 #include "runtime/host.hpp"
+#include "runtime/kernels/kernels.hpp"
 #include "thread_limit.hpp"
 
 namespace levada::runtime {
@@ -86,13 +88,18 @@ void syrk(const char* triangle, const char* transpose, const int* n, const int* 
   }
 }
 
+/// Products of this type go to BLAS whatever their shape.
+using Complex = std::complex<double>;
+
+constexpr int kAdds = LEVADA_ACCUMULATE;
+
 enum class Layout { Rows, Columns, PaddedRows, Strided, Reversed, Broadcast };
 
 template <class T>
 struct Operand {
   Operand(long rows, long columns, Layout layout) : elements(8 * (rows + 1) * (columns + 1)) {
     std::mt19937 random(rows * 1000 + columns);
-    for (T& element : elements) element = static_cast<T>(static_cast<float>(random() % 7) - 3);
+    for (T& element : elements) element = T(static_cast<short>(random() % 7 - 3));
     const std::pair<long, long> strides[] = {{columns, 1},     {1, rows},      {columns + 3, 1},
                                              {3 * columns, 2}, {-columns, -1}, {0, 1}};
     const auto [row_stride, column_stride] = strides[static_cast<int>(layout)];
@@ -136,7 +143,12 @@ class Products : public testing::Test, public Host {
         }
       }
     }
-    ASSERT_EQ(product(&runtime_, type, m, n, k, &result.matrix, &left.matrix, &right.matrix), 0);
+    if (kernel_ != nullptr) {
+      kernel_({m, n, k, result.matrix, left.matrix, right.matrix, (type & LEVADA_ACCUMULATE) != 0,
+               m % 2 == 0});
+    } else {
+      ASSERT_EQ(product(&runtime_, type, m, n, k, &result.matrix, &left.matrix, &right.matrix), 0);
+    }
     ASSERT_TRUE(result.elements == expected)
         << m << " x " << n << " x " << k << " in " << testing::PrintToString(layouts);
   }
@@ -158,6 +170,7 @@ class Products : public testing::Test, public Host {
       .get_threads = [] { return blas_threads.load(); },
       .set_threads = [](int count) { blas_threads = count; },
   };
+  void (*kernel_)(const kernels::Job&) = nullptr;  ///< If set, `check` calls it directly.
   bool has_blas_ = true;
   int signalled_ = 0;
   levada_runtime runtime_ = make_runtime(*this, signalled_);
@@ -168,36 +181,69 @@ TEST_F(Products, AreRightInEveryTypeAndLayout) {
   check_at_random<double>(LEVADA_FLOAT64, {0, 1, 1, 2, 3, 7}, 5000);
   check_at_random<float>(LEVADA_FLOAT32, {1, 4, 33}, 100);
   check_at_random<std::complex<float>>(LEVADA_COMPLEX64, {0, 1, 2, 5}, 200);
-  check_at_random<std::complex<double>>(LEVADA_COMPLEX128, {0, 1, 2, 5}, 200);
+  check_at_random<Complex>(LEVADA_COMPLEX128, {0, 1, 1, 2, 3, 7}, 3000);
+  check_at_random<int>(LEVADA_INT32, {0, 1, 4, 33}, 50);
+  check_at_random<long>(LEVADA_INT64, {0, 1, 4, 33}, 50);
+}
+
+TEST_F(Products, AreRightInEveryInstructionSet) {
+  std::vector<const kernels::Routines*> sets{&kernels::kPortable};
+#if defined(__x86_64__)
+  if (machine::vector_bytes() >= 32 && machine::has_fma()) sets.push_back(&kernels::kAvx2);
+  if (__builtin_cpu_supports("avx512dq")) sets.push_back(&kernels::kAvx512);
+#endif
+  const std::vector<long> extents{1, 2, 3, 7, 8, 15, 17, 24, 50};
+  for (const kernels::Routines* routines : sets) {
+    for (const int adds : {0, kAdds}) {
+      kernel_ = routines->float32;
+      check_at_random<float>(LEVADA_FLOAT32 + adds, extents, 40);
+      kernel_ = routines->int32;
+      check_at_random<int>(LEVADA_INT32 + adds, extents, 20);
+      kernel_ = routines->int64;
+      check_at_random<long>(LEVADA_INT64 + adds, extents, 20);
+      kernel_ = routines->float64;
+      check_at_random<double>(LEVADA_FLOAT64 + adds, extents, 40);
+    }
+    check<double>(LEVADA_FLOAT64, 261, 27, 131, {Layout::Rows, Layout::Columns, Layout::Rows});
+  }
+}
+
+TEST_F(Products, CutLongSumsIntoStretches) {
+  const std::array layouts{Layout::Strided, Layout::Columns, Layout::Rows};
+  check<double>(LEVADA_FLOAT64 + kAdds, 3, 5, 15001, layouts);
+  check<Complex>(LEVADA_COMPLEX128, 3, 5, 15001, layouts);
+  EXPECT_EQ(calls.size(), 4U);
 }
 
 TEST_F(Products, AddToTheResultIfAsked) {
-  check_at_random<double>(LEVADA_FLOAT64 + LEVADA_ACCUMULATE, {0, 1, 2, 3, 7}, 1000);
-  check_at_random<float>(LEVADA_FLOAT32 + LEVADA_ACCUMULATE, {1, 33, 150}, 12);
+  check_at_random<double>(LEVADA_FLOAT64 + kAdds, {0, 1, 2, 3, 7}, 1000);
+  check_at_random<float>(LEVADA_FLOAT32 + kAdds, {1, 33, 150}, 12);
+  check_at_random<Complex>(LEVADA_COMPLEX128 + kAdds, {0, 1, 2, 3, 7}, 1000);
 }
 
 TEST_F(Products, ArePackedASlabAtATime) {
-  check<double>(LEVADA_FLOAT64, 3, 2, 1200, {Layout::Strided, Layout::Reversed, Layout::Broadcast});
+  check<Complex>(LEVADA_COMPLEX128, 3, 2, 1200,
+                 {Layout::Strided, Layout::Reversed, Layout::Broadcast});
   EXPECT_EQ(calls.size(), 3U);
 }
 
 TEST_F(Products, ThatAreThinReadFewRowsAtATime) {
-  check<float>(LEVADA_FLOAT32, 2, 1100, 150, {Layout::Rows, Layout::Rows, Layout::Rows});
+  check<Complex>(LEVADA_COMPLEX128, 2, 1100, 150, {Layout::Rows, Layout::Rows, Layout::Rows});
   ASSERT_FALSE(calls.empty());
   for (const BlasCall& call : calls) EXPECT_LE(call.k, 64);
 }
 
 TEST_F(Products, KeepWithinTheSizesThatBlasTakes) {
   blas_.largest_size = 32;
-  check_at_random<double>(LEVADA_FLOAT64, {1, 3, 32, 75}, 100);
+  check_at_random<Complex>(LEVADA_COMPLEX128, {1, 3, 32, 75}, 40);
   for (const BlasCall& call : calls) EXPECT_LE(std::max({call.m, call.n, call.k}), 32);
 }
 
 TEST_F(Products, UseTransposedOperandsInPlace) {
-  Operand<double> result(4, 5, Layout::Columns);
-  const Operand<double> left(4, 6, Layout::PaddedRows);
-  const Operand<double> right(6, 5, Layout::Columns);
-  product(&runtime_, LEVADA_FLOAT64, 4, 5, 6, &result.matrix, &left.matrix, &right.matrix);
+  Operand<Complex> result(4, 5, Layout::Columns);
+  const Operand<Complex> left(4, 6, Layout::PaddedRows);
+  const Operand<Complex> right(6, 5, Layout::Columns);
+  product(&runtime_, LEVADA_COMPLEX128, 4, 5, 6, &result.matrix, &left.matrix, &right.matrix);
   ASSERT_EQ(calls.size(), 1U);
   EXPECT_EQ(calls.begin()->a, left.matrix.data);
   EXPECT_EQ(calls.begin()->b, right.matrix.data);
@@ -208,7 +254,7 @@ TEST_F(Products, HaveTheSameTilesOnAnyNumberOfThreadsAndHoldBlasToOne) {
   for (const int threads : {1, 3}) {
     limit_threads(threads);
     calls.clear();
-    check<float>(LEVADA_FLOAT32, 4100, 9, 30, {Layout::Rows, Layout::Rows, Layout::Rows});
+    check<Complex>(LEVADA_COMPLEX128, 4100, 9, 30, {Layout::Rows, Layout::Rows, Layout::Rows});
     std::multiset<std::array<int, 3>> tiles;
     for (const BlasCall& call : calls) {
       EXPECT_EQ(call.threads, 1);
@@ -227,11 +273,12 @@ TEST_F(Products, RestoreBlasWhenTheLastOneEnds) {
   EXPECT_EQ(blas_threads, 1);
 }
 
-TEST_F(Products, NeedBlasOnlyIfThereIsSomethingToMultiply) {
+TEST_F(Products, NeedBlasOnlyForWhatTheKernelsDoNotSuit) {
   has_blas_ = false;
-  check<double>(LEVADA_FLOAT64, 2, 3, 0, {Layout::Strided, Layout::Rows, Layout::Rows});
-  const Operand<double> any(2, 2, Layout::Rows);
-  EXPECT_EQ(product(&runtime_, LEVADA_FLOAT64, 2, 2, 2, &any.matrix, &any.matrix, &any.matrix),
+  check<Complex>(LEVADA_COMPLEX128, 2, 3, 0, {Layout::Strided, Layout::Rows, Layout::Rows});
+  check<double>(LEVADA_FLOAT64, 300, 10, 90, {Layout::Rows, Layout::Rows, Layout::Rows});
+  const Operand<Complex> any(2, 2, Layout::Rows);
+  EXPECT_EQ(product(&runtime_, LEVADA_COMPLEX128, 2, 2, 2, &any.matrix, &any.matrix, &any.matrix),
             LEVADA_HOST_ERROR);
 }
 

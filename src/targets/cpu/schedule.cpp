@@ -16,14 +16,13 @@ namespace {
 using namespace ir;
 using sym::Facts;
 
-/// Up to this in every extent, a product is done before BLAS would have begun.
+/// Up to this in every extent, a complex product is done before BLAS would have begun.
 constexpr std::int64_t kSmallExtent = 16;
 /// Too few iterations to share out, or to fill a vector.
 constexpr std::int64_t kFewTrips = 4;
 
-bool is_blas_type(DType dtype) {
-  return is_complex(dtype) || dtype == DType::Float32 || dtype == DType::Float64;
-}
+/// The runtime multiplies all numbers of 32 bits or more.
+bool has_product_routine(DType dtype) { return size_in_bytes(dtype) >= 4; }
 
 bool is_few(Expr count) { return count.as_constant().value_or(kFewTrips + 1) <= kFewTrips; }
 
@@ -33,11 +32,13 @@ NodePtr choose_product(const NodePtr& node, Names& names) {
   const Expr columns = product.result.axes[1].extent;
   const Expr depth = product.left.axes[1].extent;
   const NodePtr loops = library::expand_product(*node, names);
-  if (!is_blas_type(product.result.dtype()) || (is_few(depth) && (is_few(columns) || is_few(rows))))
+  if (!has_product_routine(product.result.dtype()) ||
+      (is_few(depth) && (is_few(columns) || is_few(rows))))
     return loops;
 
   const transform::NodeMaker make(names, *node);
   product.implementation = ProductImplementation::Blas;
+  if (!is_complex(product.result.dtype())) return with_kind(*node, Block{product});
   const Value is_small = less_equal(rows, kSmallExtent) && less_equal(columns, kSmallExtent) &&
                          less_equal(depth, kSmallExtent);
   return make(
