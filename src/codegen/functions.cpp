@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "abi_text.hpp"
+#include "analysis/effects.hpp"
 #include "codegen/memory.hpp"
 #include "codegen/statements.hpp"
 #include "codegen/values.hpp"
@@ -47,15 +48,22 @@ std::set<std::uint32_t> reachable_from(const ir::Program& program, std::uint32_t
 }
 
 std::set<ir::Container> unaliased_containers(const ir::Function& function) {
-  const auto opens = [](const ir::Node& node) { return node.as<ir::Open>() != nullptr; };
-  if (ir::any_node(function.body, opens)) return {};
   std::set<ir::Container> found;
   for (const ir::Parameter& parameter : function.parameters) {
     if (const auto* array = std::get_if<ir::ArrayParameter>(&parameter.kind)) {
       found.insert(array->container);
     }
   }
+  // A run-time array may be whatever a reference has been made to, here or by the caller.
+  const bool opens =
+      ir::any_node(function.body, [](const ir::Node& node) { return node.as<ir::Open>(); });
+  const auto holds_references = [](ir::Container array) { return array.dtype == DType::Reference; };
+  if (opens && std::ranges::any_of(found, holds_references)) found.clear();
   for_each<ir::Allocate>(function, [&](const ir::Allocate& sink) { found.insert(sink.container); });
+  ir::for_each_node(function.body, [&](const ir::NodePtr& node) {
+    if (opens && (node->as<ir::Point>() || node->as<ir::Call>()))
+      analysis::for_each_address_taken(*node, [&](ir::Container taken) { found.erase(taken); });
+  });
   for_each<ir::Alias>(function, [&](const ir::Alias& sink) {
     found.erase(sink.source.container);
     found.erase(sink.container);

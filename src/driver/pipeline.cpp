@@ -10,6 +10,7 @@
 #include "support/error.hpp"
 #include "targets/cpu/schedule.hpp"
 #include "transform/copies.hpp"
+#include "transform/lanes/lanes.hpp"
 #include "transform/nests/nests.hpp"
 #include "transform/passes.hpp"
 #include "transform/time_tiling/time_tiling.hpp"
@@ -45,6 +46,7 @@ constexpr Pass kInlineProducers{"inline producers", transform::inline_producers}
 
 constexpr std::array kPasses{
     // Unused type tags and temporaries would stand in the way of everything else.
+    Pass{"propagate flags", plain<transform::propagate_flags>},
     kRemoveDeadCode,
     kSimplify,
     // A subscript that is an expression can be proved in bounds, and its loop parallel.
@@ -72,6 +74,8 @@ constexpr std::array kPasses{
     // After the passes that look for whole nests, which strips and blocks would hide.
     Pass{"sink in strips", transform::sink_in_strips},
     Pass{"free parallel statements", transform::free_parallel_statements},
+    // While a sweep is still one nest, edges and all.
+    Pass{"skew sweeps", transform::skew_sweeps},
     // After fusion, which gathers the statements of a sequential loop into one map.
     Pass{"move maps outwards", plain<move_maps_outwards>},
     Pass{"tile nests", transform::tile_nests},
@@ -81,6 +85,12 @@ constexpr std::array kPasses{
     Pass{"jam updates", plain<transform::jam_updates>},
     // The loop around a short one becomes innermost, and so can be vectorized.
     Pass{"unroll short loops", plain<transform::unroll_short_loops>},
+    kSimplify,
+    kRemoveDeadCode,
+    // It hides the recurrences from whatever looks for them in subscripts.
+    Pass{"carry in registers", plain<transform::carry_in_registers>},
+    // For the loops that nothing else could vectorize.
+    Pass{"run in lanes", transform::run_in_lanes},
     kSimplify,
     kRemoveDeadCode,
     Pass{"schedule loops", plain<cpu::schedule_loops>},

@@ -1,0 +1,391 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "analysis/aliasing.hpp"
+#include "analysis/cost.hpp"
+#include "analysis/effects.hpp"
+#include "ir/reasoning.hpp"
+#include "ir/walk.hpp"
+#include "machine/capacities.hpp"
+#include "transform/accumulators.hpp"
+#include "transform/lanes/lanes.hpp"
+#include "transform/lanes/predication.hpp"
+
+namespace levada::transform {
+namespace {
+
+using namespace ir;
+using sym::Facts;
+
+/// Vectors that take a step together, so that one's latency is spent on the others.
+constexpr std::int64_t kVectorsInStep = 4;
+/// Where each lane walks a row of its own, more would crowd one set of the cache. Fewer lanes than
+/// this do not pay in either form.
+constexpr std::int64_t kRowsInStep = 4;
+constexpr int kMostNodes = 400;
+constexpr int kMostNodesInRows = 80;
+/// Of the arrays that each lane has on the stack, all together.
+constexpr std::int64_t kMostPrivateElements = 64;
+/// A loop of constant length up to this is over before lanes have paid for their setup.
+constexpr std::int64_t kFewSteps = 4;
+
+bool is_loop(const Node& node) { return node.as_loop() || node.as<While>(); }
+bool has_loop(const NodePtr& node) { return any_node(node, is_loop); }
+
+bool is_brief(const Node& node) {
+  const Loop* loop = node.as_loop();
+  return loop && (loop->end - loop->begin).as_constant().value_or(kFewSteps + 1) <= kFewSteps;
+}
+
+bool is_continued(const Node& loop, const NodePtr& body) {
+  return any_node(body, [&](const Node& inner) {
+    return inner.as<Continue>() && inner.as<Continue>()->target == loop.id;
+  });
+}
+
+/// What the body of a parallel loop holds.
+struct Survey {
+  int nodes = 0;
+  std::int64_t private_elements = 0;
+  std::map<Container, Layout> arrays;  ///< Those that it allocates.
+  bool is_possible = true;
+  bool has_long_loop = false;
+  bool has_jumps = false;
+  bool has_sized_array = false;
+  // Of what lies in its loops.
+  bool suits_vectors = true;
+  bool has_branches = false;
+  bool writes_floats = false;
+};
+
+class Surveyor {
+ public:
+  Surveyor(const Loop& loop, const std::map<Container, Layout>& layouts)
+      : loop_(loop), layouts_(layouts) {
+    for_each_node(loop.body, [&](const NodePtr& node) {
+      if (const auto* let = node->as<Let>()) lets_.insert(let->symbol);
+    });
+    visit(loop.body, false);
+  }
+
+  Survey found;
+
+ private:
+  bool uses_data(Expr expr) const {
+    return std::ranges::any_of(expr.symbols(), [&](Symbol s) { return lets_.contains(s); });
+  }
+  bool differs_by_lane(Expr expr) const { return expr.uses(loop_.index) || uses_data(expr); }
+
+  /// Whether all lanes touch one element, or else neighboring ones.
+  bool is_side_by_side(const analysis::Access& access) const {
+    const std::vector<Expr>& subscripts = *access.subscripts;
+    if (subscripts.empty()) return true;
+    if (size_in_bytes(access.container.dtype) < 4) return false;
+    const auto layout = layouts_.find(access.container);
+    for (std::size_t axis = 0; axis < subscripts.size(); ++axis) {
+      if (!differs_by_lane(subscripts[axis])) continue;
+      const auto linear = sym::as_linear(subscripts[axis], loop_.index);
+      if (!linear || linear->slope != 1 || uses_data(linear->rest) || layout == layouts_.end() ||
+          layout->second.strides[axis] != 1)
+        return false;
+    }
+    return true;
+  }
+
+  void note_array(const NodePtr& node, const Allocate& allocate) {
+    const auto& shape = allocate.layout.shape;
+    found.is_possible &= allocate.container.dtype != DType::Reference &&
+                         found.arrays.emplace(allocate.container, allocate.layout).second;
+    if (std::ranges::all_of(shape, [](Expr extent) {
+          return extent.as_constant().value_or(kMostPrivateElements + 1) <= kMostPrivateElements;
+        })) {
+      found.private_elements += sym::product(shape).as_constant().value();
+      return;
+    }
+    // All lanes' copies are made at once and first, so nothing may guard the extents.
+    found.has_sized_array = true;
+    found.is_possible &= std::ranges::count(nodes_of(loop_.body), node) == 1 &&
+                         std::ranges::none_of(shape, [&](Expr e) { return differs_by_lane(e); });
+  }
+
+  void visit(const NodePtr& node, bool in_loop) {
+    if (++found.nodes > kMostNodes) found.is_possible = false;
+    if (!found.is_possible) return;
+    const auto* allocate = node->as<Allocate>();
+    if (const Loop* loop = node->as_loop()) {
+      found.is_possible = (node->as<For>() || is_brief(*node)) && !differs_by_lane(loop->begin) &&
+                          !differs_by_lane(loop->end);
+    } else if (allocate && allocate->placement != Placement::Register) {
+      note_array(node, *allocate);
+    } else {
+      found.is_possible = node->as<While>() || is_predicable(*node);
+    }
+    if (!found.is_possible) return;
+    found.has_long_loop |= is_loop(*node) && !is_brief(*node);
+    found.has_jumps |= node->as<Break>() || node->as<Continue>() || node->as<While>() ||
+                       (node->as<IfElse>() && has_loop(node));
+    if (in_loop) {
+      found.has_branches |= node->as<IfElse>() != nullptr;
+      found.suits_vectors &= !has_scalar_operation(*node);
+      analysis::for_each_access(*node, [&](const analysis::Access& access) {
+        found.suits_vectors &= is_side_by_side(access);
+        found.writes_floats |= access.writes && !is_whole(access.container.dtype);
+      });
+    }
+    for_each_child(*node, [&](const NodePtr& child) { visit(child, in_loop || is_loop(*node)); });
+  }
+
+  const Loop& loop_;
+  const std::map<Container, Layout>& layouts_;
+  std::set<Symbol> lets_;
+};
+
+/// How the lanes of one block are laid out.
+struct Lanes {
+  Symbol lane;
+  Expr first;  ///< The iteration in lane zero.
+  Expr count;
+  std::int64_t width;  ///< The most that `count` can be.
+};
+
+/// Writes the code for one block of lanes: the sequential loops once, around loops over the lanes.
+class BlockWriter {
+ public:
+  BlockWriter(const NodePtr& parallel, const Lanes& lanes, Predicator::Setup setup, Names& names)
+      : parallel_(parallel),
+        lanes_(lanes),
+        lanes_can_stop_(setup.has_jumps || setup.has_failures),
+        predicator_(std::move(setup), names, *parallel),
+        names_(names),
+        make_(names, *parallel) {}
+
+  std::vector<NodePtr> write(const NodePtr& body, const Facts& facts) {
+    const Value is_absent = less_equal(lanes_.count, lanes_.lane);
+    const Value state = apply(Op::Select, {is_absent, index(predicator_.new_code()), index(0)});
+    nodes_.push_back(make_(Map{
+        over_lanes(lanes_.width, {make_.block(Store{predicator_.state(), state, std::nullopt})}),
+        {}}));
+    predicator_.assume_running();
+    const Predicator::Labels labels = predicator_.open_labels(parallel_->id);
+    add(body, facts);
+    if (is_continued(*parallel_, body)) predicator_.resume(labels.next);
+    end_stretch();
+    nodes_.push_back(make_(For{over_lanes(lanes_.count, predicator_.failure_checks())}));
+    nodes_.insert(nodes_.begin(), predicator_.allocations().begin(),
+                  predicator_.allocations().end());
+    return std::move(nodes_);
+  }
+
+ private:
+  Loop over_lanes(Expr count, std::vector<NodePtr> blocks) const {
+    return {lanes_.lane, 0, count, make_.sequence(std::move(blocks))};
+  }
+
+  void end_stretch() {
+    Loop loop = over_lanes(lanes_.count, predicator_.take_stretch());
+    loop.body = substitute(loop.body, {{parallel_->as_loop()->index, lanes_.first + lanes_.lane}});
+    const std::vector<NodePtr>& blocks = nodes_of(loop.body);
+    const auto is_flat = [](const NodePtr& block) {
+      return block->as<Let>() || block->as<Store>();
+    };
+    if (lanes_.count == kRowsInStep && std::ranges::all_of(blocks, is_flat)) {
+      // With constant subscripts, the C compiler keeps the lanes' variables in registers.
+      for (std::int64_t lane = 0; lane < kRowsInStep; ++lane) {
+        std::ranges::move(instantiate(blocks, {{lanes_.lane, lane}}, names_),
+                          std::back_inserter(nodes_));
+      }
+    } else if (const auto* reduce = parallel_->as<Reduce>()) {
+      nodes_.push_back(without_idle_accumulators(make_(Reduce{loop, reduce->accumulators, {}})));
+    } else {
+      nodes_.push_back(make_(Map{loop, {}}));
+    }
+  }
+
+  void leave_if_none_runs(NodeId loop) {
+    const Memlet least{names_.container(DType::Int64), {}};
+    const Loop all = over_lanes(
+        lanes_.width, {make_.block(Store{least, load(predicator_.state()), Op::Minimum})});
+    nodes_.insert(nodes_.end(),
+                  {make_.block(Allocate{least.container, {}, Placement::Register}),
+                   make_.block(Store{least, index(1), std::nullopt}),
+                   make_(Reduce{all, {{least.container, Op::Minimum}}, {}}),
+                   make_(IfElse{apply(Op::NotEqual, {load(least), index(0)}),
+                                make_.sequence({make_(Break{loop})}), make_.sequence()})});
+  }
+
+  void add_loop(const NodePtr& node, const Facts& facts) {
+    const Loop* loop = node->as_loop();
+    const NodePtr& body = loop ? loop->body : node->as<While>()->body;
+    end_stretch();
+    std::vector<NodePtr> around = std::exchange(nodes_, {});
+    const Predicator::Labels labels = predicator_.open_labels(node->id);
+    if (lanes_can_stop_ && !is_brief(*node)) leave_if_none_runs(node->id);
+    add(body, facts_inside(facts, *node, body));
+    if (is_continued(*node, body)) predicator_.resume(labels.next);
+    end_stretch();
+    const NodePtr steps = make_.sequence(std::exchange(nodes_, std::move(around)));
+    nodes_.push_back(loop ? with_kind(*node, For{{loop->index, loop->begin, loop->end, steps}})
+                          : with_kind(*node, While{steps}));
+    if (is_broken_from(node)) predicator_.resume(labels.after);
+  }
+
+  void add(const NodePtr& node, const Facts& facts) {
+    if (!has_loop(node)) return predicator_.add(node, facts);
+    if (is_loop(*node)) return add_loop(node, facts);
+    if (const auto* choice = node->as<IfElse>()) {
+      const std::int64_t otherwise = predicator_.new_code();
+      const std::int64_t after = predicator_.new_code();
+      predicator_.wait_if(!choice->condition, otherwise, facts);
+      add(choice->then, facts);
+      predicator_.wait_if(boolean(true), after, facts);
+      predicator_.resume(otherwise);
+      add(choice->otherwise, facts);
+      return predicator_.resume(after);
+    }
+    const Predicator::Labels labels = predicator_.open_labels(node->id);
+    for (const NodePtr& child : nodes_of(node)) add(child, facts);
+    if (is_broken_from(node)) predicator_.resume(labels.after);
+  }
+
+  const NodePtr& parallel_;
+  Lanes lanes_;
+  bool lanes_can_stop_;
+  Predicator predicator_;
+  Names& names_;
+  NodeMaker make_;
+  std::vector<NodePtr> nodes_;
+};
+
+NodePtr without_arrays(const NodePtr& node, const std::map<Container, Layout>& arrays) {
+  const NodePtr result =
+      ir::map_children(node, [&](const NodePtr& child) { return without_arrays(child, arrays); });
+  if (!result->as<Sequence>()) return result;
+  std::vector<NodePtr> nodes = nodes_of(result);
+  std::erase_if(nodes, [&](const NodePtr& child) {
+    return child->as<Allocate>() && arrays.contains(child->as<Allocate>()->container);
+  });
+  return with_nodes(result, std::move(nodes));
+}
+
+class LaneFinder {
+ public:
+  LaneFinder(const Function& function, Names& names, const Settings& settings)
+      : aliasing_(function),
+        layouts_(backed_layouts(function)),
+        registers_(registers_in(function.body)),
+        names_(names),
+        settings_(settings) {}
+
+  NodePtr visit(const NodePtr& node, const Facts& facts, bool has_threads) {
+    if (!any_node(node, [](const Node& inner) { return inner.as<For>() || inner.as<While>(); }))
+      return node;
+    const bool is_parallel = node->as<Map>() || node->as<Reduce>();
+    if (const NodePtr result = is_parallel ? in_lanes(node, facts, has_threads) : nullptr)
+      return result;
+    return map_children(node, facts, [&](const NodePtr& child, const Facts& inside) {
+      return visit(child, inside, has_threads || is_parallel);
+    });
+  }
+
+ private:
+  NodePtr in_lanes(const NodePtr& node, const Facts& facts, bool has_threads) {
+    const Loop& loop = *node->as_loop();
+    const Survey survey = Surveyor(loop, layouts_).found;
+    if (!survey.is_possible || !survey.has_long_loop || is_brief(*node) ||
+        survey.private_elements > kMostPrivateElements || !facts.fits(loop.begin) ||
+        !facts.fits(loop.end))
+      return nullptr;
+    const analysis::Effects effects = analysis::effects_of(loop.body);
+    if (effects.may_fail && std::ranges::any_of(effects.writes, [&](Container written) {
+          return aliasing_.is_visible_to_caller(written);
+        }))
+      return nullptr;
+    const bool in_vectors = survey.suits_vectors && !survey.has_sized_array;
+    const bool in_rows = survey.writes_floats && !survey.has_jumps && !survey.has_branches &&
+                         !effects.may_fail && survey.nodes <= kMostNodesInRows;
+    if (!in_vectors && !in_rows) return nullptr;
+
+    const machine::Capacities& machine = machine::capacities();
+    const std::int64_t vector = machine.vector_bytes / 8;
+    const std::int64_t width =
+        in_vectors ? std::max(kVectorsInStep * vector, 2 * kRowsInStep) : kRowsInStep;
+    // Narrower blocks, where wide ones would leave processors idle.
+    const Expr vectors = sym::floor_div(loop.end - loop.begin - 1, machine.processors * vector) + 1;
+    const Expr step = in_vectors && !has_threads
+                          ? sym::max(sym::min(vectors * vector, width), kRowsInStep)
+                          : width;
+    settings_.remark(*node, in_vectors ? "outer loop vectorized: its iterations run in step"
+                                       : fmt::format("{} rows of a recurrence run in step", width));
+    return in_blocks(node, survey, step, width, effects.may_fail, facts);
+  }
+
+  NodePtr in_blocks(const NodePtr& node, const Survey& survey, Expr step, std::int64_t width,
+                    bool may_fail, const Facts& facts) {
+    const NodeMaker make(names_, *node);
+    const Loop& loop = *node->as_loop();
+    const Symbol block = names_.symbol();
+    const Symbol first = names_.symbol();
+    const Symbol count = names_.symbol();
+    const Lanes lanes{names_.symbol(), first, width == kRowsInStep ? Expr(width) : count, width};
+
+    std::vector<NodePtr> together;
+    std::map<Container, Container> copies;
+    Predicator::Setup setup{lanes.lane, width, layouts_, registers_};
+    setup.has_jumps = survey.has_jumps;
+    setup.has_failures = may_fail;
+    for (auto [array, layout] : survey.arrays) {
+      for (Expr& stride : layout.strides) stride = stride * width;
+      layout.shape.emplace_back(width);
+      layout.strides.emplace_back(1);
+      const Container copy = copies[array] = names_.container(array.dtype);
+      together.push_back(make.block(
+          Allocate{copy, layout, survey.has_sized_array ? Placement::Heap : Placement::Stack}));
+      layouts_.emplace(copy, layout);
+      setup.blendable.insert(copy);
+    }
+    const auto in_copy = [&](Memlet memlet) {
+      if (const auto copy = copies.find(memlet.container); copy != copies.end()) {
+        memlet.container = copy->second;
+        memlet.subscripts.emplace_back(lanes.lane);
+      }
+      return memlet;
+    };
+    const NodePtr body =
+        rewrite_tree(without_arrays(loop.body, survey.arrays), {.memlet = in_copy});
+    Facts inside = facts_inside(facts, *node, loop.body);
+    inside.declare_index(lanes.lane, 0, width);
+    std::ranges::move(BlockWriter(node, lanes, std::move(setup), names_).write(body, inside),
+                      std::back_inserter(together));
+
+    const NodePtr one_by_one =
+        with_kind(*node, For{{loop.index, first, Expr(first) + count, loop.body}});
+    settings_.remark_on_keeping(*one_by_one, "a last few iterations run one by one");
+    const NodePtr contents = make.sequence(
+        {make.block(Let{first, apply(Op::Add, {index(loop.begin), index(block * step)})}),
+         make.block(Let{count, apply(Op::Minimum, {index(loop.end - first), index(step)})}),
+         make(IfElse{less_equal(kRowsInStep, count), make.sequence(std::move(together)),
+                     make.sequence({one_by_one})})});
+    const Loop blocks{block, 0, sym::floor_div(loop.end - loop.begin - 1, step) + 1, contents};
+    const Value share = floating(1.0 / kRowsInStep, DType::Float64);
+    const Schedule schedule{.threaded_work = apply(Op::Multiply, {analysis::work_of(node), share}),
+                            .uniform = !survey.has_jumps};
+    const auto* reduce = node->as<Reduce>();
+    return reduce ? make(Reduce{blocks, reduce->accumulators, schedule})
+                  : make(Map{blocks, schedule});
+  }
+
+  analysis::Aliasing aliasing_;
+  std::map<Container, Layout> layouts_;
+  std::set<Container> registers_;
+  Names& names_;
+  const Settings& settings_;
+};
+
+}  // namespace
+
+NodePtr run_in_lanes(const Function& function, Names& names, const Settings& settings) {
+  return LaneFinder(function, names, settings).visit(function.body, entry_facts(function), false);
+}
+
+}  // namespace levada::transform
