@@ -71,11 +71,11 @@ constexpr std::array kPasses{
     Pass{"fuse loops", plain<transform::fuse_loops>},
     // While each statement of a time step is still a nest of maps.
     Pass{"tile time", transform::tile_time},
+    // While a sweep is still one nest, edges and all.
+    Pass{"skew sweeps", transform::skew_sweeps},
     // After the passes that look for whole nests, which strips and blocks would hide.
     Pass{"sink in strips", transform::sink_in_strips},
     Pass{"free parallel statements", transform::free_parallel_statements},
-    // While a sweep is still one nest, edges and all.
-    Pass{"skew sweeps", transform::skew_sweeps},
     // After fusion, which gathers the statements of a sequential loop into one map.
     Pass{"move maps outwards", plain<move_maps_outwards>},
     Pass{"tile nests", transform::tile_nests},
