@@ -12,6 +12,7 @@
 #include "transform/copies.hpp"
 #include "transform/lanes/lanes.hpp"
 #include "transform/nests/nests.hpp"
+#include "transform/parallelism/parallelism.hpp"
 #include "transform/passes.hpp"
 #include "transform/time_tiling/time_tiling.hpp"
 
@@ -56,6 +57,8 @@ constexpr std::array kPasses{
     // A loop that can fail is seldom parallel.
     Pass{"hoist checks", transform::hoist_checks},
     Pass{"find parallel loops", transform::find_parallel_loops},
+    // Early, so that a work array is a temporary like any other to what follows.
+    Pass{"privatize arrays", transform::privatize_arrays},
     Pass{"order loops", transform::order_loops},
     // Loops written element by element are producers now too.
     kInlineProducers,
@@ -73,6 +76,8 @@ constexpr std::array kPasses{
     Pass{"tile time", transform::tile_time},
     // While a sweep is still one nest, edges and all.
     Pass{"skew sweeps", transform::skew_sweeps},
+    // After fusion, so that one pass over the data serves all its targets.
+    Pass{"split scatters", transform::split_scatters},
     // After the passes that look for whole nests, which strips and blocks would hide.
     Pass{"sink in strips", transform::sink_in_strips},
     Pass{"free parallel statements", transform::free_parallel_statements},
@@ -93,6 +98,8 @@ constexpr std::array kPasses{
     Pass{"run in lanes", transform::run_in_lanes},
     kSimplify,
     kRemoveDeadCode,
+    // Late, since blocks hide a loop's range from other passes.
+    Pass{"search in blocks", transform::search_in_blocks},
     Pass{"schedule loops", plain<cpu::schedule_loops>},
     // Last, since no other pass keeps a release in its place.
     Pass{"plan memory", plain<transform::plan_memory>},

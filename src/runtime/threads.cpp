@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <cstdint>
 #include <limits>
@@ -34,7 +35,12 @@ struct Loop {
 
 class Team {
  public:
-  Team(const Loop& loop, levada_cell* failure) : loop_(loop), failure_(failure) {}
+  Team(const Loop& loop, int threads, levada_cell* failure)
+      : loop_(loop),
+        failure_(failure),
+        share_count_(std::min({loop.chunks, long{threads}, kMostShares})) {
+    for (long share = 0; share < share_count_; ++share) shares_[share].next = first_of(share);
+  }
 
   int run() {
     // Always the whole team: libgomp ends the threads that a smaller one leaves out.
@@ -43,18 +49,43 @@ class Team {
   }
 
  private:
-  // Chunks are handed out in order, so all those before a failed one do run.
+  static constexpr long kMostShares = 64;
+
+  /// A run of neighboring chunks. Only those in use are ever written.
+  struct alignas(64) Share {
+    long next;
+  };
+
+  long first_of(long share) const { return loop_.chunks * share / share_count_; }
+
+  // A thread starts on the part of the range that it has in every loop, whose data is likely to be
+  // in its cache, and then helps the others.
   void work() {
     in_parallel_loop = true;
-    const long size = library_.team_size();
-    long chunk = library_.thread_number();
-    while (chunk < loop_.chunks && chunk < first_failed_.load(std::memory_order_relaxed)) {
-      levada_cell values[LEVADA_MAX_FAILURE_VALUES];
-      if (const int status = loop_.run(chunk, values)) record_failure(chunk, status, values);
-      if (loop_.chunks <= size) break;
-      chunk = size + handed_out_.fetch_add(1, std::memory_order_relaxed);
+    const long thread = library_.thread_number();
+    if (loop_.chunks <= library_.team_size()) {
+      if (thread < loop_.chunks) run_chunk(thread);
+    } else {
+      for (long n = 0; n < share_count_; ++n) run_share((thread + n) % share_count_);
     }
     in_parallel_loop = false;
+  }
+
+  void run_share(long share) {
+    const std::atomic_ref next(shares_[share].next);
+    const long end = first_of(share + 1);
+    while (next.load(std::memory_order_relaxed) < end) {
+      const long chunk = next.fetch_add(1, std::memory_order_relaxed);
+      if (chunk >= end || !run_chunk(chunk)) return;
+    }
+  }
+
+  /// Only the chunks after a failed one are left out.
+  bool run_chunk(long chunk) {
+    if (chunk > first_failed_.load(std::memory_order_relaxed)) return false;
+    levada_cell values[LEVADA_MAX_FAILURE_VALUES];
+    if (const int status = loop_.run(chunk, values)) record_failure(chunk, status, values);
+    return true;
   }
 
   void record_failure(long chunk, int status, const levada_cell* values) {
@@ -71,7 +102,8 @@ class Team {
   levada_cell* failure_;
   int status_ = 0;
   std::mutex failure_mutex_;
-  alignas(64) std::atomic<long> handed_out_ = 0;
+  const long share_count_;
+  std::array<Share, kMostShares> shares_;
 };
 
 // The address below which a call is refused. The reserve is for the frame that asks, and for the
@@ -111,7 +143,7 @@ int parallel_for(const levada_runtime* runtime, levada_body* body, void* capture
   const int threads = chunks != 1 && iterations > 1 ? thread_count() : 1;
   if (chunks == 0) chunks = static_cast<long>(std::min<unsigned long>(threads, iterations));
   const Loop loop{runtime, body, captured, begin, iterations, chunks};
-  if (threads > 1) return Team(loop, failure).run();
+  if (threads > 1) return Team(loop, threads, failure).run();
   for (long chunk = 0; chunk < chunks; ++chunk) {
     if (const int status = loop.run(chunk, failure)) return status;
   }

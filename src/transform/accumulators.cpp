@@ -17,10 +17,11 @@ std::optional<Symbol> as_symbol(const Value& value) {
   return expr ? expr->as_symbol() : std::nullopt;
 }
 
-/// A value that is the variable as it is now, combined with `rest` if there is one.
+/// A value that is an element of the variable as it is now, combined with `rest` if there is one.
 struct Update {
-  std::optional<Op> combiner;
-  std::optional<Value> rest;
+  std::vector<Expr> element;
+  std::optional<Op> combiner = std::nullopt;
+  std::optional<Value> rest = std::nullopt;
 };
 
 /// Follows the variable's value through `Let`s to the stores that put it back.
@@ -33,7 +34,7 @@ class UpdateRewriter {
       std::vector<NodePtr> nodes;
       for (const NodePtr& child : nodes_of(node)) {
         const auto* let = child->as<Let>();
-        if (const auto update = let ? as_update(let->value) : std::nullopt) {
+        if (const auto update = let ? as_update(let->value, true) : std::nullopt) {
           updates_.insert_or_assign(let->symbol, *update);
           dropped_.insert(let->symbol);
         } else {
@@ -72,10 +73,11 @@ class UpdateRewriter {
   }
 
  private:
-  std::optional<Update> as_update(const Value& value, int depth = 0) const {
+  std::optional<Update> as_update(const Value& value, bool moves, int depth = 0) const {
     constexpr int kMaxChain = 16;
     if (const auto* read = value.as<Load>()) {
-      return read->source.container == variable_ ? std::optional(Update{}) : std::nullopt;
+      if (read->source.container != variable_) return std::nullopt;
+      return Update{read->source.subscripts};
     }
     if (const auto symbol = as_symbol(value)) {
       const auto found = updates_.find(*symbol);
@@ -90,21 +92,26 @@ class UpdateRewriter {
     if (!is_combiner(combiner) || is_order_bound) return std::nullopt;
     for (const int side : {0, 1}) {
       if (side == 1 && (subtracts || depth > 2)) break;
-      const auto inner = as_update(tasklet->operands[side], depth + 1);
+      const auto inner = as_update(tasklet->operands[side], moves, depth + 1);
       const Value& other = tasklet->operands[1 - side];
-      // The rest moves to the store, where a load in it might see something else.
-      if (!inner || inner->combiner.value_or(combiner) != combiner || other->reads_memory) continue;
+      // Where the rest moves to the store, a load in it might see something else.
+      if (!inner || inner->combiner.value_or(combiner) != combiner ||
+          (moves && other->reads_memory))
+        continue;
       const Value term = subtracts ? apply(Op::Negate, {other}) : other;
-      return Update{combiner, inner->rest ? apply(combiner, {*inner->rest, term}) : term};
+      return Update{inner->element, combiner,
+                    inner->rest ? apply(combiner, {*inner->rest, term}) : term};
     }
     return std::nullopt;
   }
 
   NodePtr rewrite_store(const NodePtr& node, const Store& store) {
-    auto update = as_update(store.value);
+    auto update = as_update(store.value, false);
     updates_.clear();
-    if (const auto flag = as_boolean(store.value)) update = {*flag ? Op::Or : Op::And, store.value};
-    if (store.combine || !update || !update->rest) return node;
+    if (const auto flag = as_boolean(store.value))
+      update = {store.target.subscripts, *flag ? Op::Or : Op::And, store.value};
+    if (store.combine || !update || !update->rest || update->element != store.target.subscripts)
+      return node;
     return with_kind(*node, Block{Store{store.target, *update->rest, update->combiner}});
   }
 

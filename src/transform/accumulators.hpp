@@ -10,8 +10,8 @@
 
 namespace levada::transform {
 
-/// `body` with each update of `variable`, a register, written as a store that combines. Nothing if
-/// the body uses the variable in any other way, or with more than one combiner.
+/// `body` with each update of `variable`, a register or an array, written as a store that combines.
+/// Nothing if the body uses the variable in any other way, or with more than one combiner.
 struct Accumulation {
   ir::NodePtr body;
   ir::Op combiner;

@@ -140,8 +140,10 @@ def _tally_evenly(values: Any, weights: Any, edges: Any, low: Any, high: Any) ->
             x = edges.dtype.type(value)
             guess = ((x - first) / span * count).astype(np.intp)
             place = np.minimum(np.maximum(guess, 0), count - 1)
-            place -= (x < load(edges, place)) & (place > 0)
-            place += (x >= load(edges, place + 1)) & (place < count - 1)
+            # Seldom true, so the processor need not wait for the edges.
+            if x < load(edges, place) or x >= load(edges, place + 1):
+                place -= (x < load(edges, place)) & (place > 0)
+                place += (x >= load(edges, place + 1)) & (place < count - 1)
             _add(totals, place, weights, k)
     return totals
 

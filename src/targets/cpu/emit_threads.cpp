@@ -1,8 +1,12 @@
 #include <fmt/format.h>
 
+#include <algorithm>
+
+#include "analysis/effects.hpp"
 #include "codegen/indices.hpp"
 #include "codegen/memory.hpp"
 #include "codegen/values.hpp"
+#include "ir/walk.hpp"
 #include "machine/capacities.hpp"
 #include "targets/cpu/emit.hpp"
 
@@ -22,6 +26,7 @@ constexpr int kMostReduceChunks = 64;
 constexpr int kMostMapChunks = 256;
 /// A vector loop is cut at multiples of this, so that only its last chunk has a scalar remainder.
 constexpr int kVectorGrain = 64;
+constexpr int kLongLoop = 4096;
 
 struct Range {
   Variable begin;
@@ -29,8 +34,70 @@ struct Range {
   int grain;  ///< The iterations in each of the pieces that the runtime shares out.
 };
 
+/// The inner loop of a nest, which is cut into parts too if the outer has few iterations. Each
+/// chunk is then one part of one outer iteration.
+struct InnerCut {
+  ir::NodePtr loop;
+  Variable parts;
+};
+
+/// The loop that is all of the body, if its range is the same each time and may be long.
+ir::NodePtr inner_loop_to_cut(const ParallelLoop& parallel) {
+  const std::vector<ir::NodePtr>& body = ir::nodes_of(parallel.loop.body);
+  const auto is_pure_let = [](const ir::NodePtr& node) {
+    return node->as<ir::Let>() && !node->as<ir::Let>()->value->reads_memory;
+  };
+  if (parallel.schedule.vector || body.empty() ||
+      !(body.back()->as<ir::Map>() || body.back()->as<ir::Reduce>()) ||
+      !std::all_of(body.begin(), body.end() - 1, is_pure_let))
+    return nullptr;
+  const ir::Loop& inner = *body.back()->as_loop();
+  std::set<ir::Symbol> varying = analysis::symbols_defined_in(parallel.loop.body);
+  varying.insert(parallel.loop.index);
+  const auto varies = [&](ir::Expr bound) {
+    return std::ranges::any_of(bound.symbols(),
+                               [&](ir::Symbol one) { return varying.contains(one); });
+  };
+  const bool is_short = (inner.end - inner.begin).as_constant().value_or(kLongLoop) < kLongLoop;
+  return is_short || varies(inner.begin) || varies(inner.end) ? nullptr : body.back();
+}
+
+/// Narrows the chunk to its part of the inner loop, and gives the nest that runs that part.
+ir::NodePtr print_inner_cut(Printer& printer, const ParallelLoop& parallel, const Range& range,
+                            const InnerCut& cut) {
+  codegen::Writer& out = printer.out;
+  ir::Loop inner = *cut.loop->as_loop();
+  const Variable from = out.declare("x", "long", print_index(printer, inner.begin));
+  const Variable to = out.declare("x", "long", print_index(printer, inner.end));
+  const std::string parts = out.read(cut.parts);
+  printer.block(fmt::format("if (__builtin_expect({} > 1, 0))", parts), [&] {
+    const int grain = analysis::effects_of(inner.body).has_loop ? 1 : kVectorGrain;
+    out.line("long width = (({} - {} - 1) / ({} * {}) + 1) * {};", to.name, from.name, parts, grain,
+             grain);
+    out.line("{} += chunk % {} * width;", from.name, parts);
+    out.line("if ({0} - {1} > width) {0} = {1} + width;", to.name, from.name);
+    out.line("begin = {} + chunk / {};", out.read(range.begin), parts);
+    out.line("end = begin + 1;");
+  });
+  // Threaded loops do not nest, so the same two spare names serve each of them.
+  ir::Names names = printer.program.names;
+  const auto name = [&](const Variable& bound) {
+    const ir::Symbol symbol = names.symbol();
+    printer.scopes.back().symbols.insert_or_assign(symbol, codegen::Parts{bound});
+    return symbol;
+  };
+  inner.begin = name(from);
+  inner.end = name(to);
+  ir::Loop outer = parallel.loop;
+  std::vector<ir::NodePtr> body = ir::nodes_of(outer.body);
+  body.back() = ir::with_loop(cut.loop, inner);
+  outer.body = ir::with_nodes(outer.body, std::move(body));
+  return ir::with_loop(ir::with_kind(parallel.node, parallel.node.kind), outer);
+}
+
 codegen::Writer::Body print_chunk(Printer& printer, const ParallelLoop& parallel,
-                                  const Range& range, const std::vector<Variable>& partials) {
+                                  const Range& range, const std::optional<InnerCut>& cut,
+                                  const std::vector<Variable>& partials) {
   codegen::Writer& out = printer.out;
   out.begin_function();
   printer.scopes.emplace_back();
@@ -43,7 +110,10 @@ codegen::Writer::Body print_chunk(Printer& printer, const ParallelLoop& parallel
     define_register(printer, container,
                     Graph(printer).value(ir::identity(combiner, container.dtype)));
   }
-  emit_stretch(printer, parallel, "begin", "end");
+  const ir::NodePtr nest = cut ? print_inner_cut(printer, parallel, range, *cut) : nullptr;
+  const ir::Node& node = nest ? *nest : parallel.node;
+  emit_stretch(printer, {node, *node.as_loop(), parallel.schedule, parallel.accumulators}, "begin",
+               "end");
   for (std::size_t n = 0; n < partials.size(); ++n) {
     write_cell(printer, out.read(partials[n]) + "[chunk]",
                element(printer, {parallel.accumulators[n].container, {}}));
@@ -91,9 +161,12 @@ void emit_nonempty_loop(Printer& printer, const ParallelLoop& parallel, const Ra
     partials.push_back(out.variable("partials", "levada_cell*"));
     out.line("levada_cell {}[{}];", partials.back().name, kMostReduceChunks);
   }
+  std::optional<InnerCut> cut;
+  if (const ir::NodePtr inner = inner_loop_to_cut(parallel))
+    cut = {inner, out.declare("parts", "long", "1")};
   const std::size_t math_before = printer.prelude.vector_math_calls();
   const std::string name = out.fresh_name("body");
-  define_chunk(printer, name, print_chunk(printer, parallel, range, partials));
+  define_chunk(printer, name, print_chunk(printer, parallel, range, cut, partials));
 
   std::string begin = range.begin.name;
   std::string end = range.end.name;
@@ -104,9 +177,8 @@ void emit_nonempty_loop(Printer& printer, const ParallelLoop& parallel, const Ra
   }
   // gcc may run the last iterations of any chunk without vectors, and the vector version of a math
   // function rounds differently. Such a loop must be cut in the same places for any thread count.
-  const bool rounds_by_chunk =
-      !partials.empty() ||
-      (parallel.schedule.vector && printer.prelude.vector_math_calls() > math_before);
+  const bool has_math = printer.prelude.vector_math_calls() > math_before;
+  const bool rounds_by_chunk = !partials.empty() || (parallel.schedule.vector && has_math);
   const std::string work = Graph(printer).value(*parallel.schedule.threaded_work).real;
   const std::int64_t least_work = machine::capacities().least_threaded_work;
   const std::string many =
@@ -117,6 +189,18 @@ void emit_nonempty_loop(Printer& printer, const ParallelLoop& parallel, const Ra
                         partials.empty() ? kMostMapChunks : kMostReduceChunks);
   const std::string chunks =
       out.declare("chunks", "long", fmt::format("{} >= {} ? {} : 1", work, least_work, many)).name;
+  if (cut) {
+    const int most =
+        !partials.empty() || has_math ? kMostReduceChunks : 8 * machine::capacities().processors;
+    const std::string trips = fmt::format("({} - {})", end, begin);
+    printer.block(fmt::format("if ({} >= {} && {} <= {})", work, least_work, trips, most / 2), [&] {
+      const std::string parts = fmt::format("{}_captured.{}", name, cut->parts.name);
+      out.line("{0} = {1}({2} / {3}, {4}, {4}) / {5};", parts,
+               printer.prelude.helper("chunk_count"), work, least_work / kFewestChunks, most,
+               trips);
+      out.line("if ({0} > 1) {1} = {0} * {2}, {3} = {4} + {1};", parts, chunks, trips, end, begin);
+    });
+  }
   out.call_or_leave(
       fmt::format("{0}(runtime, (levada_body*){1}, &{1}_captured, {2}, {3}, {4}, failure)",
                   printer.prelude.helper("run_chunks"), name, begin, end, chunks));

@@ -1,0 +1,62 @@
+#include "transform/parallelism/loop_parts.hpp"
+
+#include <algorithm>
+
+#include "ir/walk.hpp"
+
+namespace levada::transform {
+
+using namespace ir;
+
+bool has_part_for_each_iteration(const Loop& loop, Container array) {
+  std::optional<std::vector<std::optional<Expr>>> common;
+  for_each_node(loop.body, [&](const NodePtr& node) {
+    analysis::for_each_access(*node, [&](const analysis::Access& access) {
+      if (access.container != array) return;
+      if (!common) common.emplace();
+      if (!access.subscripts) return common->assign(1, std::nullopt);
+      if (common->empty()) common->assign(access.subscripts->begin(), access.subscripts->end());
+      for (std::size_t axis = 0; axis < common->size(); ++axis) {
+        if ((*common)[axis] != (*access.subscripts)[axis]) (*common)[axis].reset();
+      }
+    });
+  });
+  const std::set<Symbol> inner = analysis::symbols_defined_in(loop.body);
+  return common && std::ranges::any_of(*common, [&](std::optional<Expr> subscript) {
+           const auto linear = subscript ? sym::as_linear(*subscript, loop.index) : std::nullopt;
+           return linear && linear->slope != Expr(0) &&
+                  std::ranges::none_of(subscript->symbols(),
+                                       [&](Symbol symbol) { return inner.contains(symbol); });
+         });
+}
+
+bool has_other_name(Container array, const analysis::Effects& effects,
+                    const analysis::Aliasing& aliasing) {
+  const auto overlaps = [&](Container other) {
+    return other != array && aliasing.may_overlap(array, other);
+  };
+  return std::ranges::any_of(effects.reads, overlaps) ||
+         std::ranges::any_of(effects.writes, overlaps) ||
+         std::ranges::any_of(effects.addressed, overlaps);
+}
+
+bool has_countable_range(const Loop& loop, const sym::Facts& facts) {
+  return facts.proves_nonnegative(loop.begin) || (facts.fits(loop.begin) && facts.fits(loop.end));
+}
+
+NodePtr with_container(const NodePtr& root, Container from, Container to) {
+  const auto rename = [&](const Memlet& memlet) {
+    return memlet.container == from ? Memlet{to, memlet.subscripts} : memlet;
+  };
+  NodePtr node =
+      map_children(rewrite_operands(root, {.memlet = rename}),
+                   [&](const NodePtr& child) { return with_container(child, from, to); });
+  if (!node->as<Reduce>()) return node;
+  Reduce reduce = *node->as<Reduce>();
+  for (Accumulator& accumulator : reduce.accumulators) {
+    if (accumulator.container == from) accumulator.container = to;
+  }
+  return with_kind(*node, reduce);
+}
+
+}  // namespace levada::transform

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "analysis/aliasing.hpp"
+#include "analysis/effects.hpp"
+#include "symbolic/facts.hpp"
+
+// What the passes in this folder share.
+namespace levada::transform {
+
+/// Whether the subscripts alone show that each iteration has its own part of `array`.
+bool has_part_for_each_iteration(const ir::Loop& loop, ir::Container array);
+
+/// Whether code with these effects may reach the memory of `array` under another name.
+bool has_other_name(ir::Container array, const analysis::Effects& effects,
+                    const analysis::Aliasing& aliasing);
+
+/// Whether the distance from any index of the loop to its end fits in 64 bits.
+bool has_countable_range(const ir::Loop& loop, const sym::Facts& facts);
+
+/// `root` with `to` in the place of `from`, as an accumulator too.
+ir::NodePtr with_container(const ir::NodePtr& root, ir::Container from, ir::Container to);
+
+}  // namespace levada::transform
