@@ -12,18 +12,6 @@ namespace {
 
 using namespace ir;
 
-/// A `Reduce` whose accumulators have become array elements runs in order.
-NodePtr without_lost_accumulators(const NodePtr& original,
-                                  const std::map<Container, Container>& lost) {
-  const NodePtr node = ir::map_children(
-      original, [&](const NodePtr& child) { return without_lost_accumulators(child, lost); });
-  const auto* reduce = node->as<Reduce>();
-  const auto is_lost = [&](const Accumulator& each) { return lost.contains(each.container); };
-  return reduce && std::ranges::any_of(reduce->accumulators, is_lost)
-             ? with_kind(*node, For{*reduce})
-             : node;
-}
-
 /// Some `Let`s and a store as that store alone, which is how array expressions come.
 Piece as_one_store(Piece body) {
   constexpr std::size_t kMaxBlocks = 32;
@@ -118,45 +106,65 @@ void Expansion::fetch(Symbol symbol, Expr slot, std::set<Symbol>& seen, Piece& b
   }
 }
 
+Container Expansion::allocate(const Node& origin, DType dtype, Layout layout, std::int64_t slots,
+                              Names& names, Result& result) {
+  const Placement placement = layout.shape.empty() ? Placement::Stack : Placement::Heap;
+  for (Expr& stride : layout.strides) stride = stride * slots;
+  layout.shape.emplace_back(slots);
+  layout.strides.emplace_back(1);
+  const Container array = names.container(dtype);
+  result.allocations.push_back(NodeMaker(names, origin).block(Allocate{array, layout, placement}));
+  return array;
+}
+
 Expansion::Result Expansion::rewrite(const Piece& piece, Expr slot, std::int64_t slots,
                                      Names& names) {
   Result result;
+  if (piece.empty()) return result;
+  const NodeMaker make(names, *piece.front());
+  const analysis::Effects effects = analysis::effects_of(make.sequence(piece));
+  // A name may come back in another scope, for something else.
+  for (Container own : effects.defined) homes_.erase(own);
   std::set<Symbol> seen;
   for (Symbol symbol : imports_of(piece)) fetch(symbol, slot, seen, result.body);
-  const auto allocate = [&](const Node& origin, DType dtype, Layout layout) {
-    const Placement placement = layout.shape.empty() ? Placement::Stack : Placement::Heap;
-    for (Expr& stride : layout.strides) stride = stride * slots;
-    layout.shape.emplace_back(slots);
-    layout.strides.emplace_back(1);
-    const Container array = names.container(dtype);
-    result.allocations.push_back(
-        NodeMaker(names, origin).block(Allocate{array, layout, placement}));
-    return array;
+
+  // Under a branch or in a short loop, a variable stays one: a blend beats a masked store.
+  const bool has_control =
+      !std::ranges::all_of(piece, [](const NodePtr& node) { return node->as<Block>(); });
+  const auto stays = [&](const Home& home) {
+    return has_control && home.definition->as<Allocate>()->placement == Placement::Register;
   };
+  for (const auto& [variable, home] : homes_) {
+    if (!stays(home) || !effects.touches(variable)) continue;
+    result.body.push_back(home.definition);
+    result.body.push_back(make.block(Store{{variable, {}}, load({home.array, {slot}}), {}}));
+  }
   const Rewriter widen{.memlet = [&](Memlet memlet) {
-    const auto found = array_of_container_.find(memlet.container);
-    if (found == array_of_container_.end()) return memlet;
+    const auto found = homes_.find(memlet.container);
+    if (found == homes_.end() || stays(found->second)) return memlet;
     memlet.subscripts.push_back(slot);
-    return Memlet{found->second, std::move(memlet.subscripts)};
+    return Memlet{found->second.array, std::move(memlet.subscripts)};
   }};
 
   for (const NodePtr& node : piece) {
     if (const auto* made = node->as<Allocate>(); made && shared_.contains(made->container)) {
-      array_of_container_[made->container] = allocate(*node, made->container.dtype, made->layout);
-      continue;
+      const Container array =
+          allocate(*node, made->container.dtype, made->layout, slots, names, result);
+      if (!stays(homes_[made->container] = {node, array})) continue;
     }
-    // A name may come back in another scope, for something else.
-    for (Container own : analysis::effects_of(node).defined) array_of_container_.erase(own);
-    result.body.push_back(
-        without_lost_accumulators(rewrite_tree(node, widen), array_of_container_));
+    result.body.push_back(rewrite_tree(node, widen));
     const auto* let = node->as<Let>();
     if (!let) continue;
     lets_.insert_or_assign(let->symbol, node);
     if (!stored_.contains(let->symbol)) continue;
     const DType dtype = let->value.dtype();
-    const Container array = array_of_symbol_[let->symbol] = allocate(*node, dtype, {});
-    result.body.push_back(
-        NodeMaker(names, *node).block(Store{{array, {slot}}, use(let->symbol, dtype), {}}));
+    const Container array = allocate(*node, dtype, {}, slots, names, result);
+    array_of_symbol_[let->symbol] = array;
+    result.body.push_back(make.block(Store{{array, {slot}}, use(let->symbol, dtype), {}}));
+  }
+  for (const auto& [variable, home] : homes_) {
+    if (stays(home) && effects.writes.contains(variable))
+      result.body.push_back(make.block(Store{{home.array, {slot}}, load({variable, {}}), {}}));
   }
   while (!result.body.empty() && result.body.back()->as<Let>()) result.body.pop_back();
   if (!result.body.empty()) result.body = as_one_store(std::move(result.body));

@@ -32,6 +32,14 @@ class Expansion {
   Result rewrite(const Piece& piece, ir::Expr slot, std::int64_t slots, ir::Names& names);
 
  private:
+  /// Where a private container lives between pieces.
+  struct Home {
+    ir::NodePtr definition;
+    ir::Container array;
+  };
+
+  static ir::Container allocate(const ir::Node& origin, ir::DType dtype, ir::Layout layout,
+                                std::int64_t slots, ir::Names& names, Result& result);
   /// The `Let`s of earlier pieces that `nodes` use.
   std::set<ir::Symbol> imports_of(const Piece& nodes) const;
   bool is_cheap(const ir::Value& value) const;
@@ -45,7 +53,7 @@ class Expansion {
   std::set<ir::Container> shared_;
   std::vector<ir::Layout> widened_;
   std::map<ir::Symbol, ir::Container> array_of_symbol_;
-  std::map<ir::Container, ir::Container> array_of_container_;
+  std::map<ir::Container, Home> homes_;
 };
 
 }  // namespace levada::transform

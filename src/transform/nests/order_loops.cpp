@@ -106,8 +106,11 @@ class LoopOrderer {
     const std::int64_t slots = std::max<std::int64_t>(fitting / alignment, 1) * alignment;
     const Expr last = sym::max(loop.end - loop.begin, 1) - 1;
     const Expr rounds = sym::floor_div(last, slots * machine.processors) + 1;
-    const Expr width = sym::min(
-        slots, (sym::floor_div(last, rounds * machine.processors * alignment) + 1) * alignment);
+    const Expr share =
+        (sym::floor_div(last, rounds * machine.processors * alignment) + 1) * alignment;
+    // Threads that write narrow strips fight over the cache lines between them.
+    const Expr width =
+        sym::max(share, sinking->writes_rows() ? std::max(slots / 2, alignment) : alignment);
     const Symbol strip = names_.symbol();
     const Expr first = loop.begin + strip * width;
     settings_.remark(*node, std::string(kReordered) + ", a strip of columns at a time");

@@ -45,6 +45,7 @@ void Sinking::survey(const NodePtr& sequence, const Facts& facts, const Motion* 
       const Pace own = private_.contains(element.container) ? Pace::Unit : motion_.pace(element);
       before_.add(innermost ? innermost->pace(element) : own, writes, times);
       after_.add(own, writes, times);
+      writes_rows_ |= writes && innermost && !private_.contains(element.container);
     }
     if (!piece.empty()) pieces_.push_back(std::exchange(piece, {}));
   };

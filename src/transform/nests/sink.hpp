@@ -23,6 +23,8 @@ class Sinking {
   const Traffic& after() const { return after_; }
   /// Whether a sequential loop would be left around several nests, with none for threads to share.
   bool scatters_threads() const { return scatters_threads_; }
+  /// Whether an inner loop stores to an array that the iterations share.
+  bool writes_rows() const { return writes_rows_; }
   const std::vector<Piece>& pieces() const { return pieces_; }
 
   /// The iterations in `range`, of which there are at most `slots` if anything is expanded.
@@ -55,6 +57,7 @@ class Sinking {
   Traffic after_;
   bool is_possible_ = true;
   bool scatters_threads_ = false;
+  bool writes_rows_ = false;
 };
 
 /// Whether `node` holds a loop that will still be one in the end.

@@ -39,6 +39,17 @@ int count_values(const NodePtr& body) {
   return count;
 }
 
+/// Whether `expr` fits, or would but for a bare symbol under `%`, which may be any `int64`.
+bool is_computable(Expr expr, const Facts& facts) {
+  return facts.fits(expr) || std::ranges::any_of(expr.terms(), [&](const sym::Term& term) {
+           const sym::Atom& atom = term.factors.front();
+           const bool is_remainder = term.factors.size() == 1 && std::abs(term.coefficient) == 1 &&
+                                     atom.kind == sym::AtomKind::Mod &&
+                                     atom.operands[0].as_symbol();
+           return is_remainder && facts.fits(expr - to_expr(term)) && facts.fits(atom.operands[1]);
+         });
+}
+
 /// A value of the index at which the body starts to act differently.
 struct Turn {
   Expr at;
@@ -118,8 +129,8 @@ NodePtr with_rotations_as_choices(const NodePtr& node, const Facts& facts) {
     const Expr shift = atom.operands[0] - slope * index;
     const bool is_near = shift.as_constant() || (shift - length).as_constant();
     if (slope == 0 || is_near || uses_any(shift, inner) || uses_any(length, inner) ||
-        !facts.fits(shift) || !facts.fits(2 * length) || !facts.proves_nonnegative(loop.begin) ||
-        !facts.proves_less_equal(loop.end, length))
+        !is_computable(sym::mod(shift, length), facts) || !facts.fits(2 * length) ||
+        !facts.proves_nonnegative(loop.begin) || !facts.proves_less_equal(loop.end, length))
       return subscript;
     const Expr place = slope * index + sym::mod(shift, length);
     return slope == 1 ? sym::select(length - 1 - place, place, place - length)
@@ -177,13 +188,11 @@ class RangeSplitter {
   static Survey survey(const Loop& loop, const Facts& facts) {
     Survey found;
     const TurnFinder finder(loop);
-    if (finder.turns().empty() || !facts.fits(loop.begin) || !facts.fits(loop.end) ||
-        facts.proves_less_equal(loop.end - loop.begin, 2 * kReach))
-      return found;
+    if (facts.proves_less_equal(loop.end - loop.begin, 2 * kReach)) return found;
     Facts if_long = facts;
     if_long.assume_nonnegative(loop.end - loop.begin - 2 * kReach - 1);
     for (const auto& [at, is_worth_a_copy] : finder.turns()) {
-      if (!facts.fits(at)) continue;
+      if (!is_computable(at, facts)) continue;
       const Expr usual = if_long.simplify(at);
       if (if_long.proves_less_equal(usual - loop.begin, kReach)) {
         if (!facts.proves_less_equal(at, loop.begin)) found.near_begin.push_back(at);
@@ -244,9 +253,11 @@ class RangeSplitter {
   NodePtr ends(const NodePtr& node, Range middle, const Facts& facts) const {
     const NodeMaker make(names_, *node);
     const Loop& loop = *node->as_loop();
-    const Expr low = facts.simplify(sym::max(sym::min(middle.begin, loop.end) - loop.begin, 0));
+    // Both counts are small, even if an empty loop's bounds lie too far apart to subtract.
+    const Expr low =
+        facts.simplify(sym::min(middle.begin, sym::max(loop.begin, loop.end)) - loop.begin);
     const Expr restart = facts.simplify(sym::max(middle.begin, middle.end));
-    const Expr high = facts.simplify(sym::max(loop.end - restart, 0));
+    const Expr high = facts.simplify(sym::max(loop.end, restart) - restart);
     const Symbol place = names_.symbol();
     const Value position = apply(
         Op::Select, {less(place, low), index(loop.begin + place), index(restart + place - low)});
