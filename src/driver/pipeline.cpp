@@ -11,6 +11,7 @@
 #include "targets/cpu/schedule.hpp"
 #include "transform/copies.hpp"
 #include "transform/lanes/lanes.hpp"
+#include "transform/matrix_vector/matrix_vector.hpp"
 #include "transform/nests/nests.hpp"
 #include "transform/parallelism/parallelism.hpp"
 #include "transform/passes.hpp"
@@ -72,6 +73,9 @@ constexpr std::array kPasses{
     kSimplify,
     kRemoveDeadCode,
     Pass{"fuse loops", plain<transform::fuse_loops>},
+    // After fusion, which gathers what is done with each row's dot product into one loop.
+    Pass{"share matrix passes", transform::share_matrix_passes},
+    Pass{"block substitutions", transform::block_substitutions},
     // While each statement of a time step is still a nest of maps.
     Pass{"tile time", transform::tile_time},
     // While a sweep is still one nest, edges and all.
@@ -87,6 +91,7 @@ constexpr std::array kPasses{
     // Last of the passes that reshape nests: what they leave is hard to analyze.
     Pass{"split ranges", transform::split_ranges},
     Pass{"collapse nests", transform::collapse_nests},
+    Pass{"jam dots", transform::jam_dots},
     Pass{"jam updates", plain<transform::jam_updates>},
     // The loop around a short one becomes innermost, and so can be vectorized.
     Pass{"unroll short loops", plain<transform::unroll_short_loops>},
