@@ -19,6 +19,7 @@ constexpr int kComparedDepth = 4;
 constexpr int kMostSpreadCost = 48;
 /// From this cost on, an operation is a call or a long sequence of instructions.
 constexpr int kSlowCost = 16;
+constexpr int kShortRow = 16;
 
 Value truth_at(const View& array, const Indices& indices) {
   return cast(element(array, indices), DType::Bool);
@@ -48,21 +49,28 @@ Expr count_nonzero(Builder& builder, const View& array) {
   return count;
 }
 
-/// As in NumPy, the results are the columns of one table. So that the loop has no branch, it writes
-/// every position, and keeps one by moving on. The table has a spare row for that.
+/// As in NumPy, the results are the columns of one table. Where rows are too short for a vector
+/// test, the loop has no branch: it writes every position, and keeps one by moving on. The table
+/// has a spare row for that.
 std::vector<View> find_nonzero(Builder& builder, const View& array, Expr count) {
   const View table = allocate(builder, {count + 1, rank_of(array)}, DType::Int64, {0, 1});
   const ir::Memlet found = builder.variable(DType::Int64);
   builder.store(found, ir::index(0));
   Loops loops(builder, array.shape());
-  loops.in_order(all_axes(rank_of(array)), [&] {
+  const auto note = [&](const Value& is_kept) {
     const Expr row = builder.let_index(ir::load(found));
     for (int axis = 0; axis < rank_of(array); ++axis) {
       // Another thread may be changing the mask.
       builder.store(table.at({sym::min(row, count), axis}), ir::index(loops.indices()[axis]));
     }
-    const Value step = cast(truth_at(array, loops.indices()), DType::Int64);
-    builder.store(found, ir::apply(Op::Add, {ir::index(row), step}));
+    builder.store(found, ir::apply(Op::Add, {ir::index(row), cast(is_kept, DType::Int64)}));
+  };
+  const bool has_short_rows =
+      array.rank() == 0 || builder.facts().proves_less(array.axes.back().extent, kShortRow);
+  loops.in_order(all_axes(rank_of(array)), [&] {
+    const Value truth = truth_at(array, loops.indices());
+    if (has_short_rows) return note(truth);
+    builder.if_else(truth, [&] { note(ir::boolean(true)); });
   });
   std::vector<View> columns;
   for (int axis = 0; axis < rank_of(array); ++axis) {

@@ -29,6 +29,17 @@ Value half_power(const Value& x) {
                   ir::apply(Op::Abs, {ir::apply(Op::Sqrt, {x})}));
 }
 
+/// The powers of distances that laws of force have, within 4 ulp and with no overflow on the way.
+std::optional<Value> odd_half_power(const Value& x, double exponent) {
+  const Value one = constant(1, x.dtype());
+  const Value size = ir::apply(Op::Abs, {x});
+  if (exponent == -0.5) return ir::apply(Op::Divide, {one, half_power(x)});
+  if (exponent == 1.5) return times(size, half_power(x));
+  if (exponent == 2.5) return times(times(x, x), half_power(x));
+  if (exponent != -1.5) return std::nullopt;
+  return ir::apply(Op::Divide, {ir::apply(Op::Divide, {one, size}), half_power(x)});
+}
+
 }  // namespace
 
 std::optional<std::string_view> operator_shortcut(const Operand& base, const Operand& exponent) {
@@ -70,6 +81,10 @@ Value power(const Value& base, const Value& exponent, bool half_is_root) {
   if (literal == 4) return times(times(base, base), times(base, base));
   if (literal == -1 && is_float(dtype)) return ir::apply(Op::Divide, {constant(1, dtype), base});
   if (literal == 0.5 && !half_is_root) return half_power(base);
+  if (const auto root =
+          literal && is_float(dtype) ? odd_half_power(base, *literal) : std::nullopt) {
+    return *root;
+  }
   const Value general = ir::apply(Op::Power, {base, exponent});
   return half_is_root ? if_equal(exponent, 0.5, ir::apply(Op::Sqrt, {base}), general) : general;
 }

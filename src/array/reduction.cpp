@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "array/broadcast.hpp"
+#include "array/extremes.hpp"
 #include "array/layout.hpp"
 #include "array/loops.hpp"
 #include "array/promotion.hpp"
@@ -129,30 +130,6 @@ Result reduce_from_first(Builder& builder, const Ufunc& ufunc, const View& array
   return result;
 }
 
-/// The position along `axes`, counted in C order, of the extreme element at the loops' position.
-Value find_extreme(Builder& builder, bool largest, const View& array, Loops& loops,
-                   const Axes& axes) {
-  const DType dtype = working_type(array.dtype());
-  const auto current = [&] { return cast(element(array, loops.indices()), dtype); };
-  const ir::Memlet best = builder.variable(dtype);
-  const ir::Memlet position = builder.variable(DType::Int64);
-  builder.store(best, current());
-  builder.store(position, ir::index(0));
-  loops.in_order(axes, [&] {
-    const Value candidate = builder.let(current());
-    const Value held = ir::load(best);
-    const Value better =
-        largest ? ir::apply(Op::Less, {held, candidate}) : ir::apply(Op::Less, {candidate, held});
-    builder.if_else((better || is_nan(candidate)) && !is_nan(held), [&] {
-      Expr flat = 0;
-      for (const int axis : axes) flat = flat * array.axes[axis].extent + loops.indices()[axis];
-      builder.store(best, candidate);
-      builder.store(position, ir::index(flat));
-    });
-  });
-  return ir::load(position);
-}
-
 View broadcast_mask(Builder& builder, const View& mask, const Shape& shape) {
   if (mask.dtype() != DType::Bool) {
     builder.fail({"TypeError", "Cannot cast array data to dtype('bool') safely", {}});
@@ -235,7 +212,12 @@ Result reduce(Builder& builder, std::string_view name, const View& array,
                  combiner,      ufunc.compute};
   if (options.where) {
     reduction = masked(reduction, operands.back());
-  } else if (options.masks && combiner && array.rank() == 1 && !reduced.empty()) {
+  }
+  if ((name == "fmin" || name == "fmax") && is_float(dtype)) {
+    return fold_skipping_nan(builder, reduction, name == "fmax",
+                             options.keepdims && array.rank() > 0);
+  }
+  if (!options.where && options.masks && combiner && array.rank() == 1 && !reduced.empty()) {
     if (const auto spread = options.masks->spread(builder, array, 0)) {
       reduction.shape = spread->mask.shape();
       reduction.reduced = all_axes(rank_of(spread->mask));
@@ -281,15 +263,8 @@ Result arg_extreme(Builder& builder, bool largest, const View& array, std::optio
        {}});
   Axes kept = all_axes(rank);
   std::erase_if(kept, is_reduced);
-  Loops loops(builder, array.shape());
-  if (kept.empty() && (!keepdims || rank == 0)) {
-    return builder.let(find_extreme(builder, largest, array, loops, reduced));
-  }
-  View result = empty(builder, pick(array.shape(), kept), DType::Int64);
-  loops.map(kept, [&] {
-    const Value position = find_extreme(builder, largest, array, loops, reduced);
-    builder.store(result.at(pick(loops.indices(), kept)), position);
-  });
+  if (kept.empty() && (!keepdims || rank == 0)) return position_of_extreme(builder, largest, array);
+  View result = positions_of_extremes(builder, largest, array, kept, reduced);
   if (keepdims) {
     for (const int position : reduced) result = with_unit_axis(std::move(result), position);
   }

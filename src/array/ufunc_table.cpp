@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 #include <numbers>
 
@@ -181,7 +182,26 @@ Value modf_fraction(X x) {
   return of(Op::CopySign, choose(is_inf(x), like(x, 0), x - of(Op::Trunc, x)), x);
 }
 
-Value complex_exp2(X z) { return of(Op::Exp, scaled(z, ln2)); }
+/// From real functions, which have vector versions. A size that would overflow by itself is applied
+/// in up to three factors, since the product with a sine may not.
+Value complex_exp(X z) {
+  const double step = z.dtype() == DType::Complex64 ? 88 : 709;
+  const Value x = re(z);
+  const Value once = of(Op::Less, like(x, step), x);
+  const Value twice = of(Op::Less, like(x, 2 * step), x);
+  const Value taken = choose(twice, like(x, 2 * step), choose(once, like(x, step), like(x, 0)));
+  const Value size = of(Op::Exp, x - taken);
+  const auto grown = [&](X part) {
+    const auto factor = [&](X test) { return choose(test, like(x, std::exp(step)), like(x, 1)); };
+    return part * factor(once) * size * factor(twice);
+  };
+  // An infinite size or a zero one needs no angle.
+  const Value has_no_angle = is_inf(x) && !is_finite(im(z));
+  const Value is_real = is_zero(im(z)) || (has_no_angle && is_negative(x));
+  return complex(choose(has_no_angle, size, grown(of(Op::Cos, im(z)))),
+                 choose(is_real, of(Op::CopySign, like(x, 0), im(z)), grown(of(Op::Sin, im(z)))));
+}
+Value complex_exp2(X z) { return complex_exp(scaled(z, ln2)); }
 Value complex_log2(X z) { return scaled(of(Op::Log, z), log2e); }
 Value complex_log10(X z) { return scaled(of(Op::Log, z), log10e); }
 Value complex_log1p(X z) {
@@ -195,13 +215,42 @@ Value complex_expm1(X z) {
                  of(Op::Exp, re(z)) * of(Op::Sin, im(z)));
 }
 
+/// The power for the exponent `low - high`, which is not positive and is taken unrounded. It is
+/// within 1 ulp of a `Float64`, which the vector `exp` is not.
+Value small_power(X low, X high, bool base_two) {
+  constexpr int kDegree = 13;
+  constexpr double kLn2High = 0x1.62e42feep-1;
+  constexpr double kLn2Low = 0x1.a39ef35793c76p-33;
+  const auto number = [&](double value) { return like(low, value); };
+  const Value difference = low - high;
+  const Value taken = low - difference;
+  const Value is_tiny = of(Op::Less, difference, number(-1100));
+  const Value x = choose(is_tiny, number(-1100), difference);
+  const Value lost = choose(is_tiny, number(0), (low - (difference + taken)) + (taken - high));
+  const Value twos = of(Op::Rint, base_two ? x : x * number(log2e));
+  const Value rest = base_two ? (x - twos + lost) * number(ln2)
+                              : x - twos * number(kLn2High) + (lost - twos * number(kLn2Low));
+  Value series = number(0);
+  for (int n = kDegree; n >= 0; --n)
+    series = ir::apply(Op::MultiplyAdd, {series, rest, number(1 / std::tgamma(n + 1))});
+  const Value count = cast(cast(twos, DType::Int32), DType::Int64);
+  const Value half = of(Op::ShiftRight, count, ir::index(1));
+  return series * two_to(half) * two_to(count - half);
+}
+
 template <bool base_two>
-Value log_of_sum(const Values& x) {
-  const Value ratio = of(base_two ? Op::Exp2 : Op::Exp, -of(Op::Abs, x[0] - x[1]));
-  const Value gain = base_two ? of(Op::Log1p, ratio) * like(ratio, log2e) : of(Op::Log1p, ratio);
+Value log_of_sum(const Values& operands) {
+  const Value x = cast(operands[0], DType::Float64);
+  const Value y = cast(operands[1], DType::Float64);
+  const Value ratio = small_power(of(Op::Minimum, x, y), of(Op::Maximum, x, y), base_two);
+  const Value sum = like(ratio, 1) + ratio;
+  const Value lost = ratio - (sum - like(ratio, 1));
+  const Value gain =
+      base_two ? of(Op::Log2, sum) + lost / sum * like(ratio, log2e) : of(Op::Log1p, ratio);
   // Equal infinities have no difference.
-  return choose(of(Op::Equal, x[0], x[1]), x[0] + like(ratio, base_two ? 1 : ln2),
-                of(Op::Maximum, x[0], x[1]) + gain);
+  return cast(choose(of(Op::Equal, x, y), x + like(ratio, base_two ? 1 : ln2),
+                     of(Op::Maximum, x, y) + gain),
+              operands[0].dtype());
 }
 
 template <Op extreme>
@@ -282,7 +331,7 @@ constexpr Ufunc kUfuncs[] = {
     {"right_shift", 2, kIntegers, plain<Op::ShiftRight>},
     {"bitwise_count", 1, kIntegers, unary<bitwise_count>, Yields::Count},
 
-    {"exp", 1, kInexact, plain<Op::Exp>},
+    {"exp", 1, kInexact, real_or<Op::Exp, complex_exp>},
     {"exp2", 1, kInexact, real_or<Op::Exp2, complex_exp2>},
     {"expm1", 1, kInexact, real_or<Op::Expm1, complex_expm1>},
     {"log", 1, kInexact, plain<Op::Log>},

@@ -25,6 +25,32 @@ const std::map<std::string_view, std::string_view> kHelpers = {
   $T sign = a >> (8 * sizeof a - 1);
   return ($T)(($U)(a ^ sign) / ($U)b) ^ sign;
 })"},
+// Vectors have no integer division. A `double` is exact for narrow types. For `long`, a reciprocal
+// that errs towards zero leaves a small remainder after one step, and at most one divisor after two.
+{"lane_quotient", R"(static inline $T $N($T a, $T d) {
+#ifdef __AVX2__
+  if (sizeof a < 8) return (double)a / (double)d;
+  double inverse = (1 - 0x1p-50) / @lane_to_double(d);
+  long q = @lane_to_long(@lane_to_double(a) * inverse);
+  q += @lane_to_long(@lane_to_double(a - q * d) * inverse);
+  long r = a - q * d, sign = (a ^ d) >> 63 | 1;
+  return q + (($U)(r < 0 ? -r : r) >= ($U)(d < 0 ? -d : d) ? sign : 0);
+#else
+  return a / d;
+#endif
+})"},
+{"lane_fmod", R"(static inline $T $N($T a, $T b) {
+  $T d = b == 0 || (($T)-1 < 0 && b == ($T)-1) ? 1 : b;
+  return a - d * @lane_quotient(a, d);
+})"},
+{"lane_floor_divide", R"(static inline $T $N($T a, $T b) {
+  $T d = b == 0 || (($T)-1 < 0 && b == ($T)-1) ? 1 : b, q = @lane_quotient(a, d), r = a - q * d;
+  return d == b ? q - ((r != 0) & ((r ^ d) < 0)) : a * b;
+})"},
+{"lane_remainder", R"(static inline $T $N($T a, $T b) {
+  $T r = @lane_fmod(a, b);
+  return (r != 0) & ((r ^ b) < 0) ? r + b : r;
+})"},
 {"power", R"(static inline $T $N($T a, $T b) {
   $T result = b >= 0;
   for (; b > 0; b >>= 1, a *= a) if (b & 1) result *= a;
@@ -70,15 +96,25 @@ const std::map<std::string_view, std::string_view> kHelpers = {
 #endif)"},
 {"minimum", R"(static inline $T $N($T a, $T b) { $T m = a < b ? a : b; return a != a ? a : m; })"},
 {"maximum", R"(static inline $T $N($T a, $T b) { $T m = a > b ? a : b; return a != a ? a : m; })"},
+// libm finds the quotient bit by bit. A rounded one that is not huge is at most one too large, and
+// the fused remainder is exact either way.
+{"float_fmod", R"(static inline $T $N($T a, $T b) {
+#ifdef __FP_FAST_FMA
+  $T x = __builtin_fabs$f(a), y = __builtin_fabs$f(b), q = __builtin_trunc$f(x / y);
+  $T r = __builtin_fma$f(-q, y, x), huge = sizeof a == 4 ? 0x1p23 : 0x1p52;
+  if (__builtin_expect(q < huge && r >= 0, 1)) return __builtin_copysign$f(r, a);
+  if (q < huge && r < 0) return __builtin_copysign$f(r + y, a);
+#endif
+  return __builtin_fmod$f(a, b);
+})"},
 {"float_remainder", R"(static inline $T $N($T a, $T b) {
-  $T r = __builtin_fmod$f(a, b);
-  if (r == 0) return __builtin_copysign$f(0, b);
-  return (r < 0) != (b < 0) ? r + b : r;
+  $T r = @float_fmod(a, b);
+  $U is_across = (r != 0) & ((r < 0) != (b < 0));
+  return __builtin_copysign$f(r + @from_bits(@to_bits(b) & -is_across), b);
 })"},
 {"float_floor_divide", R"(static inline $T $N($T a, $T b) {
   if (b == 0) return a / b;
-  $T r = __builtin_fmod$f(a, b), q = (a - r) / b;
-  if (r != 0 && (r < 0) != (b < 0)) q -= 1;
+  $T r = @float_fmod(a, b), q = (a - r) / b - ((r != 0) & ((r < 0) != (b < 0)));
   if (q == 0) return __builtin_copysign$f(0, a / b);
   $T below = __builtin_floor$f(q);
   return q - below > 0.5$f ? below + 1 : below;
@@ -87,6 +123,30 @@ const std::map<std::string_view, std::string_view> kHelpers = {
 // Conversions. What is out of range gives what the instructions of x86 give, as in NumPy.
 {"to_int", R"(static inline int $N($T a) { return __builtin_fabs$f(a) < 0x1p31$f ? a : -0x1p31$f; })"},
 {"to_long", R"(static inline long $N($T a) { return __builtin_fabs$f(a) < 0x1p63$f ? a : -0x1p63$f; })"},
+// AVX2 cannot convert 64-bit integers. A number that is added to a large power of two shows in the
+// low bits of the sum, and so the halves are converted one at a time.
+{"lane_to_double", R"(static inline double $N(long a) {
+#if defined __AVX2__ && !defined __AVX512DQ__
+  union { unsigned long bits; double sum; } high = {(unsigned long)a >> 32 ^ 0x4530000080000000},
+                                            low = {a & 0xffffffff | 0x4330000000000000};
+  return high.sum - (0x1p84 + 0x1p63 + 0x1p52) + low.sum;
+#else
+  return a;
+#endif
+})"},
+{"lane_to_long", R"(static inline long $N(double a) {
+#if defined __AVX2__ && !defined __AVX512DQ__
+  double whole = __builtin_trunc(a), upper = __builtin_floor(whole * 0x1p-32);
+  union { double sum; unsigned long bits; } high = {upper + 0x1.8p52},
+                                            low = {whole - upper * 0x1p32 + 0x1p52};
+  return high.bits << 32 | low.bits & 0xffffffff;
+#else
+  return a;
+#endif
+})"},
+{"lane_to_any_long", R"(static inline long $N(double a) {
+  return @lane_to_long(__builtin_fabs(a) < 0x1p63 ? a : -0x1p63);
+})"},
 {"to_unsigned_long", R"(static inline unsigned long $N($T a) {
   unsigned long low = @to_long(a), high = @to_long(a - 0x1p63$f);
   return a >= 0x1p63$f ? high ^ 1UL << 63 : low;

@@ -32,19 +32,13 @@ const Spellings kUnsigned = {
 };
 
 const Spellings kFloat = {
-    {Op::Multiply, "@rounded(#0 * #1)"},
-    {Op::Divide, "#0 / #1"},
-    {Op::Abs, "__builtin_fabs$f(#0)"},
-    {Op::FloorDivide, "@float_floor_divide(#0, #1)"},
-    {Op::Remainder, "@float_remainder(#0, #1)"},
-    {Op::Minimum, "@minimum(#0, #1)"},
-    {Op::Maximum, "@maximum(#0, #1)"},
-    {Op::Sqrt, "__builtin_sqrt$f(#0)"},
-    {Op::Floor, "__builtin_floor$f(#0)"},
-    {Op::Ceil, "__builtin_ceil$f(#0)"},
-    {Op::Trunc, "__builtin_trunc$f(#0)"},
-    {Op::Rint, "__builtin_rint$f(#0)"},
-    {Op::CopySign, "__builtin_copysign$f(#0, #1)"},
+    {Op::Multiply, "@rounded(#0 * #1)"},         {Op::Divide, "#0 / #1"},
+    {Op::Abs, "__builtin_fabs$f(#0)"},           {Op::FloorDivide, "@float_floor_divide(#0, #1)"},
+    {Op::Remainder, "@float_remainder(#0, #1)"}, {Op::Fmod, "@float_fmod(#0, #1)"},
+    {Op::Minimum, "@minimum(#0, #1)"},           {Op::Maximum, "@maximum(#0, #1)"},
+    {Op::Sqrt, "__builtin_sqrt$f(#0)"},          {Op::Floor, "__builtin_floor$f(#0)"},
+    {Op::Ceil, "__builtin_ceil$f(#0)"},          {Op::Trunc, "__builtin_trunc$f(#0)"},
+    {Op::Rint, "__builtin_rint$f(#0)"},          {Op::CopySign, "__builtin_copysign$f(#0, #1)"},
 };
 
 const Spellings kInteger = {
@@ -65,6 +59,13 @@ const Spellings kInteger = {
     {Op::MultiplyOverflows, "@multiply_overflows(#0, #1)"},
 };
 
+/// For integers in a vector loop.
+const Spellings kLaneDivision = {
+    {Op::FloorDivide, "@lane_floor_divide(#0, #1)"},
+    {Op::Remainder, "@lane_remainder(#0, #1)"},
+    {Op::Fmod, "@lane_fmod(#0, #1)"},
+};
+
 const Spellings kAnyType = {
     {Op::Add, "#0 + #1"},    {Op::Subtract, "#0 - #1"},
     {Op::Negate, "-#0"},     {Op::MultiplyAdd, "#0 * #1 + #2"},
@@ -73,9 +74,6 @@ const Spellings kAnyType = {
     {Op::And, "#0 & #1"},    {Op::Or, "#0 | #1"},
     {Op::Xor, "#0 ^ #1"},    {Op::Select, "#0 ? #1 : #2"},
 };
-
-/// The highest literal exponent of an integer that is written out as a product.
-constexpr std::int64_t kLongestProduct = 8;
 
 std::string fill(Printer& printer, std::string_view spelling, const std::vector<Scalar>& operands) {
   const DType dtype = operands.back().dtype;
@@ -131,6 +129,17 @@ std::optional<std::string_view> spelling_of(Op op, DType dtype) {
   return std::nullopt;
 }
 
+/// The C compiler has vector forms for literal divisors, but for 64 bits only if it can shift.
+bool divides_in_lanes(const Printer& printer, Op op, const Scalar& divisor) {
+  if (!printer.in_vector_loop || !kLaneDivision.contains(op) || !ir::is_integer(divisor.dtype) ||
+      divisor.dtype == DType::UInt64) {
+    return false;
+  }
+  const std::int64_t literal = divisor.whole.value_or(0);
+  return literal <= 0 || (divisor.dtype == DType::Int64 &&
+                          !std::has_single_bit(static_cast<std::uint64_t>(literal)));
+}
+
 std::string call(Printer& printer, std::string_view helper, DType dtype, std::string_view operand) {
   return fmt::format("{}({})", printer.prelude.helper(helper, dtype), operand);
 }
@@ -147,6 +156,9 @@ std::string_view libm_name(Op op) {
 
 std::string spell_real_operation(Printer& printer, Op op, const std::vector<Scalar>& operands) {
   const DType dtype = operands.back().dtype;
+  if (divides_in_lanes(printer, op, operands.back())) {
+    return fill(printer, kLaneDivision.at(op), operands);
+  }
   if (operands.size() == 2 && operands[1].whole.value_or(0) > 0) {
     if (const auto cheaper = with_literal(op, dtype, *operands[1].whole)) {
       return fill(printer, *cheaper, operands);
@@ -177,6 +189,12 @@ std::string spell_real_cast(Printer& printer, const Scalar& operand, DType to) {
   if (to == DType::Float16) {
     // An integer that `float` has to round is too large for `Float16` anyway.
     return call(printer, "to_half", from == DType::Float64 ? from : DType::Float32, operand.real);
+  }
+  if (printer.in_vector_loop && from == DType::Int64 && to == DType::Float64) {
+    return call(printer, "lane_to_double", from, operand.real);
+  }
+  if (printer.in_vector_loop && ir::is_float(from) && to == DType::Int64) {
+    return call(printer, "lane_to_any_long", from, operand.real);
   }
   if (ir::is_float(from) && ir::is_integer(to)) {
     const bool needs_long = to == DType::Int64 || to == DType::UInt32;

@@ -8,6 +8,9 @@
 
 namespace levada::codegen {
 
+/// The highest literal exponent of an integer that is written out as a product.
+inline constexpr std::int64_t kLongestProduct = 8;
+
 /// A C expression for `op` on real operands, for any `op` that does not change their type or gives
 /// a `Bool`. It is right once it has been assigned to a variable of the result's type.
 std::string spell_real_operation(Printer& printer, ir::Op op, const std::vector<Scalar>& operands);

@@ -9,6 +9,7 @@
 #include "machine/capacities.hpp"
 #include "support/error.hpp"
 #include "targets/cpu/schedule.hpp"
+#include "targets/cpu/vector_forms/vector_forms.hpp"
 #include "transform/copies.hpp"
 #include "transform/lanes/lanes.hpp"
 #include "transform/matrix_vector/matrix_vector.hpp"
@@ -16,6 +17,7 @@
 #include "transform/parallelism/parallelism.hpp"
 #include "transform/passes.hpp"
 #include "transform/time_tiling/time_tiling.hpp"
+#include "transform/vector_forms/vector_forms.hpp"
 
 namespace levada::driver {
 namespace {
@@ -56,7 +58,10 @@ constexpr std::array kPasses{
     // First, since it leaves a small part of the loops that there were.
     kInlineProducers,
     // A loop that can fail is seldom parallel.
+    Pass{"trust counters", plain<transform::trust_counters>},
     Pass{"hoist checks", transform::hoist_checks},
+    // It makes accumulators of variables that would keep a loop in order.
+    Pass{"free running extremes", transform::free_running_extremes},
     Pass{"find parallel loops", transform::find_parallel_loops},
     // Early, so that a work array is a temporary like any other to what follows.
     Pass{"privatize arrays", transform::privatize_arrays},
@@ -72,6 +77,8 @@ constexpr std::array kPasses{
     Pass{"trim overwritten", transform::trim_overwritten},
     kSimplify,
     kRemoveDeadCode,
+    // A loop that can fail does not fuse.
+    Pass{"check by flags", transform::check_by_flags},
     Pass{"fuse loops", plain<transform::fuse_loops>},
     // After fusion, which gathers what is done with each row's dot product into one loop.
     Pass{"share matrix passes", transform::share_matrix_passes},
@@ -105,6 +112,9 @@ constexpr std::array kPasses{
     kRemoveDeadCode,
     // Late, since blocks hide a loop's range from other passes.
     Pass{"search in blocks", transform::search_in_blocks},
+    // Once it is settled which loops are innermost, and what is in them.
+    Pass{"choose vector forms", cpu::choose_vector_forms},
+    kRemoveDeadCode,
     Pass{"schedule loops", plain<cpu::schedule_loops>},
     // Last, since no other pass keeps a release in its place.
     Pass{"plan memory", plain<transform::plan_memory>},

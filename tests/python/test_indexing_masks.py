@@ -93,7 +93,8 @@ def test_a_mean_searches_for_nothing():
     assert lines_of("a[m].mean()", "for|allocate") == 0
 
 
-def test_selections_share_one_search_that_has_no_branch():
+def test_selections_share_one_search():
     case = "a[~m] + b[~m]"
-    assert [lines_of(case, line) for line in ("reduce", "for", "map", "check")] == [1, 1, 1, 0]
-    assert lines_of(case, "if") == lines_of("0", "if")
+    for line in ("reduce", "for", "map", "allocate", "if"):
+        assert lines_of(case, line) == lines_of("a[~m]", line)
+    assert lines_of(case, "check") == 0

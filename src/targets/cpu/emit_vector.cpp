@@ -26,7 +26,8 @@ int part_bytes(DType dtype) { return ir::size_in_bytes(ir::real_part(dtype)); }
 int lane_count(const ParallelLoop& parallel) {
   int narrowest = sizeof(double);
   for (const ir::Accumulator& accumulator : parallel.accumulators) {
-    narrowest = std::min(narrowest, part_bytes(accumulator.container.dtype));
+    const DType dtype = accumulator.container.dtype;
+    if (dtype != DType::Bool) narrowest = std::min(narrowest, part_bytes(dtype));
   }
   const auto note = [&](const ir::Memlet& memlet) {
     if (!memlet.subscripts.empty()) {
@@ -47,6 +48,14 @@ int lane_count(const ParallelLoop& parallel) {
   return machine::vector_bytes() / narrowest;
 }
 
+/// A flag takes whole lanes, so that it needs no packing and sets no length for the loop.
+DType bank_type(DType dtype, int lanes) {
+  if (dtype != DType::Bool) return dtype;
+  const int bytes = machine::vector_bytes() / lanes;
+  if (bytes <= 2) return bytes == 1 ? DType::UInt8 : DType::UInt16;
+  return bytes == 4 ? DType::UInt32 : DType::UInt64;
+}
+
 /// A reduction as arrays of partial results, one for each lane, which the C compiler keeps in
 /// vector registers. Each accumulator has a few such banks. An iteration updates the first and
 /// moves it to the back, so updates overlap although the body is printed only once.
@@ -58,10 +67,11 @@ class Lanes {
       : printer_(printer), parallel_(parallel), count_(count) {
     int vectors = 0;
     for (const ir::Accumulator& accumulator : parallel.accumulators) {
-      vectors += count * ir::size_in_bytes(accumulator.container.dtype) / machine::vector_bytes();
+      const DType dtype = bank_type(accumulator.container.dtype, count);
+      vectors += count * ir::size_in_bytes(dtype) / machine::vector_bytes();
     }
     for (const ir::Accumulator& accumulator : parallel.accumulators) {
-      const DType dtype = accumulator.container.dtype;
+      const DType dtype = bank_type(accumulator.container.dtype, count);
       const int banks =
           ir::is_float(ir::real_part(dtype)) ? std::max(1, kUpdatesInFlight / vectors) : 1;
       Partial& partial = partials_.emplace_back(accumulator);
@@ -70,10 +80,10 @@ class Lanes {
   }
 
   void start() {
-    each_lane(count_, [&](const Partial& partial) {
-      const Scalar identity = Graph(printer_).value(
-          ir::identity(partial.accumulator.combiner, partial.accumulator.container.dtype));
-      for (const Scalar& bank : partial.banks) assign(printer_, lane(bank), identity);
+    simd_loop(count_, [&] {
+      for (const Partial& partial : partials_) {
+        for (const Scalar& bank : partial.banks) assign(printer_, lane(bank), identity(partial));
+      }
     });
   }
 
@@ -81,7 +91,8 @@ class Lanes {
   void step(const std::string& first) {
     simd_loop(count_, [&] {
       for (const Partial& partial : partials_) {
-        define_register(printer_, partial.accumulator.container, lane(partial.banks[0]));
+        define_register(printer_, partial.accumulator.container,
+                        partial.is_flag() ? identity(partial) : lane(partial.banks[0]));
       }
       printer_.in_vector_loop = true;
       print_iteration(printer_, parallel_.node,
@@ -91,14 +102,27 @@ class Lanes {
         for (std::size_t n = 1; n < partial.banks.size(); ++n) {
           assign(printer_, lane(partial.banks[n - 1]), lane(partial.banks[n]));
         }
-        assign(printer_, lane(partial.banks.back()),
-               element(printer_, {partial.accumulator.container, {}}));
+        Scalar result = element(printer_, {partial.accumulator.container, {}});
+        if (partial.is_flag()) {
+          result = combined(partial, {lane(partial.banks[0]),
+                                      Graph(printer_).cast(result, partial.banks[0].dtype)});
+        }
+        assign(printer_, lane(partial.banks.back()), result);
       }
     });
   }
 
   /// Combines the banks, then halves the lanes until two are left for the accumulator.
   void finish() {
+    // The C compiler reorders integers by itself, in less time and code.
+    const auto is_whole = [](const Partial& partial) {
+      return ir::is_whole(partial.banks[0].dtype);
+    };
+    for (const Partial& partial : partials_) {
+      if (is_whole(partial)) finish_whole(partial);
+    }
+    std::erase_if(partials_, is_whole);
+    if (partials_.empty()) return;
     if (std::ranges::any_of(partials_, [](const Partial& p) { return p.banks.size() > 1; })) {
       each_lane(count_, [&](const Partial& partial) {
         std::vector<Scalar> places;
@@ -124,7 +148,27 @@ class Lanes {
   struct Partial {
     ir::Accumulator accumulator;
     std::vector<Scalar> banks = {};  ///< The names of arrays.
+
+    bool is_flag() const { return accumulator.container.dtype == DType::Bool; }
   };
+
+  Scalar identity(const Partial& partial) {
+    return Graph(printer_).value(
+        ir::identity(partial.accumulator.combiner, partial.accumulator.container.dtype));
+  }
+
+  void finish_whole(const Partial& partial) {
+    const Scalar& bank = partial.banks[0];
+    const std::string_view type = codegen::value_type(bank.dtype);
+    const Scalar total{bank.dtype,
+                       printer_.out.declare("total", type, identity(partial).real).name};
+    printer_.block(fmt::format("for (long lane = 0; lane < {}; ++lane)", count_), [&] {
+      assign(printer_, total, combined(partial, {total, lane(bank)}));
+    });
+    const ir::Container container = partial.accumulator.container;
+    update(printer_, {container, {}}, partial.accumulator.combiner,
+           Graph(printer_).cast(total, container.dtype));
+  }
 
   static Scalar lane(const Scalar& bank, std::string_view index = "lane") {
     return {bank.dtype, fmt::format("{}[{}]", bank.real, index),

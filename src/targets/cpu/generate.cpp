@@ -15,14 +15,14 @@ void* libmvec() {
   return library;
 }
 
-/// glibc adds a function for all of x86's vector widths at once, so the narrowest stands for all.
+}  // namespace
+
+// glibc adds a function for all of x86's vector widths at once, so the narrowest stands for all.
 bool has_vector_version(const std::string& symbol, int arity, ir::DType dtype) {
   const std::string mangled =
       fmt::format("_ZGVbN{}{}_{}", 16 / ir::size_in_bytes(dtype), std::string(arity, 'v'), symbol);
   return libmvec() != nullptr && dlsym(libmvec(), mangled.c_str()) != nullptr;
 }
-
-}  // namespace
 
 codegen::CSource generate(const ir::Program& program) {
   using codegen::ScheduleKind;
@@ -51,6 +51,8 @@ std::vector<std::string> compiler_flags(bool is_clang) {
   if (!is_clang) {
     // It would move a math call into one arm of a select, where it cannot be vectorized.
     flags.emplace_back("-fno-tree-sink");
+    // It would turn two selects on one condition into branches that it cannot undo.
+    flags.emplace_back("-fno-thread-jumps");
     // A recurrence then passes its value in a register, and does not wait for memory.
     flags.emplace_back("-fpredictive-commoning");
   }

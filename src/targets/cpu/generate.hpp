@@ -19,4 +19,7 @@ bool has_vector_math();
 std::vector<std::string> compiler_flags(bool is_clang);
 std::vector<std::string> link_libraries();
 
+/// Whether the math library has a vector version of the function `symbol`.
+bool has_vector_version(const std::string& symbol, int arity, ir::DType dtype);
+
 }  // namespace levada::cpu

@@ -8,6 +8,7 @@
 #include "ir/walk.hpp"
 #include "library/product.hpp"
 #include "machine/capacities.hpp"
+#include "targets/cpu/vector_forms/vector_forms.hpp"
 #include "transform/editing.hpp"
 
 namespace levada::cpu {
@@ -137,7 +138,7 @@ std::optional<std::string_view> obstacle_to_vectors(const Loop& loop) {
              node.as<Sequence>());
   });
   if (!is_plain) return "it makes arrays, or jumps";
-  return std::nullopt;
+  return scalar_part_of(loop);
 }
 
 NodePtr choose_products(const Function& function, Names& names) {

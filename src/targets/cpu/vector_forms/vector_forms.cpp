@@ -1,0 +1,110 @@
+#include "targets/cpu/vector_forms/vector_forms.hpp"
+
+#include <algorithm>
+
+#include "analysis/effects.hpp"
+#include "ir/reasoning.hpp"
+#include "ir/walk.hpp"
+#include "targets/cpu/vector_forms/forms.hpp"
+
+namespace levada::cpu {
+namespace {
+
+using namespace ir;
+
+struct Form {
+  NodePtr (*rewrite)(const Subject&);
+  std::string_view remark;
+};
+
+/// The first that applies is taken.
+constexpr Form kForms[] = {
+    {with_narrow_sums, ""},
+    {with_masks, ""},
+    {with_late_checks, ""},
+    {as_extreme_search, "position of an extreme found by two vector reductions"},
+    {as_walk_over_selected, "condition tested in vectors, and the rest run only where it holds"},
+    {with_math_ahead, ""},
+};
+
+constexpr std::int64_t kLeastTrips = 5;
+
+bool has_own_loop(const NodePtr& node) {
+  if (node->as_loop() || node->as<While>()) return true;
+  return node->as<Sequence>() && std::ranges::any_of(nodes_of(node), has_own_loop);
+}
+
+/// Whether the second arm is the loop of the first with its checks left in, for unusual inputs.
+bool has_checked_version(const IfElse& choice) {
+  const std::vector<NodePtr>& rare = nodes_of(choice.otherwise);
+  return rare.size() == 1 && rare.front()->as_loop() &&
+         analysis::effects_of(rare.front()).may_fail &&
+         any_node(choice.then, [&](const Node& node) { return node.id == rare.front()->id; });
+}
+
+}  // namespace
+
+std::optional<Expr> Strips::trips_of(const Subject& subject) {
+  const Loop& loop = subject.loop;
+  const sym::Facts& facts = subject.facts;
+  if (!facts.proves_nonnegative(loop.begin) && !(facts.fits(loop.begin) && facts.fits(loop.end)))
+    return std::nullopt;
+  return facts.simplify(sym::max(loop.begin, loop.end)) - loop.begin;
+}
+
+Strips::Strips(const Loop& loop, Expr trips, Expr length, Symbol strip)
+    : index(strip),
+      count(sym::floor_div(trips - 1, length) + 1),
+      begin(loop.begin + length * strip),
+      end(begin + sym::min(length, loop.end - begin)) {}
+
+bool has_fewer_trips(const Loop& loop, std::int64_t count) {
+  return (loop.end - loop.begin).as_constant().value_or(count) < count;
+}
+
+Memlet add_variable(const Subject& subject, std::vector<NodePtr>& nodes, const Value& initial) {
+  Memlet variable{subject.around.names.container(initial.dtype()), {}};
+  nodes.push_back(subject.make.block(Allocate{variable.container, {}, Placement::Register}));
+  nodes.push_back(subject.make.block(Store{variable, initial, std::nullopt}));
+  return variable;
+}
+
+Value add_let(const Subject& subject, std::vector<NodePtr>& nodes, const Value& value) {
+  const Symbol symbol = subject.around.names.symbol();
+  nodes.push_back(subject.make.block(Let{symbol, value}));
+  return use(symbol, value.dtype());
+}
+
+Container add_buffer(const Subject& subject, std::vector<NodePtr>& nodes, DType dtype,
+                     std::int64_t length) {
+  const Container buffer = subject.around.names.container(dtype);
+  nodes.push_back(subject.make.block(Allocate{buffer, dense_layout({length}), Placement::Stack}));
+  return buffer;
+}
+
+NodePtr choose_vector_forms(const Function& function, Names& names,
+                            const transform::Settings& settings) {
+  transform::Surroundings around(function, names);
+  const transform::Rewrite visit = [&](const NodePtr& node, const sym::Facts& facts) {
+    if (!any_node(node, [](const Node& inner) { return inner.as_loop(); })) return node;
+    const Loop* loop = node->as_loop();
+    if (loop && !has_own_loop(loop->body) && !has_fewer_trips(*loop, kLeastTrips)) {
+      const Subject subject{node, *loop, facts, around, settings, {names, *node}};
+      for (const Form& form : kForms) {
+        NodePtr result = form.rewrite(subject);
+        if (!result) continue;
+        if (!form.remark.empty()) settings.remark(*node, std::string(form.remark));
+        return result;
+      }
+    }
+    const auto* choice = node->as<IfElse>();
+    const NodePtr rare = choice && has_checked_version(*choice) ? choice->otherwise : nullptr;
+    return transform::map_children(node, facts,
+                                   [&](const NodePtr& child, const sym::Facts& inside) {
+                                     return child == rare ? child : visit(child, inside);
+                                   });
+  };
+  return visit(function.body, entry_facts(function));
+}
+
+}  // namespace levada::cpu

@@ -1,0 +1,123 @@
+#include "transform/vector_forms/flat_body.hpp"
+
+#include <algorithm>
+#include <ranges>
+
+#include "analysis/dependence.hpp"
+#include "analysis/effects.hpp"
+#include "ir/walk.hpp"
+#include "transform/editing.hpp"
+
+namespace levada::transform {
+
+using namespace ir;
+
+Surroundings::Surroundings(const Function& function, Names& fresh_names)
+    : names(fresh_names), function_(function), layouts_(layouts_of(function)) {
+  for (const Parameter& parameter : function.parameters) {
+    if (const auto* array = std::get_if<ArrayParameter>(&parameter.kind))
+      in_memory_.insert(array->container);
+  }
+  for_each_node(function.body, [&](const NodePtr& node) {
+    const auto definition = definition_in(*node);
+    if (!definition) return;
+    const auto* allocate = node->as<Allocate>();
+    if (!allocate) derived_.insert(definition->container);
+    if (!allocate || allocate->placement != Placement::Register)
+      in_memory_.insert(definition->container);
+  });
+}
+
+const analysis::Aliasing& Surroundings::aliasing() {
+  if (!aliasing_) aliasing_.emplace(function_);
+  return *aliasing_;
+}
+
+bool Surroundings::may_overlap(Container container, const std::set<Container>& others) {
+  return std::ranges::any_of(others, [&](Container other) {
+    return other == container || aliasing().may_overlap(container, other);
+  });
+}
+
+bool Surroundings::shares_elements(const Loop& loop, const sym::Facts& facts) {
+  std::set<Container> registers = analysis::effects_of(loop.body).writes;
+  std::erase_if(registers, [&](Container written) { return !is_register({written, {}}); });
+  return analysis::carries_dependence(loop, aliasing(), facts, registers);
+}
+
+bool Surroundings::is_register(const Memlet& memlet) const {
+  return memlet.subscripts.empty() && !in_memory_.contains(memlet.container);
+}
+
+bool Surroundings::surely_exists(const Memlet& memlet, bool is_in_use,
+                                 const sym::Facts& facts) const {
+  if (is_register(memlet)) return true;
+  const auto layout = layouts_.find(memlet.container);
+  if (layout == layouts_.end() || (derived_.contains(memlet.container) && !is_in_use)) return false;
+  for (std::size_t axis = 0; axis < memlet.subscripts.size(); ++axis) {
+    const Expr subscript = memlet.subscripts[axis];
+    if (!facts.proves_nonnegative(subscript) ||
+        !facts.proves_less(subscript, layout->second.shape[axis]))
+      return false;
+  }
+  return true;
+}
+
+const Tasklet* FlatBody::tasklet(const Value& value, Op op) const {
+  const auto symbol = symbol_of(value);
+  const auto found = symbol ? definitions.find(*symbol) : definitions.end();
+  return found == definitions.end() ? nullptr : as_tasklet(found->second, op);
+}
+
+std::vector<NodePtr> FlatBody::slice(const std::vector<Value>& roots) const {
+  std::set<Symbol> needed;
+  const auto need = [&](Symbol symbol) { needed.insert(symbol); };
+  for (const Value& root : roots) for_each_symbol(root, need);
+  std::vector<NodePtr> lets;
+  for (const NodePtr& node : nodes | std::views::reverse) {
+    const auto* let = node->as<Let>();
+    if (!let || !needed.contains(let->symbol)) continue;
+    for_each_symbol(let->value, need);
+    lets.push_back(node);
+  }
+  std::ranges::reverse(lets);
+  return lets;
+}
+
+std::set<Symbol> FlatBody::downstream(std::set<Symbol> seeds) const {
+  for (const NodePtr& node : nodes) {
+    const auto* let = node->as<Let>();
+    if (let && uses_any(let->value, seeds)) seeds.insert(let->symbol);
+  }
+  return seeds;
+}
+
+std::vector<NodePtr> FlatBody::with_carried_stores(Names& names) const {
+  std::vector<NodePtr> all = nodes;
+  for (const auto& [container, variable] : carried) {
+    const NodeMaker make(names, *nodes.back());
+    all.push_back(make.block(Store{{container, {}}, variable.after, std::nullopt}));
+  }
+  return all;
+}
+
+std::optional<Symbol> symbol_of(const Value& value) {
+  if (const auto* used = value.as<Use>()) return used->symbol;
+  const auto expr = as_expr(value);
+  return expr ? expr->as_symbol() : std::nullopt;
+}
+
+bool uses_any(const Value& value, const std::set<Symbol>& symbols) {
+  bool found = false;
+  for_each_symbol(value, [&](Symbol symbol) { found |= symbols.contains(symbol); });
+  return found;
+}
+
+NodePtr with_continues_as(const NodePtr& body, NodeId loop, const Node::Kind& jump) {
+  if (const auto* next = body->as<Continue>())
+    return next->target == loop ? with_kind(*body, jump) : body;
+  return ir::map_children(
+      body, [&](const NodePtr& child) { return with_continues_as(child, loop, jump); });
+}
+
+}  // namespace levada::transform
