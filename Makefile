@@ -61,6 +61,7 @@ bench: .venv/has-bench minimal
 	$(BIN)/python benchmarks/run.py
 	$(BIN)/python benchmarks/spellings.py
 	$(BIN)/python benchmarks/overheads.py
+	$(BIN)/python benchmarks/bandwidth.py
 
 build-packages:
 	@scripts/install-packages $(BUILD_PACKAGES)

@@ -204,6 +204,7 @@ void print(Printer& printer, const ir::Routine& routine) {
   const auto c_type = [](DType dtype) {
     return fmt::format("{}{}", value_type(dtype), ir::is_complex(dtype) ? " _Complex" : "");
   };
+  printer.out.line("if (*runtime->holds_team) runtime->dismiss_team(runtime);");
   Graph graph(printer);
   std::vector<std::string> types;
   std::vector<std::string> arguments;

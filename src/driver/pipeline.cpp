@@ -8,6 +8,7 @@
 #include "ir/verify.hpp"
 #include "machine/capacities.hpp"
 #include "support/error.hpp"
+#include "targets/cpu/common_work.hpp"
 #include "targets/cpu/schedule.hpp"
 #include "targets/cpu/vector_forms/vector_forms.hpp"
 #include "transform/copies.hpp"
@@ -116,6 +117,7 @@ constexpr std::array kPasses{
     Pass{"choose vector forms", cpu::choose_vector_forms},
     kRemoveDeadCode,
     Pass{"schedule loops", plain<cpu::schedule_loops>},
+    Pass{"share work estimates", plain<cpu::share_work_estimates>},
     // Last, since no other pass keeps a release in its place.
     Pass{"plan memory", plain<transform::plan_memory>},
 };

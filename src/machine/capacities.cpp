@@ -51,7 +51,7 @@ Capacities measured() {
           .l1_bytes = cache_share(1, 32 << 10),
           .l2_bytes = l2_bytes,
           .l3_bytes = std::max(l2_bytes, cache_share(3, 0)),
-          .least_threaded_work = 40'000};
+          .least_threaded_work = 24'000};
 }
 
 }  // namespace

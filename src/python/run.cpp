@@ -60,6 +60,7 @@ Outcome run_compiled(levada_function* entry, const levada_cell* arguments, levad
   const levada_runtime runtime = runtime::make_runtime(host, signal_check_due());
   PyThreadState* thread = PyEval_SaveThread();
   const int status = entry(&runtime, arguments, results);
+  host.team.dismiss();
   take_gil([thread] { PyEval_RestoreThread(thread); });
   return {status, host.error()};
 }

@@ -68,10 +68,15 @@ struct levada_runtime {
   void (*retain)(levada_owner owner);
   void (*release)(levada_owner owner);
   /* Cuts [begin, end) into `chunks` even pieces, or one for each thread if `chunks` is 0, and runs
-     them on the pool; within another parallel loop, on this thread. Returns 0, or the status of
-     the first chunk that failed, with its values in `failure`. */
+     them on the pool; within another parallel loop, on this thread. A negative count means that
+     many chunks of equal work, which are dealt out ahead. The count fits in an int. Returns 0, or
+     the status of the first chunk that failed, with its values in `failure`. */
   int (*parallel_for)(const levada_runtime* runtime, levada_body* body, void* captured, long begin,
                       long end, long chunks, levada_cell* failure);
+  /* The pool may wait in a parallel region between loops. Where `*holds_team` is set, it must be
+     dismissed before a call to a library, which may want those threads or fork. */
+  const int* holds_team;
+  void (*dismiss_team)(const levada_runtime* runtime);
   /* result[m, n] = left[m, k] @ right[k, n]. Returns 0 or a negative status. */
   int (*product)(const levada_runtime* runtime, int type, long m, long n, long k,
                  const levada_matrix* result, const levada_matrix* left,

@@ -12,9 +12,17 @@ levada_runtime make_runtime(Host& host, const volatile int& signalled) {
       .retain = retain,
       .release = release,
       .parallel_for = parallel_for,
-      .product = product,
+      .holds_team = &host.team.loops,
+      .dismiss_team = [](const levada_runtime* self) { host_of(self).team.dismiss(); },
+      .product = [](const levada_runtime* self, auto... arguments) -> int {
+        host_of(self).team.dismiss();
+        return product(self, arguments...);
+      },
       .signalled = &signalled,
-      .interrupted = [](const levada_runtime* self) -> int { return host_of(self).interrupted(); },
+      .interrupted = [](const levada_runtime* self) -> int {
+        host_of(self).team.dismiss();
+        return host_of(self).interrupted();
+      },
       .stack_is_low = stack_is_low,
       .host = &host,
   };

@@ -2,6 +2,7 @@
 
 #include "runtime/abi.h"
 #include "runtime/blas.hpp"
+#include "runtime/threads.hpp"
 
 namespace levada::runtime {
 
@@ -12,6 +13,8 @@ class Host {
   virtual const Blas* blas() = 0;
   /// Whether the call should stop. Asked only while `*signalled` is set.
   virtual bool interrupted() = 0;
+
+  HeldTeam team;
 
  protected:
   ~Host() = default;

@@ -17,6 +17,8 @@ namespace {
 std::optional<OpenMp> entry_points(void* library) {
   OpenMp found;
   if (library == nullptr || !find_function(library, "GOMP_parallel", found.parallel) ||
+      !find_function(library, "GOMP_parallel_start", found.start) ||
+      !find_function(library, "GOMP_parallel_end", found.end) ||
       !find_function(library, "omp_get_max_threads", found.max_threads) ||
       !find_function(library, "omp_get_num_threads", found.team_size) ||
       !find_function(library, "omp_get_thread_num", found.thread_number)) {

@@ -7,6 +7,9 @@ namespace levada::runtime {
 /// The entry points that GNU's, LLVM's and Intel's OpenMP libraries have in common.
 struct OpenMp {
   void (*parallel)(void (*body)(void*), void* data, unsigned threads, unsigned flags);
+  /// The two halves of `parallel`. The calling thread does not run `body`.
+  void (*start)(void (*body)(void*), void* data, unsigned threads);
+  void (*end)();
   int (*max_threads)();
   int (*team_size)();
   int (*thread_number)();

@@ -3,12 +3,15 @@
 #include <pthread.h>
 
 #include <algorithm>
-#include <array>
 #include <atomic>
 #include <cstdint>
 #include <limits>
 #include <mutex>
+#include <new>
+#include <utility>
 
+#include "runtime/crew.hpp"
+#include "runtime/host.hpp"
 #include "runtime/openmp.hpp"
 
 namespace levada::runtime {
@@ -16,78 +19,57 @@ namespace {
 
 thread_local bool in_parallel_loop = false;
 
+/// So many loops in a row are taken for the steps of a time loop.
+constexpr int kLoopsBeforeHolding = 3;
+
+class Progress;
+
+/// All that a thread needs to run its part, unless it fails or takes chunks as it gets free.
 struct Loop {
   const levada_runtime* runtime;
   levada_body* body;
   void* captured;
   long begin;
   unsigned long iterations;
-  long chunks;
+  int chunks;
+  bool is_even;  ///< Each thread takes a fixed run of chunks, the same part of any range.
+  Progress* progress;
 
   long start_of(unsigned long chunk) const {
     return static_cast<long>(begin + chunk * (iterations / chunks) +
                              std::min(chunk, iterations % chunks));
   }
-  int run(long chunk, levada_cell* failure) const {
+  int run_chunk(long chunk, levada_cell* failure) const {
     return body(runtime, captured, start_of(chunk), start_of(chunk + 1), chunk, failure);
   }
+  long first_of(long thread, long size) const { return (chunks * thread + size - 1) / size; }
+  void run(long thread, long size) const;
 };
 
-class Team {
+/// What the threads of one loop tell each other.
+class Progress {
  public:
-  Team(const Loop& loop, int threads, levada_cell* failure)
-      : loop_(loop),
-        failure_(failure),
-        share_count_(std::min({loop.chunks, long{threads}, kMostShares})) {
-    for (long share = 0; share < share_count_; ++share) shares_[share].next = first_of(share);
+  explicit Progress(levada_cell* failure) : failure_(failure) {}
+
+  /// Chunks are handed out in order, so all those before a failed one do run.
+  void take_chunks(const Loop& loop, long thread, long size) {
+    for (long chunk = thread;
+         chunk < loop.chunks && chunk < first_failed_.load(std::memory_order_relaxed);
+         chunk = size + handed_out_.fetch_add(1, std::memory_order_relaxed)) {
+      succeeds(loop, chunk);
+    }
   }
 
-  int run() {
-    // Always the whole team: libgomp ends the threads that a smaller one leaves out.
-    library_.parallel([](void* team) { static_cast<Team*>(team)->work(); }, this, 0, 0);
-    return status_;
+  bool succeeds(const Loop& loop, long chunk) {
+    levada_cell values[LEVADA_MAX_FAILURE_VALUES];
+    const int status = loop.run_chunk(chunk, values);
+    if (status != 0) record_failure(chunk, status, values);
+    return status == 0;
   }
+
+  int status() const { return status_; }
 
  private:
-  static constexpr long kMostShares = 64;
-
-  /// A run of neighboring chunks. Only those in use are ever written.
-  struct alignas(64) Share {
-    long next;
-  };
-
-  long first_of(long share) const { return loop_.chunks * share / share_count_; }
-
-  // A thread starts on the part of the range that it has in every loop, whose data is likely to be
-  // in its cache, and then helps the others.
-  void work() {
-    in_parallel_loop = true;
-    const long thread = library_.thread_number();
-    if (loop_.chunks <= library_.team_size()) {
-      if (thread < loop_.chunks) run_chunk(thread);
-    } else {
-      for (long n = 0; n < share_count_; ++n) run_share((thread + n) % share_count_);
-    }
-    in_parallel_loop = false;
-  }
-
-  void run_share(long share) {
-    const std::atomic_ref next(shares_[share].next);
-    const long end = first_of(share + 1);
-    while (next.load(std::memory_order_relaxed) < end) {
-      const long chunk = next.fetch_add(1, std::memory_order_relaxed);
-      if (chunk >= end || !run_chunk(chunk)) return;
-    }
-  }
-
-  /// Only the chunks after a failed one are left out.
-  bool run_chunk(long chunk) {
-    if (chunk > first_failed_.load(std::memory_order_relaxed)) return false;
-    levada_cell values[LEVADA_MAX_FAILURE_VALUES];
-    if (const int status = loop_.run(chunk, values)) record_failure(chunk, status, values);
-    return true;
-  }
-
   void record_failure(long chunk, int status, const levada_cell* values) {
     const std::lock_guard lock(failure_mutex_);
     if (chunk > first_failed_) return;
@@ -96,15 +78,34 @@ class Team {
     if (status <= LEVADA_FIRST_FAILURE) std::copy_n(values, LEVADA_MAX_FAILURE_VALUES, failure_);
   }
 
-  const Loop loop_;
-  const OpenMp& library_ = *openmp();
   std::atomic<long> first_failed_ = std::numeric_limits<long>::max();
   levada_cell* failure_;
   int status_ = 0;
   std::mutex failure_mutex_;
-  const long share_count_;
-  std::array<Share, kMostShares> shares_;
+  alignas(64) std::atomic<long> handed_out_ = 0;
 };
+
+void Loop::run(long thread, long size) const {
+  in_parallel_loop = true;
+  if (is_even) {
+    const long end = first_of(thread + 1, size);
+    for (long chunk = first_of(thread, size); chunk < end; ++chunk) {
+      if (!progress->succeeds(*this, chunk)) break;
+    }
+  } else {
+    progress->take_chunks(*this, thread, size);
+  }
+  in_parallel_loop = false;
+}
+
+void run_in_new_region(Loop loop) {
+  const auto work = [](void* data) {
+    const OpenMp& library = *openmp();
+    static_cast<const Loop*>(data)->run(library.thread_number(), library.team_size());
+  };
+  // Always the whole team: libgomp ends the threads that a smaller one leaves out.
+  openmp()->parallel(work, &loop, 0, 0);
+}
 
 // The address below which a call is refused. The reserve is for the frame that asks, and for the
 // libraries that it calls. The cap makes endless recursion end under `ulimit -s unlimited`.
@@ -137,17 +138,43 @@ int thread_count() {
   return library != nullptr ? library->max_threads() : 1;
 }
 
+struct HeldTeam::Region : Crew<Loop> {
+  using Crew::Crew;
+};
+
+void HeldTeam::dismiss() {
+  if (loops == 0 || in_parallel_loop) return;
+  delete std::exchange(region, nullptr);
+  loops = 0;
+}
+
 int parallel_for(const levada_runtime* runtime, levada_body* body, void* captured, long begin,
                  long end, long chunks, levada_cell* failure) noexcept {
   const unsigned long iterations = end > begin ? static_cast<unsigned long>(end) - begin : 0;
   const int threads = chunks != 1 && iterations > 1 ? thread_count() : 1;
+  const bool is_even = chunks <= threads;
   if (chunks == 0) chunks = static_cast<long>(std::min<unsigned long>(threads, iterations));
-  const Loop loop{runtime, body, captured, begin, iterations, chunks};
-  if (threads > 1) return Team(loop, threads, failure).run();
-  for (long chunk = 0; chunk < chunks; ++chunk) {
-    if (const int status = loop.run(chunk, failure)) return status;
+  Loop loop{runtime, body,   captured, begin, iterations, static_cast<int>(std::abs(chunks)),
+            is_even, nullptr};
+  if (threads == 1) {
+    for (long chunk = 0; chunk < loop.chunks; ++chunk) {
+      if (const int status = loop.run_chunk(chunk, failure)) return status;
+    }
+    return 0;
   }
-  return 0;
+  Progress progress(failure);
+  loop.progress = &progress;
+  if (runtime != nullptr) {
+    HeldTeam& team = host_of(runtime).team;
+    if (team.loops < kLoopsBeforeHolding && ++team.loops == kLoopsBeforeHolding)
+      team.region = new (std::nothrow) HeldTeam::Region(*openmp());
+    if (team.region != nullptr) {
+      if (team.region->run(loop)) return progress.status();
+      team.dismiss();
+    }
+  }
+  run_in_new_region(loop);
+  return progress.status();
 }
 
 int stack_is_low() noexcept {

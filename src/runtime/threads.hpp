@@ -4,11 +4,27 @@
 
 namespace levada::runtime {
 
+/// The threads of one call, once it has run so many loops that they had better stay together.
+struct HeldTeam {
+  struct Region;
+
+  HeldTeam() = default;
+  HeldTeam(const HeldTeam&) = delete;
+  HeldTeam& operator=(const HeldTeam&) = delete;
+  ~HeldTeam() { dismiss(); }
+  /// Must come before code that may start threads or fork. Within a parallel loop it does nothing.
+  void dismiss();
+
+  int loops = 0;  ///< Since the last dismissal.
+  Region* region = nullptr;
+};
+
 /// How many threads a parallel loop would get if this thread began one now.
 int thread_count();
 
 /// See `levada_runtime`. If `chunks` is given, every chunk runs, even an empty one, except that
-/// those after a failed one may not. If it is 0, thread t gets piece t, and no piece is empty.
+/// those after a failed one may not. If it is 0, each thread gets its own piece, and no piece is
+/// empty.
 int parallel_for(const levada_runtime* runtime, levada_body* body, void* captured, long begin,
                  long end, long chunks, levada_cell* failure) noexcept;
 

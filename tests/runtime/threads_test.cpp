@@ -5,12 +5,14 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <chrono>
 #include <functional>
 #include <limits>
 #include <thread>
 #include <utility>
 #include <vector>
 
+#include "runtime/host.hpp"
 #include "thread_limit.hpp"
 
 namespace levada::runtime {
@@ -20,12 +22,13 @@ using testing::ElementsAre;
 using Range = std::pair<long, long>;
 using Body = std::function<int(Range range, long chunk, levada_cell* failure)>;
 
-int run(Range range, long chunks, Body body, levada_cell* failure = nullptr) {
+int run(Range range, long chunks, Body body, levada_cell* failure = nullptr,
+        const levada_runtime* table = nullptr) {
   const auto call = [](const levada_runtime*, void* captured, long begin, long end, long chunk,
                        levada_cell* values) {
     return (*static_cast<Body*>(captured))({begin, end}, chunk, values);
   };
-  return parallel_for(nullptr, call, &body, range.first, range.second, chunks, failure);
+  return parallel_for(table, call, &body, range.first, range.second, chunks, failure);
 }
 
 std::vector<Range> pieces(Range range, long chunks) {
@@ -107,6 +110,54 @@ int depth_reached() {
   volatile char frame[4096];
   frame[0] = 1;
   return stack_is_low() ? 0 : depth_reached() + frame[0];
+}
+
+TEST(ParallelFor, DealsEvenChunksInRunsAndReportsTheFirstFailure) {
+  limit_threads(3);
+  std::vector<int> threads(7, -1);
+  const auto note = [&](Range, long chunk, levada_cell*) {
+    threads.at(chunk) = openmp()->thread_number();
+    return chunk == 4 ? -2 : chunk == 5 ? -3 : 0;
+  };
+  EXPECT_EQ(run({0, 100}, -7, note), -2);
+  EXPECT_THAT(threads, ElementsAre(0, 0, 0, 1, 1, 2, -1));
+}
+
+class HeldTeams : public testing::Test, public Host {
+ protected:
+  const Blas* blas() override { return nullptr; }
+  bool interrupted() override { return openmp()->team_size() > 1; }
+
+  int signalled = 0;
+  const levada_runtime table = make_runtime(*this, signalled);
+};
+
+TEST_F(HeldTeams, RunEachChunkOnceHoweverLongAnybodyWaits) {
+  limit_threads(3);
+  const auto nap_if = [](bool is_time) {
+    if (is_time) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  };
+  std::vector<int> visits(6);
+  for (int step = 1; step <= 200; ++step) {
+    nap_if(step % 31 == 0);
+    const int status = step % 7 == 0 ? -2 : 0;
+    const auto visit = [&](Range, long chunk, levada_cell*) {
+      nap_if(step % 17 == chunk);
+      ++visits[chunk];
+      return chunk == 5 ? status : 0;
+    };
+    ASSERT_EQ(run({0, 60}, step % 2 == 0 ? 6 : -6, visit, nullptr, &table), status);
+    ASSERT_THAT(visits, testing::Each(step));
+  }
+}
+
+TEST_F(HeldTeams, LeaveTheRegionBeforeTheHostRuns) {
+  limit_threads(2);
+  const auto nothing = [](Range, long, levada_cell*) { return 0; };
+  while (team.region == nullptr) run({0, 2}, 0, nothing, nullptr, &table);
+  EXPECT_NE(*table.holds_team, 0);
+  EXPECT_FALSE(table.interrupted(&table));
+  EXPECT_EQ(*table.holds_team, 0);
 }
 
 TEST(Stack, IsLowBeforeItOverflows) {

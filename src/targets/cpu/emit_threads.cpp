@@ -22,6 +22,9 @@ using codegen::Variable;
 
 /// Where the number of chunks follows from the size of the loop, the smallest has this many.
 constexpr int kFewestChunks = 4;
+/// In units of the least threaded work. Where a shorter loop has even work, a thread that helps
+/// another loses more by moving the data between their caches than it would by waiting.
+constexpr int kLongWork = 256;
 constexpr int kMostReduceChunks = 64;
 constexpr int kMostMapChunks = 256;
 /// A vector loop is cut at multiples of this, so that only its last chunk has a scalar remainder.
@@ -201,9 +204,13 @@ void emit_nonempty_loop(Printer& printer, const ParallelLoop& parallel, const Ra
       out.line("if ({0} > 1) {1} = {0} * {2}, {3} = {4} + {1};", parts, chunks, trips, end, begin);
     });
   }
+  const std::string dealt =
+      parallel.schedule.uniform && (rounds_by_chunk || cut)
+          ? fmt::format("{0} > 1 && {1} < {2} ? -{0} : {0}", chunks, work, kLongWork * least_work)
+          : chunks;
   out.call_or_leave(
       fmt::format("{0}(runtime, (levada_body*){1}, &{1}_captured, {2}, {3}, {4}, failure)",
-                  printer.prelude.helper("run_chunks"), name, begin, end, chunks));
+                  printer.prelude.helper("run_chunks"), name, begin, end, dealt));
   if (!partials.empty()) combine_partials(printer, parallel, partials, chunks);
 }
 
