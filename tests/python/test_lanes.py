@@ -185,6 +185,39 @@ def test_a_recurrence_reads_its_last_value_from_a_register():
     assert count(smooth, grid(20), grid(20), line="register") == 1
 
 
+def test_a_cheap_table_is_filled_without_branches():
+    def common(a, b):
+        lengths, scores = np.zeros((len(a) + 1, len(b) + 1), np.int32), np.zeros(len(b) + 1)
+        for i in range(len(a)):
+            for j in range(len(b)):
+                if a[i] == b[j]:
+                    lengths[i + 1, j + 1] = lengths[i, j] + 1
+                else:
+                    lengths[i + 1, j + 1] = max(lengths[i, j + 1], lengths[i + 1, j])
+        for j in range(len(b)):
+            scores[j + 1] = scores[j] + (2.0 if a[0] == b[j] else -1.0)
+        return lengths, scores
+
+    texts = (4 * grid(2, 20)).astype(np.uint8)
+    remarks(common, texts)
+    assert count(common, *texts, line="else") == 0
+
+
+def test_a_result_that_a_lane_sets_on_leaving_is_stored_after_the_loop():
+    def first_above(noise, levels):
+        steps = np.full(len(noise), 255, np.uint8)
+        for p in range(len(noise)):
+            price = 1.0
+            for t in range(noise.shape[1]):
+                price *= math.exp(noise[p, t] - 0.5)
+                if price > levels[p]:
+                    steps[p] = t
+                    break
+        return steps
+
+    assert VECTORS in remarks(first_above, (grid(45, 12), 1 + grid(45)))
+
+
 PROGRAMS = range(int(os.environ.get("LEVADA_TEST_PROGRAMS", "4")))
 
 

@@ -53,6 +53,9 @@ std::vector<std::string> compiler_flags(bool is_clang) {
     flags.emplace_back("-fno-tree-sink");
     // It would turn two selects on one condition into branches that it cannot undo.
     flags.emplace_back("-fno-thread-jumps");
+    // It would move a comparison into the arms of a select, and a choice of masks is not
+    // vectorized.
+    flags.emplace_back("-fno-tree-pre");
     // A recurrence then passes its value in a register, and does not wait for memory.
     flags.emplace_back("-fpredictive-commoning");
   }

@@ -14,6 +14,7 @@ ir::NodePtr skew_sweeps(const ir::Function& function, ir::Names& names, const Se
 ir::NodePtr run_in_lanes(const ir::Function& function, ir::Names& names, const Settings& settings);
 
 /// Keeps an element in a register from the iteration that writes it to the next, which reads it.
+/// If such a loop is cheap, its branches become choices between values.
 ir::NodePtr carry_in_registers(const ir::Function& function, ir::Names& names);
 
 /// Replaces the reads of a `Bool` register wherever it surely holds one literal.

@@ -10,7 +10,9 @@
 #include "machine/capacities.hpp"
 #include "transform/accumulators.hpp"
 #include "transform/lanes/lanes.hpp"
+#include "transform/lanes/late_stores.hpp"
 #include "transform/lanes/predication.hpp"
+#include "transform/lanes/survey.hpp"
 
 namespace levada::transform {
 namespace {
@@ -23,123 +25,13 @@ constexpr std::int64_t kVectorsInStep = 4;
 /// Where each lane walks a row of its own, more would crowd one set of the cache. Fewer lanes than
 /// this do not pay in either form.
 constexpr std::int64_t kRowsInStep = 4;
-constexpr int kMostNodes = 400;
 constexpr int kMostNodesInRows = 80;
-/// Of the arrays that each lane has on the stack, all together.
-constexpr std::int64_t kMostPrivateElements = 64;
-/// A loop of constant length up to this is over before lanes have paid for their setup.
-constexpr std::int64_t kFewSteps = 4;
-
-bool is_loop(const Node& node) { return node.as_loop() || node.as<While>(); }
-bool has_loop(const NodePtr& node) { return any_node(node, is_loop); }
-
-bool is_brief(const Node& node) {
-  const Loop* loop = node.as_loop();
-  return loop && (loop->end - loop->begin).as_constant().value_or(kFewSteps + 1) <= kFewSteps;
-}
 
 bool is_continued(const Node& loop, const NodePtr& body) {
   return any_node(body, [&](const Node& inner) {
     return inner.as<Continue>() && inner.as<Continue>()->target == loop.id;
   });
 }
-
-/// What the body of a parallel loop holds.
-struct Survey {
-  int nodes = 0;
-  std::int64_t private_elements = 0;
-  std::map<Container, Layout> arrays;  ///< Those that it allocates.
-  bool is_possible = true;
-  bool has_long_loop = false;
-  bool has_jumps = false;
-  bool has_sized_array = false;
-  // Of what lies in its loops.
-  bool suits_vectors = true;
-  bool has_branches = false;
-  bool writes_floats = false;
-};
-
-class Surveyor {
- public:
-  Surveyor(const Loop& loop, const std::map<Container, Layout>& layouts)
-      : loop_(loop), layouts_(layouts) {
-    for_each_node(loop.body, [&](const NodePtr& node) {
-      if (const auto* let = node->as<Let>()) lets_.insert(let->symbol);
-    });
-    visit(loop.body, false);
-  }
-
-  Survey found;
-
- private:
-  bool uses_data(Expr expr) const {
-    return std::ranges::any_of(expr.symbols(), [&](Symbol s) { return lets_.contains(s); });
-  }
-  bool differs_by_lane(Expr expr) const { return expr.uses(loop_.index) || uses_data(expr); }
-
-  /// Whether all lanes touch one element, or else neighboring ones.
-  bool is_side_by_side(const analysis::Access& access) const {
-    const std::vector<Expr>& subscripts = *access.subscripts;
-    if (subscripts.empty()) return true;
-    if (size_in_bytes(access.container.dtype) < 4) return false;
-    const auto layout = layouts_.find(access.container);
-    for (std::size_t axis = 0; axis < subscripts.size(); ++axis) {
-      if (!differs_by_lane(subscripts[axis])) continue;
-      const auto linear = sym::as_linear(subscripts[axis], loop_.index);
-      if (!linear || linear->slope != 1 || uses_data(linear->rest) || layout == layouts_.end() ||
-          layout->second.strides[axis] != 1)
-        return false;
-    }
-    return true;
-  }
-
-  void note_array(const NodePtr& node, const Allocate& allocate) {
-    const auto& shape = allocate.layout.shape;
-    found.is_possible &= allocate.container.dtype != DType::Reference &&
-                         found.arrays.emplace(allocate.container, allocate.layout).second;
-    if (std::ranges::all_of(shape, [](Expr extent) {
-          return extent.as_constant().value_or(kMostPrivateElements + 1) <= kMostPrivateElements;
-        })) {
-      found.private_elements += sym::product(shape).as_constant().value();
-      return;
-    }
-    // All lanes' copies are made at once and first, so nothing may guard the extents.
-    found.has_sized_array = true;
-    found.is_possible &= std::ranges::count(nodes_of(loop_.body), node) == 1 &&
-                         std::ranges::none_of(shape, [&](Expr e) { return differs_by_lane(e); });
-  }
-
-  void visit(const NodePtr& node, bool in_loop) {
-    if (++found.nodes > kMostNodes) found.is_possible = false;
-    if (!found.is_possible) return;
-    const auto* allocate = node->as<Allocate>();
-    if (const Loop* loop = node->as_loop()) {
-      found.is_possible = (node->as<For>() || is_brief(*node)) && !differs_by_lane(loop->begin) &&
-                          !differs_by_lane(loop->end);
-    } else if (allocate && allocate->placement != Placement::Register) {
-      note_array(node, *allocate);
-    } else {
-      found.is_possible = node->as<While>() || is_predicable(*node);
-    }
-    if (!found.is_possible) return;
-    found.has_long_loop |= is_loop(*node) && !is_brief(*node);
-    found.has_jumps |= node->as<Break>() || node->as<Continue>() || node->as<While>() ||
-                       (node->as<IfElse>() && has_loop(node));
-    if (in_loop) {
-      found.has_branches |= node->as<IfElse>() != nullptr;
-      found.suits_vectors &= !has_scalar_operation(*node);
-      analysis::for_each_access(*node, [&](const analysis::Access& access) {
-        found.suits_vectors &= is_side_by_side(access);
-        found.writes_floats |= access.writes && !is_whole(access.container.dtype);
-      });
-    }
-    for_each_child(*node, [&](const NodePtr& child) { visit(child, in_loop || is_loop(*node)); });
-  }
-
-  const Loop& loop_;
-  const std::map<Container, Layout>& layouts_;
-  std::set<Symbol> lets_;
-};
 
 /// How the lanes of one block are laid out.
 struct Lanes {
@@ -161,11 +53,8 @@ class BlockWriter {
         make_(names, *parallel) {}
 
   std::vector<NodePtr> write(const NodePtr& body, const Facts& facts) {
-    const Value is_absent = less_equal(lanes_.count, lanes_.lane);
-    const Value state = apply(Op::Select, {is_absent, index(predicator_.new_code()), index(0)});
-    nodes_.push_back(make_(Map{
-        over_lanes(lanes_.width, {make_.block(Store{predicator_.state(), state, std::nullopt})}),
-        {}}));
+    const NodePtr start = make_.block(Store{predicator_.state(), index(0), std::nullopt});
+    nodes_.push_back(make_(Map{over_lanes(lanes_.width, {start}), {}}));
     predicator_.assume_running();
     const Predicator::Labels labels = predicator_.open_labels(parallel_->id);
     add(body, facts);
@@ -202,16 +91,22 @@ class BlockWriter {
     }
   }
 
-  void leave_if_none_runs(NodeId loop) {
-    const Memlet least{names_.container(DType::Int64), {}};
-    const Loop all = over_lanes(
-        lanes_.width, {make_.block(Store{least, load(predicator_.state()), Op::Minimum})});
-    nodes_.insert(nodes_.end(),
-                  {make_.block(Allocate{least.container, {}, Placement::Register}),
-                   make_.block(Store{least, index(1), std::nullopt}),
-                   make_(Reduce{all, {{least.container, Op::Minimum}}, {}}),
-                   make_(IfElse{apply(Op::NotEqual, {load(least), index(0)}),
-                                make_.sequence({make_(Break{loop})}), make_.sequence()})});
+  /// A lane that does not run at the top of a loop never does again inside it. So the search goes
+  /// on from the lane that it last found, and as a rule looks at that one alone.
+  void leave_if_none_runs(NodeId loop, std::vector<NodePtr>& before_loop) {
+    const Memlet last{names_.container(DType::Int64), {}};
+    before_loop.push_back(make_.block(Allocate{last.container, {}, Placement::Register}));
+    before_loop.push_back(make_.block(Store{last, index(0), std::nullopt}));
+    const NodePtr search = make_.sequence();
+    const NodePtr found = make_.sequence(
+        {make_.block(Store{last, index(lanes_.lane), std::nullopt}), make_(Break{search->id})});
+    const Value runs = apply(Op::Equal, {load(predicator_.state()), index(0)});
+    const NodePtr test = make_(IfElse{runs, found, make_.sequence()});
+    const Symbol from = names_.symbol();
+    nodes_.push_back(
+        with_nodes(search, {make_.block(Let{from, load(last)}),
+                            make_(For{{lanes_.lane, from, lanes_.count, make_.sequence({test})}}),
+                            make_(Break{loop})}));
   }
 
   void add_loop(const NodePtr& node, const Facts& facts) {
@@ -220,7 +115,7 @@ class BlockWriter {
     end_stretch();
     std::vector<NodePtr> around = std::exchange(nodes_, {});
     const Predicator::Labels labels = predicator_.open_labels(node->id);
-    if (lanes_can_stop_ && !is_brief(*node)) leave_if_none_runs(node->id);
+    if (lanes_can_stop_ && !is_brief(*node)) leave_if_none_runs(node->id, around);
     add(body, facts_inside(facts, *node, body));
     if (is_continued(*node, body)) predicator_.resume(labels.next);
     end_stretch();
@@ -289,12 +184,15 @@ class LaneFinder {
   }
 
  private:
-  NodePtr in_lanes(const NodePtr& node, const Facts& facts, bool has_threads) {
-    const Loop& loop = *node->as_loop();
-    const Survey survey = Surveyor(loop, layouts_).found;
+  NodePtr in_lanes(const NodePtr& original, const Facts& facts, bool has_threads) {
+    Loop loop = *original->as_loop();
+    if (!survey_of(loop, layouts_).is_possible) return nullptr;
+    loop.body = with_late_stores(loop.body, aliasing_, names_);
+    registers_.merge(registers_in(loop.body));
+    const NodePtr node = with_loop(original, loop);
+    const Survey survey = survey_of(loop, layouts_);
     if (!survey.is_possible || !survey.has_long_loop || is_brief(*node) ||
-        survey.private_elements > kMostPrivateElements || !facts.fits(loop.begin) ||
-        !facts.fits(loop.end))
+        !facts.fits(loop.begin) || !facts.fits(loop.end))
       return nullptr;
     const analysis::Effects effects = analysis::effects_of(loop.body);
     if (effects.may_fail && std::ranges::any_of(effects.writes, [&](Container written) {

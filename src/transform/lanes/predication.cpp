@@ -41,7 +41,8 @@ bool is_scalar(const Tasklet& tasklet) {
     case Op::Fmod:
       return !is_integer(dtype) || !is_literal(last);
     case Op::Power:
-      return !is_float(dtype) && !is_literal(last);
+      return is_complex(dtype) ? last != floating(2.0, dtype)
+                               : is_integer(dtype) && !is_literal(last);
     case Op::Gcd:
     case Op::MultiplyOverflows:
     case Op::Gamma:

@@ -1,10 +1,13 @@
 #include <algorithm>
 
 #include "analysis/aliasing.hpp"
+#include "analysis/cost.hpp"
 #include "analysis/effects.hpp"
+#include "ir/reasoning.hpp"
 #include "ir/walk.hpp"
 #include "transform/editing.hpp"
 #include "transform/lanes/lanes.hpp"
+#include "transform/lanes/predication.hpp"
 
 namespace levada::transform {
 namespace {
@@ -12,6 +15,8 @@ namespace {
 using namespace ir;
 
 constexpr std::size_t kMostBlocks = 100;
+/// About what a wrongly predicted branch costs. Up to this, it pays to compute both arms.
+constexpr int kMostWorkWithoutBranches = 32;
 
 Memlet at_index(Memlet element, Symbol index, Expr value) {
   for (Expr& subscript : element.subscripts) subscript = substitute(subscript, {{index, value}});
@@ -53,13 +58,86 @@ bool is_recurrence(const Loop& loop, const Memlet& element, const analysis::Alia
 /// Whether a body only computes, and always runs to its end.
 bool is_plain(const NodePtr& body) {
   return nodes_of(body).size() <= kMostBlocks && !any_node(body, [](const Node& node) {
-           const auto* allocate = node.as<Allocate>();
-           return !(node.as<Let>() || node.as<Store>() || node.as<IfElse>() ||
-                    node.as<Sequence>() ||
-                    (allocate && allocate->placement == Placement::Register));
+           return !is_predicable(node) || node.as<Break>() || node.as<Continue>() ||
+                  node.as<Check>() || node.as<Raise>();
          });
 }
 
+/// Where every arm of a choice ends by setting one element, gives that element.
+std::optional<Memlet> final_target(const NodePtr& node) {
+  if (const auto* store = node->as<Store>())
+    return store->combine ? std::nullopt : std::optional(store->target);
+  if (node->as<Sequence>())
+    return nodes_of(node).empty() ? std::nullopt : final_target(nodes_of(node).back());
+  const auto* choice = node->as<IfElse>();
+  const auto target = choice ? final_target(choice->then) : std::nullopt;
+  return target && target == final_target(choice->otherwise) ? target : std::nullopt;
+}
+
+NodePtr with_final_target(const NodePtr& node, const Memlet& target) {
+  if (const auto* store = node->as<Store>())
+    return with_kind(*node, Block{Store{target, store->value, std::nullopt}});
+  if (node->as<IfElse>())
+    return ir::map_children(node,
+                            [&](const NodePtr& arm) { return with_final_target(arm, target); });
+  std::vector<NodePtr> nodes = nodes_of(node);
+  nodes.back() = with_final_target(nodes.back(), target);
+  return with_nodes(node, std::move(nodes));
+}
+
+/// `body` with one store after its last choice, in place of one in each arm.
+NodePtr with_one_store(const NodePtr& body, Names& names) {
+  std::vector<NodePtr> nodes = nodes_of(body);
+  const auto target = final_target(body);
+  if (!target || !nodes.back()->as<IfElse>()) return body;
+  const NodePtr choice = nodes.back();
+  for (const Symbol symbol : analysis::symbols_defined_in(choice)) {
+    if (std::ranges::any_of(target->subscripts, [&](Expr e) { return e.uses(symbol); }))
+      return body;
+  }
+  const NodeMaker make(names, *choice);
+  const Memlet result{names.container(target->container.dtype), {}};
+  nodes.back() = make.block(Allocate{result.container, {}, Placement::Register});
+  nodes.push_back(with_final_target(choice, result));
+  nodes.push_back(make.block(Store{*target, load(result), std::nullopt}));
+  return with_nodes(body, std::move(nodes));
+}
+
+/// gcc branches to choose between two literal floats, so this masks their bits.
+Value chosen_as_bits(const Value& value) {
+  const Tasklet* choice = as_tasklet(value, Op::Select);
+  if (!choice || value.dtype() != DType::Float64 || !is_literal(choice->operands[1]) ||
+      !is_literal(choice->operands[2]))
+    return value;
+  const Value first = bitcast(choice->operands[1], DType::Int64);
+  const Value second = bitcast(choice->operands[2], DType::Int64);
+  const Value mask = apply(Op::Negate, {cast(choice->operands[0], DType::Int64)});
+  const Value change = apply(Op::And, {mask, apply(Op::Xor, {first, second})});
+  return bitcast(apply(Op::Xor, {second, change}), DType::Float64);
+}
+
+/// A cheap loop as straight code, if it has branches and all of them can go. Those of a dynamic
+/// program follow its data, and are often mispredicted.
+NodePtr without_branches(const NodePtr& node, const sym::Facts& facts,
+                         const std::map<Container, Layout>& layouts, std::set<Container>& registers,
+                         Names& names) {
+  const auto is_choice = [](const Node& inner) { return inner.as<IfElse>() != nullptr; };
+  Loop loop = *node->as_loop();
+  if (!any_node(loop.body, is_choice)) return node;
+  int work = 0;
+  for_each_node(loop.body, [&](const NodePtr& inner) {
+    for_each_operand(*inner, [&](const Value& value) { work += analysis::cost_of(value); });
+  });
+  if (work > kMostWorkWithoutBranches) return node;
+  const NodePtr body = with_one_store(loop.body, names);
+  registers.merge(registers_in(body));
+  Predicator predicator({loop.index, 1, layouts, registers}, names, *node);
+  predicator.add(body, facts_inside(facts, *node, loop.body));
+  loop.body = rewrite_tree(with_nodes(body, predicator.take_stretch()), {.value = chosen_as_bits});
+  return any_node(loop.body, is_choice) ? node : with_loop(node, loop);
+}
+
+/// Null if there is no recurrence.
 NodePtr with_registers(const NodePtr& node, const analysis::Aliasing& aliasing, Names& names) {
   const NodeMaker make(names, *node);
   Loop loop = *node->as_loop();
@@ -82,7 +160,7 @@ NodePtr with_registers(const NodePtr& node, const analysis::Aliasing& aliasing, 
     blocks.push_back(make.block(Store{carried, load(store->target), std::nullopt}));
     loop.body = with_nodes(loop.body, std::move(blocks));
   }
-  if (nodes.empty()) return node;
+  if (nodes.empty()) return nullptr;
   nodes.push_back(with_loop(node, loop));
   return make.sequence(std::move(nodes));
 }
@@ -91,12 +169,17 @@ NodePtr with_registers(const NodePtr& node, const analysis::Aliasing& aliasing, 
 
 NodePtr carry_in_registers(const Function& function, Names& names) {
   const analysis::Aliasing aliasing(function);
-  const std::function<NodePtr(const NodePtr&)> visit = [&](const NodePtr& node) {
-    return node->as<For>() && is_plain(node->as_loop()->body)
-               ? with_registers(node, aliasing, names)
-               : ir::map_children(node, visit);
+  const std::map<Container, Layout> layouts = backed_layouts(function);
+  std::set<Container> registers = registers_in(function.body);
+  const Rewrite visit = [&](const NodePtr& node, const sym::Facts& facts) {
+    if (!any_node(node, [](const Node& inner) { return inner.as<For>(); })) return node;
+    if (!node->as<For>() || !is_plain(node->as_loop()->body))
+      return map_children(node, facts, visit);
+    const NodePtr straight = without_branches(node, facts, layouts, registers, names);
+    const NodePtr result = with_registers(straight, aliasing, names);
+    return result ? result : node;
   };
-  return visit(function.body);
+  return visit(function.body, entry_facts(function));
 }
 
 }  // namespace levada::transform
