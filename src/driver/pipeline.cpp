@@ -72,6 +72,8 @@ constexpr std::array kPasses{
     Pass{"choose products", plain<cpu::choose_products>},
     // After the last pass that writes sums.
     Pass{"keep written order", keep_order_if_asked},
+    // Before fusion, which can join a `Reduce` to its neighbors.
+    Pass{"keep narrow sums in registers", transform::keep_narrow_sums_in_registers},
     kSimplify,
     // Before fusion mixes fills and copies with other work.
     Pass{"swap for copies", transform::swap_for_copies},

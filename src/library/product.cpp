@@ -1,8 +1,13 @@
 #include "library/product.hpp"
 
+#include "ir/walk.hpp"
+
 namespace levada::library {
 
 using namespace ir;
+
+/// A sum of up to this many terms is written out.
+constexpr std::int64_t kFewTerms = 4;
 
 NodePtr expand_product(const Node& node, Names& names) {
   const Product& product = *node.as<Product>();
@@ -18,13 +23,23 @@ NodePtr expand_product(const Node& node, Names& names) {
   const Expr columns = product.result.axes[1].extent;
   const DType dtype = product.result.dtype();
   const bool is_logical = dtype == DType::Bool;
-
-  // A row of the result gathers multiples of the rows of `right`, so the inner loop is a map.
+  const Op add = is_logical ? Op::Or : Op::Add;
   const Memlet element = product.result.at({i, j});
   const Value term = apply(is_logical ? Op::And : Op::Multiply,
                            {load(product.left.at({i, k})), load(product.right.at({k, j}))});
+  const auto depth = product.left.axes[1].extent.as_constant();
+  if (depth && *depth >= 1 && *depth <= kFewTerms) {
+    Value total = product.accumulates ? load(element) : integer(0, dtype);
+    for (std::int64_t n = 0; n < *depth; ++n)
+      total = apply(add, {total, substitute(term, {{k, n}})});
+    const NodePtr row =
+        make(Map{over(j, columns, {make(Block{Store{element, total, std::nullopt}})}), {}});
+    return with_kind(node, Map{over(i, product.result.axes[0].extent, {row}), {}});
+  }
+
+  // A row of the result gathers multiples of the rows of `right`, so the inner loop is a map.
   const NodePtr clear = make(Block{Store{element, integer(0, dtype), std::nullopt}});
-  const NodePtr update = make(Block{Store{element, term, is_logical ? Op::Or : Op::Add}});
+  const NodePtr update = make(Block{Store{element, term, add}});
   const NodePtr clear_row = make(Map{over(j, columns, {clear}), {}});
   const NodePtr update_row = make(Map{over(j, columns, {update}), {}});
   const NodePtr sum = make(For{over(k, product.left.axes[1].extent, {update_row})});

@@ -198,7 +198,9 @@ void run_own_kernel(const Product<T>& product) {
            (result.column_stride == 1 ? 0 : 3 * static_cast<double>(result.rows * result.columns));
   };
   const Product<T> turned = product.transposed();
-  const auto& [result, left, right, accumulates] = cost(turned) < cost(product) ? turned : product;
+  const bool lies_well = product.right.column_stride == 1 && product.result.column_stride == 1;
+  const auto& [result, left, right, accumulates] =
+      lies_well || cost(product) <= cost(turned) ? product : turned;
   const auto plain = [](const Matrix<T>& matrix) {
     return levada_matrix{matrix.data, matrix.row_stride, matrix.column_stride};
   };

@@ -118,6 +118,20 @@ def test_special_values_and_threads_change_nothing():
     assert_same(results[1:], results[:-1], exact=True)
 
 
+def test_a_few_columns_are_reduced_in_registers():
+    def describe(points, x, weights):
+        error = points @ x - weights
+        return error @ points, points.sum(axis=0), points.min(axis=0), points[9:].sum(axis=0)
+
+    with miniature_machine():
+        compiled = levada.jit(describe, cache=False)
+        for rows in (7, 203):
+            points, x, weights = operands(rows, 3)
+            points[5, 1] = np.nan if rows == 7 else 0
+            agree(describe, points, x, weights, compiled=compiled)
+        assert "reduced in a register" in str(compiled.explain(points, x, weights))
+
+
 def forward(a, b):
     x = np.zeros_like(b)
     for i in range(len(b)):
@@ -175,7 +189,7 @@ def test_random_programs(tmp_path):
         function = runpy.run_path(str(path))["f"]
         with miniature_machine():
             compiled = levada.jit(function, fallback="none", cache=False)
-            for shape in SHAPES:
+            for shape in SHAPES + [(70, 3)] * (seed % 2):
                 agree(function, *operands(*shape), compiled=compiled)
             seen |= remarks(compiled, *operands(*SHAPES[0]))
     assert {SHARED, JAMMED} <= seen

@@ -33,8 +33,7 @@ NodePtr choose_product(const NodePtr& node, Names& names) {
   const Expr columns = product.result.axes[1].extent;
   const Expr depth = product.left.axes[1].extent;
   const NodePtr loops = library::expand_product(*node, names);
-  if (!has_product_routine(product.result.dtype()) ||
-      (is_few(depth) && (is_few(columns) || is_few(rows))))
+  if (!has_product_routine(product.result.dtype()) || (is_few(depth) && is_few(columns)))
     return loops;
 
   const transform::NodeMaker make(names, *node);

@@ -61,19 +61,21 @@ class DotJammer {
     return dots;
   }
 
-  /// Fills each dot's array of `sums` for the rows from `top` to just below `bottom`. The last
-  /// group repeats the last row, which spares a loop for the remainder.
+  /// Fills each dot's array of `sums` for the rows from `top` to just below `bottom`. The rows of a
+  /// group lie far apart, so that short ones still make long streams. The last row is repeated to
+  /// fill the groups, which spares a loop for the remainder.
   NodePtr sum_groups(const Loop& rows, const std::vector<Dot>& dots,
                      const std::vector<Container>& sums, Expr top, Expr bottom) {
     const NodeMaker make(names_, *dots.front().node);
     const Symbol group = names_.symbol();
     const Symbol column = names_.symbol();
+    const Expr groups = sym::floor_div(bottom - top + kRowsAbreast - 1, kRowsAbreast);
     std::vector<NodePtr> body;
     std::vector<NodePtr> terms;
     std::vector<NodePtr> stores;
     std::vector<Accumulator> accumulators;
     for (std::int64_t member = 0; member < kRowsAbreast; ++member) {
-      const Expr place = kRowsAbreast * Expr(group) + member;
+      const Expr place = member * groups + group;
       const Symbol row = names_.symbol();
       body.push_back(
           make.block(Let{row, apply(Op::Minimum, {index(top + place), index(bottom - 1)})}));
@@ -91,7 +93,6 @@ class DotJammer {
         *dots.front().node,
         Reduce{{column, columns.begin, columns.end, make.sequence(terms)}, accumulators, {}}));
     std::ranges::move(stores, std::back_inserter(body));
-    const Expr groups = sym::floor_div(bottom - top + kRowsAbreast - 1, kRowsAbreast);
     return make(Map{{group, 0, groups, make.sequence(std::move(body))}, {}});
   }
 

@@ -7,6 +7,10 @@
 // reorders only updates that combine, so none changes a float sum under `reorder=False`.
 namespace levada::transform {
 
+/// Turns a sum down a few columns, as of the coordinates of points, into a `Reduce`.
+ir::NodePtr keep_narrow_sums_in_registers(const ir::Function& function, ir::Names& names,
+                                          const Settings& settings);
+
 /// Makes one pass over a large matrix for a sum down its columns, such as `y @ A`, and for the
 /// loops beside it that walk the same rows. Each processor takes a stretch of rows, and has sums of
 /// its own.

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <span>
 
 #include "analysis/cost.hpp"
 #include "analysis/dependence.hpp"
@@ -23,42 +24,21 @@ constexpr std::int64_t kLeastRowsInStretch = 16;
 /// Keeps the sums of two processors out of one cache line.
 constexpr std::int64_t kGapBytes = 128;
 
-/// `for row: map column: target[column] += term`.
-struct ColumnSum {
-  const Loop* columns;
-  const Store* store;
-
-  Expr width() const { return columns->end - columns->begin; }
-};
-
-std::optional<ColumnSum> as_column_sum(const NodePtr& node) {
-  const auto* rows = node->as<For>();
-  if (!rows || nodes_of(rows->body).size() != 1) return std::nullopt;
-  const auto* columns = nodes_of(rows->body).front()->as<Map>();
-  const Store* store = columns ? lone_addition(columns->body) : nullptr;
-  if (!store || columns->begin.uses(rows->index) || columns->end.uses(rows->index) ||
-      uses(store->target, rows->index) ||
-      std::ranges::count(store->target.subscripts, Expr(columns->index)) != 1) {
-    return std::nullopt;
-  }
-  for (const Symbol symbol : analysis::symbols_defined_in(columns->body)) {
-    if (uses(store->target, symbol)) return std::nullopt;
-  }
-  return ColumnSum{columns, store};
-}
-
 bool intersect(const auto& first, const auto& second) {
   return std::ranges::any_of(first, [&](const auto& item) { return second.contains(item); });
 }
 
-/// The arrays in which each iteration of `rows` reads a row of its own.
-std::set<Container> matrices_of(const Loop& rows) {
+/// An array, and the axis along which it is cut into rows.
+using Matrix = std::pair<Container, std::size_t>;
+
+/// Those in which each iteration of `rows` reads a row of its own.
+std::set<Matrix> matrices_of(const Loop& rows) {
   const std::set<Symbol> inner = analysis::symbols_defined_in(rows.body);
-  std::set<Container> matrices;
+  std::set<Matrix> matrices;
   for (const Memlet& element : loads_in(rows.body)) {
-    const auto is_inner = [&](Symbol symbol) { return uses(element, symbol); };
-    if (uses(element, rows.index) && std::ranges::any_of(inner, is_inner)) {
-      matrices.insert(element.container);
+    if (std::ranges::none_of(inner, [&](Symbol symbol) { return uses(element, symbol); })) continue;
+    for (std::size_t axis = 0; axis < element.subscripts.size(); ++axis) {
+      if (element.subscripts[axis].uses(rows.index)) matrices.emplace(element.container, axis);
     }
   }
   return matrices;
@@ -84,7 +64,7 @@ class PassSharer {
     if (!result->as<Sequence>()) return result;
     std::vector<NodePtr> nodes = nodes_of(result);
     for (std::size_t position = 0; position < nodes.size(); ++position) {
-      if (as_column_sum(nodes[position]) && walks_rows(nodes[position])) {
+      if (as_column_sum(*nodes[position]) && walks_rows(nodes[position])) {
         position = share_around(nodes, position, facts);
       }
     }
@@ -103,10 +83,8 @@ class PassSharer {
   bool walks_rows(const NodePtr& node) const {
     const Loop* rows = node->as_loop();
     if (!rows || (rows->end - rows->begin).as_constant()) return false;
-    if (const auto sum = as_column_sum(node)) {
-      return std::ranges::none_of(loads_in(node), [&](const Memlet& element) {
-        return aliasing_.may_overlap(element.container, sum->store->target.container);
-      });
+    if (const auto sum = as_column_sum(*node)) {
+      return sum->store->combine == Op::Add && !reads_target(*sum, aliasing_);
     }
     const Effects effects = analysis::effects_of(node);
     return !node->as<For>() && !effects.may_fail && effects.addressed.empty() &&
@@ -144,7 +122,7 @@ class PassSharer {
     const analysis::Footprint second(substitute(b.body, {{b.index, a.index}}));
     // A column sum reaches its target only at the end, so no other loop may touch that at all.
     const auto spares_sum = [&](const NodePtr& summing, const NodePtr& beside) {
-      const auto sum = as_column_sum(summing);
+      const auto sum = as_column_sum(*summing);
       const Effects effects = analysis::effects_of(beside);
       return !sum || (!overlap({sum->store->target.container}, effects.reads) &&
                       !overlap({sum->store->target.container}, effects.writes));
@@ -181,7 +159,7 @@ class PassSharer {
   /// Adds the nearest loop over the same matrix that can join `group`.
   bool widen(std::vector<NodePtr>& nodes, Group& group, const Facts& entry) const {
     const std::span<const NodePtr> members(&nodes[group.first], group.count);
-    std::set<Container> matrices;
+    std::set<Matrix> matrices;
     for (const NodePtr& member : members) matrices.merge(matrices_of(*member->as_loop()));
     const std::size_t last = group.first + group.count - 1;
     for (std::size_t distance = 1; distance <= kMaxDistance; ++distance) {
@@ -209,7 +187,7 @@ class PassSharer {
   /// Gives the position of what has become of the column sum at `position`.
   std::size_t share_around(std::vector<NodePtr>& nodes, std::size_t position, const Facts& facts) {
     const NodePtr seed = nodes[position];
-    const ColumnSum sum = *as_column_sum(seed);
+    const ColumnSum sum = *as_column_sum(*seed);
     Group group{position};
     while (group.count < kMostLoops && widen(nodes, group, facts)) {
     }
@@ -248,7 +226,7 @@ class PassSharer {
 
   OwnSums own_sums(const NodePtr& node, Symbol stretch, std::int64_t stretches) {
     const NodeMaker make(names_, *node);
-    const ColumnSum sum = *as_column_sum(node);
+    const ColumnSum sum = *as_column_sum(*node);
     const Loop& columns = *sum.columns;
     const Container target = sum.store->target.container;
     const Container sums = names_.container(target.dtype);
@@ -289,7 +267,7 @@ class PassSharer {
     std::vector<NodePtr> gathers;
     std::vector<Accumulator> accumulators;
     for (NodePtr node : loops) {
-      if (as_column_sum(node)) {
+      if (as_column_sum(*node)) {
         const OwnSums own = own_sums(node, stretch, stretches);
         result.push_back(own.allocate);
         one_stretch.push_back(own.clear);
@@ -319,10 +297,9 @@ class PassSharer {
 }  // namespace
 
 NodePtr share_matrix_passes(const Function& function, Names& names, const Settings& settings) {
-  bool has_candidate = false;
-  for_each_node(function.body,
-                [&](const NodePtr& node) { has_candidate |= as_column_sum(node).has_value(); });
-  if (!has_candidate) return function.body;
+  if (!any_node(function.body, [](const Node& node) { return as_column_sum(node).has_value(); })) {
+    return function.body;
+  }
   return PassSharer(function, names, settings).visit(function.body, entry_facts(function));
 }
 

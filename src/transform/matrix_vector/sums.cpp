@@ -24,16 +24,17 @@ bool is_contiguous(const Memlet& element, Symbol index, const Layout& layout) {
   return stride == Expr(1);
 }
 
-}  // namespace
-
-const Store* lone_addition(const NodePtr& body) {
+/// The store that ends `body`, if it combines and only `Let`s come before it.
+const Store* lone_update(const NodePtr& body) {
   const std::vector<NodePtr>& blocks = nodes_of(body);
   const Store* store = blocks.empty() ? nullptr : blocks.back()->as<Store>();
   const auto is_let = [](const NodePtr& block) { return block->as<Let>() != nullptr; };
   const bool is_lone =
-      store && store->combine == Op::Add && std::all_of(blocks.begin(), blocks.end() - 1, is_let);
+      store && store->combine && std::all_of(blocks.begin(), blocks.end() - 1, is_let);
   return is_lone ? store : nullptr;
 }
+
+}  // namespace
 
 std::vector<Memlet> loads_in(const NodePtr& root) {
   std::vector<Memlet> loads;
@@ -51,6 +52,28 @@ bool uses(const Memlet& element, Symbol symbol) {
   return std::ranges::any_of(element.subscripts, [&](Expr at) { return at.uses(symbol); });
 }
 
+std::optional<ColumnSum> as_column_sum(const Node& node) {
+  const auto* rows = node.as<For>();
+  if (!rows || nodes_of(rows->body).size() != 1) return std::nullopt;
+  const auto* columns = nodes_of(rows->body).front()->as<Map>();
+  const Store* store = columns ? lone_update(columns->body) : nullptr;
+  if (!store || columns->begin.uses(rows->index) || columns->end.uses(rows->index) ||
+      uses(store->target, rows->index) ||
+      std::ranges::count(store->target.subscripts, Expr(columns->index)) != 1) {
+    return std::nullopt;
+  }
+  for (const Symbol symbol : analysis::symbols_defined_in(columns->body)) {
+    if (uses(store->target, symbol)) return std::nullopt;
+  }
+  return ColumnSum{columns, store};
+}
+
+bool reads_target(const ColumnSum& sum, const analysis::Aliasing& aliasing) {
+  return std::ranges::any_of(loads_in(sum.columns->body), [&](const Memlet& element) {
+    return aliasing.may_overlap(element.container, sum.store->target.container);
+  });
+}
+
 std::vector<NodePtr> Dot::term(const Loop& rows, Expr row, Symbol column, Container target,
                                Names& names) const {
   std::vector<NodePtr> blocks =
@@ -63,10 +86,10 @@ std::vector<NodePtr> Dot::term(const Loop& rows, Expr row, Symbol column, Contai
 std::optional<Dot> as_dot(const NodePtr& node, const Loop& rows,
                           const std::map<Container, Layout>& layouts) {
   const auto* reduce = node->as<Reduce>();
-  const Store* store = reduce ? lone_addition(reduce->body) : nullptr;
+  const Store* store = reduce ? lone_update(reduce->body) : nullptr;
   if (!store ||
       reduce->accumulators != std::vector{Accumulator{store->target.container, Op::Add}} ||
-      (reduce->end - reduce->begin).as_constant() || is_complex(store->value.dtype())) {
+      (reduce->end - reduce->begin).as_constant()) {
     return std::nullopt;
   }
   int cost = 0;

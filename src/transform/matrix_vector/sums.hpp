@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "analysis/aliasing.hpp"
 #include "ir/program.hpp"
 #include "transform/editing.hpp"
 
@@ -14,12 +15,19 @@ namespace levada::transform {
 inline constexpr std::int64_t kRowsAbreast = 4;
 inline constexpr std::int64_t kMostRowsInBlock = 64;
 
-/// The store that ends `body`, if it adds to its target and only `Let`s come before it.
-const ir::Store* lone_addition(const ir::NodePtr& body);
-
 /// Every element that `root` loads, registers included.
 std::vector<ir::Memlet> loads_in(const ir::NodePtr& root);
 bool uses(const ir::Memlet& element, ir::Symbol symbol);
+
+/// `for row: map column: target[column] += term`, or the same with another combiner.
+struct ColumnSum {
+  const ir::Loop* columns;
+  const ir::Store* store;
+
+  ir::Expr width() const { return columns->end - columns->begin; }
+};
+std::optional<ColumnSum> as_column_sum(const ir::Node& node);
+bool reads_target(const ColumnSum& sum, const analysis::Aliasing& aliasing);
 
 /// A `Reduce` in the body of a loop over rows.
 struct Dot {
