@@ -14,6 +14,7 @@ from levada._library.lanes import load, settled, store
 from levada._library.searching import insertion_point, insertion_points
 
 _BLOCK = 65536  # NumPy sorts this many values at a time, and rounds its totals after each block
+_BATCH = 128  # Bins are guessed for this many values at a time, with vectors
 
 
 def _add(totals: Any, place: Any, weights: Any, k: int) -> None:
@@ -133,19 +134,26 @@ def _tally_evenly(values: Any, weights: Any, edges: Any, low: Any, high: Any) ->
     if np.result_type(values, low, high).kind == "f":
         low, high = first, last
     count, span = len(edges) - 1, np.subtract(last, first)
-    totals = np.zeros(count, np.intp if weights is None else np.result_type(weights, np.float64))
-    for k in range(len(values)):
-        value = load(values, k)
-        if (value >= low) & (value <= high):
-            x = edges.dtype.type(value)
+    # One more bin takes the values that lie outside.
+    totals = np.zeros(count + 1, np.intp if weights is None else np.result_type(weights, float))
+    for start in range(0, len(values), _BATCH):
+        size = min(_BATCH, len(values) - start)
+        guesses = np.empty(_BATCH, np.intp)
+        for k in range(size):
+            x = edges.dtype.type(load(values, start + k))
             guess = ((x - first) / span * count).astype(np.intp)
-            place = np.minimum(np.maximum(guess, 0), count - 1)
+            store(guesses, k, np.minimum(np.maximum(guess, 0), count - 1))
+        for k in range(size):
+            value, place = load(values, start + k), load(guesses, k)
+            x = edges.dtype.type(value)
+            inside = (value >= low) & (value <= high)
             # Seldom true, so the processor need not wait for the edges.
-            if x < load(edges, place) or x >= load(edges, place + 1):
+            if not inside or x < load(edges, place) or x >= load(edges, place + 1):
                 place -= (x < load(edges, place)) & (place > 0)
                 place += (x >= load(edges, place + 1)) & (place < count - 1)
-            _add(totals, place, weights, k)
-    return totals
+                place = place if inside else np.intp(count)
+            _add(totals, place, weights, start + k)
+    return totals[:count].copy()
 
 
 def _count_evenly(values: Any, weights: Any, edges: Any, low: Any, high: Any) -> Any:
