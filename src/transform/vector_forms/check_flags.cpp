@@ -37,6 +37,7 @@ bool has_math(const NodePtr& nest) {
 }
 
 /// Whether some subscript comes from data, which an earlier check may be there to vouch for.
+/// Vectors gain little there anyway.
 bool gathers(const NodePtr& nest) {
   std::set<Symbol> computed;
   return any_node(nest, [&](const Node& node) {
@@ -51,7 +52,7 @@ bool gathers(const NodePtr& nest) {
 
 NodePtr as_flagging(const NodePtr& node, Container flag) {
   if (const auto* check = node->as<Check>())
-    return with_kind(*node, Block{Store{{flag, {}}, !check->condition, Op::Or}});
+    return with_kind(*node, Block{Store{{flag, {}}, cast(!check->condition, flag.dtype), Op::Or}});
   NodePtr result =
       ir::map_children(node, [&](const NodePtr& child) { return as_flagging(child, flag); });
   if (!result->as<Map>()) return result;
@@ -78,19 +79,19 @@ NodePtr with_flags(const NodePtr& sequence, Names& names, const Settings& settin
   };
   const auto inside = [&](const NodePtr& body) { return with_flags(body, names, settings); };
   for (const NodePtr& node : nodes_of(sequence)) {
-    if (!only_checks(node) || has_math(node)) {
+    if (!only_checks(node) || has_math(node) || gathers(node)) {
       report();
       nodes.push_back(node->as<Sequence>() ? inside(node) : ir::map_children(node, inside));
       continue;
     }
-    if (gathers(node)) report();
     const NodeMaker make(names, *node);
-    const Memlet flag{names.container(DType::Bool), {}};
+    // A `Bool` would make this a search, which is cut into blocks for the sake of ending early.
+    const Memlet flag{names.container(DType::Int64), {}};
     nodes.push_back(make.block(Allocate{flag.container, {}, Placement::Register}));
-    nodes.push_back(make.block(Store{flag, boolean(false), std::nullopt}));
+    nodes.push_back(make.block(Store{flag, index(0), std::nullopt}));
     nodes.push_back(as_flagging(node, flag.container));
     deferred.push_back(in_order(node));
-    has_failed = has_failed || load(flag);
+    has_failed = has_failed || cast(load(flag), DType::Bool);
   }
   report();
   return with_nodes(sequence, std::move(nodes));

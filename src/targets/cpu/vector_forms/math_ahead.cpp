@@ -96,7 +96,8 @@ class Staging {
   };
 
   std::optional<Unchecked> without_checks(const NodePtr& body) {
-    if (!effects_.may_fail || !flat_.carried.empty()) return std::nullopt;
+    if (!effects_.may_fail || effects_.writes.empty() || !flat_.carried.empty())
+      return std::nullopt;
     Value passes = boolean(true);
     std::vector<NodePtr> nodes;
     for (const NodePtr& node : nodes_of(body)) {

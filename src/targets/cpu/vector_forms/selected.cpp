@@ -114,6 +114,20 @@ Value lowest_bit(const Value& bits) {
   return cast(weighed(x, kOnes), DType::Int64);
 }
 
+NodePtr with_action(const Subject& subject, const Guarded& guarded, std::vector<NodePtr> nodes) {
+  std::ranges::copy(guarded.prefix, std::back_inserter(nodes));
+  std::ranges::copy(guarded.action, std::back_inserter(nodes));
+  const NodePtr label = subject.make.sequence(std::move(nodes));
+  return transform::with_continues_as(label, subject.node->id, Break{label->id});
+}
+
+bool is_brief(const NodePtr& body) {
+  constexpr int kMostNodes = 16;
+  int count = 0;
+  for_each_node(body, [&](const NodePtr&) { ++count; });
+  return count <= kMostNodes && !analysis::effects_of(body).may_jump_out;
+}
+
 /// Runs the action for each flag that is set among the `kRun` from `words[first_word]` on, which
 /// stand for the iterations from `first` on.
 NodePtr walk_over_run(const Subject& subject, const Guarded& guarded, Container words,
@@ -138,12 +152,16 @@ NodePtr walk_over_run(const Subject& subject, const Guarded& guarded, Container 
       Store{left, apply(Op::And, {bits, apply(Op::Subtract, {bits, word(1)})}), std::nullopt}));
   step.push_back(
       make.block(Let{subject.loop.index, apply(Op::Add, {index(first), lowest_bit(bits)})}));
-  std::ranges::copy(guarded.prefix, std::back_inserter(step));
-  std::ranges::copy(guarded.action, std::back_inserter(step));
-  const NodePtr label = make.sequence(std::move(step));
-  const NodePtr body = transform::with_continues_as(label, subject.node->id, Break{label->id});
+  const NodePtr body = with_action(subject, guarded, std::move(step));
   walk.push_back(make(For{{subject.around.names.symbol(), 0, sym::min(count, kRun), body}}));
-  nodes.push_back(make(IfElse{less(0, count), make.sequence(std::move(walk)), make.sequence()}));
+  NodePtr some = make.sequence(std::move(walk));
+  if (is_brief(body)) {
+    // Finding each bit would take longer than the action, and masks are often true for long
+    // stretches.
+    const Loop all{subject.loop.index, first, first + kRun, with_action(subject, guarded, {})};
+    some = make.sequence({make(IfElse{equal(count, kRun), make.sequence({make(For{all})}), some})});
+  }
+  nodes.push_back(make(IfElse{less(0, count), some, make.sequence()}));
   return make.sequence(std::move(nodes));
 }
 
