@@ -115,6 +115,7 @@ constexpr std::array kPasses{
     kRemoveDeadCode,
     // Late, since blocks hide a loop's range from other passes.
     Pass{"search in blocks", transform::search_in_blocks},
+    Pass{"select without positions", cpu::select_without_positions},
     // Once it is settled which loops are innermost, and what is in them.
     Pass{"choose vector forms", cpu::choose_vector_forms},
     kRemoveDeadCode,

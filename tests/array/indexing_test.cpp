@@ -90,7 +90,7 @@ TEST_F(Indexing, ScatterCopiesThenChecksThenWritesInOrder) {
 TEST_F(Indexing, MaskCountsThenFindsThenGathers) {
   const Expr n = extent();
   subscript(builder, masks, input({n}), {input({n}, DType::Bool)});
-  EXPECT_EQ(outline(), "SR+SFSSMS");
+  EXPECT_EQ(outline(), "SR+SFISSMS");
 }
 
 TEST_F(Indexing, ScalarThroughAMaskIsAMap) {

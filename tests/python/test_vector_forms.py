@@ -17,6 +17,7 @@ SEARCH = "position of an extreme"
 MASKS = "branches turned into masks"
 FLAGS = "checks made on whole vectors"
 SELECTED = "run only where it holds"
+STRAIGHT = "straight from the mask"
 AHEAD = "computed ahead"
 ODD = [0.0, -0.0, np.inf, -np.inf, np.nan]
 
@@ -230,6 +231,25 @@ def test_selection_at_every_density():
         agree(selected, *arguments, exact=True, compiled=compiled)
     assert SELECTED in explained(compiled, *arguments)
     agree(selected, *arguments[:2], np.zeros(1000), exact=True, compiled=compiled)
+
+
+def test_a_selection_with_one_use_lists_no_positions():
+    def direct(a, mask, other, values):
+        a[other] = values[: other.sum()]
+        return a[mask]
+
+    def changing(mask, values):
+        mask[mask] = values[: mask.sum()]
+
+    random = np.random.default_rng(0)
+    compiled = levada.jit(direct, fallback="none")
+    for density in (0, 0.3, 1):
+        masks = random.random((2, 9, 130)) < density
+        arguments = random.random((9, 130)), masks[0].copy(), masks[1].copy(), random.random(1170)
+        agree(direct, *arguments, compiled=compiled)
+    assert STRAIGHT in explained(compiled, *arguments)
+    arguments = masks[0].ravel(), random.random(1170) < 0.5
+    assert STRAIGHT not in explained(agree(changing, *arguments), *arguments)
 
 
 def test_a_condition_that_the_loop_changes_is_not_tested_ahead():

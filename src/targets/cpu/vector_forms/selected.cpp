@@ -122,7 +122,7 @@ NodePtr with_action(const Subject& subject, const Guarded& guarded, std::vector<
 }
 
 bool is_brief(const NodePtr& body) {
-  constexpr int kMostNodes = 16;
+  constexpr int kMostNodes = 24;
   int count = 0;
   for_each_node(body, [&](const NodePtr&) { ++count; });
   return count <= kMostNodes && !analysis::effects_of(body).may_jump_out;
