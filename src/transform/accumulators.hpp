@@ -27,7 +27,7 @@ struct Promotion {
   ir::NodePtr loop;
   ir::NodePtr after;
 };
-/// Finds an element that every iteration of an innermost loop writes, and nothing else in the loop
+/// Finds an element that an innermost loop writes again and again, and nothing else in the loop
 /// touches under another name. The result may run only if the loop has an iteration.
 std::optional<Promotion> promote_element(const ir::NodePtr& loop, const sym::Facts& facts,
                                          const analysis::Aliasing& aliasing,

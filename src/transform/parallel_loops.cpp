@@ -43,7 +43,9 @@ class ParallelLoopFinder {
 
     const NodeMaker make(names_, *node);
     std::vector<NodePtr> nodes = std::move(promotion->before);
-    registers_.insert(nodes.front()->as<Allocate>()->container);
+    for (const NodePtr& made : nodes) {
+      if (made->as<Allocate>()) registers_.insert(made->as<Allocate>()->container);
+    }
     nodes.push_back(visit_loop(promotion->loop, running));
     nodes.push_back(promotion->after);
     const NodePtr all = make.sequence(std::move(nodes));

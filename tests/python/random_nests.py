@@ -46,6 +46,9 @@ def _inner_loop(random, outer, inner):
         f"s = max(s, {_term(random)})",
         f"total += {_value(random)}",
         f"b[i, j] = 0.5 * b[{random.choice(['i - 1, j', 'i, j - 1'])}] + a[i, j]",
+        f"b[i, j] = b[{_neighbor(random, 'i', 'n')}, {_neighbor(random, 'j', 'm')}] + 1",
+        f"if {test}: {own} += a[i, j]",
+        f"for q in range({random.choice(['-2, 3', 'k % 7'])}): b[i, j] += a[i, (j + q) % m]",
         f"row[{inner}] = {_term(random)}",
         f"b[i, j] -= row[{inner} - 1]",
         f"b[i, j] += np.sin({random.choice(['s', 'a[i, j]'])})",
@@ -62,12 +65,15 @@ def _nest(random):
     for _ in range(random.choice([1, 1, 2])):
         body += _inner_loop(random, outer, inner)
         body += random.choice([[], [], [f"{own} = s"], ["s = s / 4"]])
+    if random.random() < 0.4:  # a perfect nest, unless it needs the variables
+        body = [line for line in body if not line.startswith(("w =", "s ="))]
     if any("row" in line for line in body):
         body.insert(0, f"row = np.zeros({other})")
     return [f"for {outer} in range({extent}):", *(f"    {line}" for line in body)]
 
 
 def write_nests(random):
-    lines = ["n, m = a.shape", "total = a[0, 0]", *_nest(random), *_nest(random), "return total"]
+    start = ["n, m = a.shape", "total = s = w = a[0, 0]"]
+    lines = [*start, *_nest(random), *_nest(random), "return total"]
     body = "".join(f"    {line}\n" for line in lines)
     return f"import numpy as np\n\n\ndef kernel(a, b, t, x, y, k):\n{body}"

@@ -149,6 +149,38 @@ def boundaries(a, b):
                 b[i, j] = a[i, left] + a[i, (j + 2) % m] + a[i, min(j + 3, m - 1)] + a[i, j - 2]
 
 
+def diagonal_recurrence(a, b):
+    for j in range(1, a.shape[1]):
+        for i in range(1, a.shape[0]):
+            b[i, j] = b[i - 1, j - 1] + a[i, j]
+
+
+def mirror(a, b):
+    for i in range(a.shape[1]):
+        for j in range(i):
+            a[j, i] = a[i, j]
+
+
+def blur(a, b):
+    n, m = a.shape
+    radius = n // 20
+    for i in range(n):
+        for j in range(m):
+            total = 0.0
+            for k in range(-radius, radius + 1):
+                total += a[i, min(max(j + k, 0), m - 1)]
+            b[i, j] = total
+
+
+def guarded_window(a, b):
+    n, m = a.shape
+    for i in range(n):
+        for j in range(m):
+            for k in range(-2, 3):
+                if 0 <= j + k < m:
+                    b[i, j] += a[i, j + k]
+
+
 def whole_arrays(a, b):
     b[1:] += a[:-1]
     return (a * b).sum()
@@ -167,6 +199,10 @@ def whole_arrays(a, b):
         (distances, JAMMED),
         (rolls, SPLIT),
         (boundaries, SPLIT),
+        (diagonal_recurrence, REORDERED),
+        (mirror, TILED),
+        (blur, IN_STRIPS),
+        (guarded_window, SPLIT),
         (whole_arrays, COLLAPSED),
     ],
 )
@@ -227,6 +263,26 @@ def test_costly_statements_that_feed_themselves_stay():
     x, places = grid(50), grid(50).astype(int)
     assert FREED not in remarks(feedback, x, x, places, exact=False)
     assert FREED not in remarks(through_a_gather, x, x.copy(), places, exact=False)
+
+
+def test_a_sweep_that_looks_ahead_keeps_its_order():
+    def sweep(b):
+        for j in range(1, b.shape[1]):
+            for i in range(b.shape[0] - 1):
+                b[i, j] = b[i + 1, j - 1] + 1
+
+    assert REORDERED not in remarks(sweep, grid(30, 20))
+
+
+def test_a_conditional_update_of_one_element_is_a_reduction():
+    def forces(x, f):
+        for i in range(len(x)):
+            for j in range(len(x)):
+                if x[j] > x[i]:
+                    f[i] += x[j] - x[i]
+
+    assert count(forces, grid(40), grid(40), line="reduce.*vector") >= 1
+    agree(forces, grid(40), -np.zeros(40), exact=True)
 
 
 def test_overlapping_arguments_keep_their_order():

@@ -5,6 +5,7 @@
 #include "ir/walk.hpp"
 #include "machine/capacities.hpp"
 #include "transform/editing.hpp"
+#include "transform/nests/iterations.hpp"
 #include "transform/nests/nests.hpp"
 #include "transform/nests/sink.hpp"
 #include "transform/passes.hpp"
@@ -20,6 +21,8 @@ constexpr std::size_t kMaxPieces = 12;
 constexpr std::size_t kMaxExpandedArrays = 12;
 /// Strips start at multiples of this, so that they fill whole vectors and cache lines.
 constexpr std::int64_t kAlignment = 32;
+/// Up to this length, a sum spends most of its time outside its vector loop.
+constexpr std::int64_t kShortSum = 64;
 constexpr const char* kReordered = "loops reordered, to walk through memory in order";
 
 bool is_small_plain_nest(const NodePtr& node) {
@@ -74,7 +77,7 @@ class LoopOrderer {
   }
 
   NodePtr reorder(const NodePtr& node, const Facts& facts) {
-    if (node->as<For>()) return with_sum_inside(node, facts);
+    if (node->as<For>()) return interchange(node, facts);
     const auto sinking = plan(node, facts);
     if (!sinking || sinking->after().all >= sinking->before().all ||
         (sinking->after().far >= sinking->before().far && !walks_both_ways(node)))
@@ -88,9 +91,32 @@ class LoopOrderer {
   NodePtr sink_strips(const NodePtr& node, const Facts& facts) {
     const Loop& loop = *node->as_loop();
     const auto sinking = has_few_trips(loop) ? std::nullopt : plan(node, facts);
+    if (!sinking) return node;
     // The arrays cost something too, so a small gain is none.
-    if (!sinking || 2 * sinking->after().far >= sinking->before().far) return node;
-    Expansion expansion(sinking->pieces(), aliasing());
+    if (2 * sinking->after().far < sinking->before().far) return in_strips(node, *sinking);
+
+    // A short sum fills no vector, but the sums of neighboring windows do.
+    const auto& window = sinking->window();
+    if (!window || sinking->after().far > sinking->before().far || !facts.fits(*window) ||
+        uses_any(*window, analysis::symbols_defined_in(node)) ||
+        !any_node(loop.body, [](const Node& inner) {
+          return inner.as_loop() && !is_window(*inner.as_loop());
+        }))
+      return node;
+    const Value is_short =
+        less_equal(*window, kShortSum) && less_equal(*window, loop.end - loop.begin);
+    const NodePtr strips = decide(is_short, facts) == false ? node : in_strips(node, *sinking);
+    const NodeMaker make(names_, *node);
+    return strips == node ? node
+                          : make(IfElse{is_short, make.sequence({strips}), make.sequence({node})});
+  }
+
+  bool has_interchanged() const { return has_interchanged_; }
+
+ private:
+  NodePtr in_strips(const NodePtr& node, const Sinking& sinking) {
+    const Loop& loop = *node->as_loop();
+    Expansion expansion(sinking.pieces(), aliasing());
     const std::set<Symbol> inner = analysis::symbols_defined_in(node);
     const auto is_fixed_row = [&](const Layout& layout) {
       return layout.shape.size() == 1 && !uses_any(layout.shape[0], inner);
@@ -110,18 +136,15 @@ class LoopOrderer {
         (sym::floor_div(last, rounds * machine.processors * alignment) + 1) * alignment;
     // Threads that write narrow strips fight over the cache lines between them.
     const Expr width =
-        sym::max(share, sinking->writes_rows() ? std::max(slots / 2, alignment) : alignment);
+        sym::max(share, sinking.writes_rows() ? std::max(slots / 2, alignment) : alignment);
     const Symbol strip = names_.symbol();
     const Expr first = loop.begin + strip * width;
     settings_.remark(*node, std::string(kReordered) + ", a strip of columns at a time");
     return with_loop(node, {strip, 0, sym::floor_div(loop.end - loop.begin - 1, width) + 1,
-                            sinking->write({first, sym::min(first + width, loop.end)}, expansion,
-                                           slots, names_)});
+                            sinking.write({first, sym::min(first + width, loop.end)}, expansion,
+                                          slots, names_)});
   }
 
-  bool has_moved_a_sum() const { return has_moved_a_sum_; }
-
- private:
   const analysis::Aliasing& aliasing() {
     if (!aliasing_) aliasing_.emplace(function_);
     return *aliasing_;
@@ -170,30 +193,50 @@ class LoopOrderer {
     return with_loop(result, top);
   }
 
-  /// Moves a sequential loop into the map that it holds, if there it updates one element from a
-  /// row.
-  NodePtr with_sum_inside(const NodePtr& node, const Facts& facts) {
-    const NodePtr inner = rectangular_inner(*node->as_loop());
-    if (!inner || !inner->as<Map>() || has_few_trips(*node->as_loop()) ||
+  /// Moves a sequential loop that walks along rows into the loop that it holds.
+  NodePtr interchange(const NodePtr& node, const Facts& facts) {
+    const Loop& outer = *node->as_loop();
+    const NodePtr inner = rectangular_inner(outer);
+    if (!inner || inner->as<Reduce>() || has_few_trips(outer) ||
         has_long_loop(inner->as_loop()->body))
       return node;
-    const Motion outer_motion(*node->as_loop(), layouts_);
+    const Motion outer_motion(outer, layouts_);
     const Motion inner_motion(*inner->as_loop(), layouts_);
     Traffic before;
     Traffic after;
+    bool is_sum = true;
     for (const auto& [element, writes] : array_accesses({inner})) {
-      if (writes && outer_motion.pace(element) != Pace::Still) return node;
+      is_sum &= !writes || outer_motion.pace(element) == Pace::Still;
       before.add(inner_motion.pace(element), writes);
       after.add(outer_motion.pace(element), writes);
     }
-    if (after.far >= before.far) return node;
-    const analysis::Footprint footprint(node);
-    if (analysis::Dependences(aliasing(), facts)
-            .may_conflict_ahead(inner->as_loop()->index, footprint, footprint))
+    if (after.far >= before.far || !can_swap(node, inner, facts)) return node;
+
+    Loop rows = *inner->as_loop();
+    Loop columns = outer;
+    columns.body = rows.body;
+    rows.body = with_nodes(outer.body, {with_loop(node, columns)});
+    // A vector loop is not given up for a recurrence.
+    if (inner->as<Map>() && !is_sum &&
+        analysis::carries_dependence(columns, aliasing(), facts_inside(facts, *inner, nullptr)))
       return node;
     settings_.remark(*node, kReordered);
-    has_moved_a_sum_ = true;
-    return swapped(node, inner);
+    has_interchanged_ = true;
+    return with_kind(*inner, For{rows});
+  }
+
+  /// Whether no iteration conflicts with one that is later in `node` but earlier in `inner`.
+  bool can_swap(const NodePtr& node, const NodePtr& inner, const Facts& facts) {
+    const Loop& outer = *node->as_loop();
+    const Loop& loop = *inner->as_loop();
+    const Symbol later = names_.symbol();
+    const analysis::Footprint now(loop.body);
+    const analysis::Footprint afterwards(with_loop(
+        node,
+        {later, outer.index + Expr(1), outer.end, substitute(loop.body, {{outer.index, later}})}));
+    const Facts inside = facts_inside(facts_inside(facts, *node, outer.body), *inner, loop.body);
+    return !analysis::Dependences(aliasing(), inside)
+                .may_conflict_ahead(loop.index, afterwards, now);
   }
 
   const Function& function_;
@@ -201,7 +244,7 @@ class LoopOrderer {
   Layouts layouts_;
   Names& names_;
   const Settings& settings_;
-  bool has_moved_a_sum_ = false;
+  bool has_interchanged_ = false;
 };
 
 }  // namespace
@@ -210,8 +253,8 @@ NodePtr order_loops(const Function& function, Names& names, const Settings& sett
   LoopOrderer orderer(function, names, settings);
   Function result = function;
   result.body = orderer.visit(function.body, entry_facts(function), &LoopOrderer::reorder);
-  return orderer.has_moved_a_sum() ? find_parallel_loops(result, names, {settings.reorder})
-                                   : result.body;
+  return orderer.has_interchanged() ? find_parallel_loops(result, names, {settings.reorder})
+                                    : result.body;
 }
 
 NodePtr sink_in_strips(const Function& function, Names& names, const Settings& settings) {

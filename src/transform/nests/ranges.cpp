@@ -42,6 +42,14 @@ Range narrowed(Range range, Expr test, Symbol index) {
   return range;
 }
 
+Range hull(Range inner, Symbol index, Range outer) {
+  const auto extreme = [&](Expr bound, int sign) {
+    return substitute(bound,
+                      {{index, unit_slope(bound, index) == sign ? outer.end - 1 : outer.begin}});
+  };
+  return {extreme(inner.begin, -1), extreme(inner.end, 1)};
+}
+
 bool uses_any(Expr expr, const std::set<Symbol>& symbols) {
   return std::ranges::any_of(expr.symbols(), [&](Symbol each) { return symbols.contains(each); });
 }

@@ -25,6 +25,9 @@ ir::Expr turning_point(ir::Expr test, ir::Symbol index);
 /// The part of `range` in which `test` holds, or all of it if the unit slope is zero.
 Range narrowed(Range range, ir::Expr test, ir::Symbol index);
 
+/// A range that holds `inner` for each value of `index` in `outer`. Its bounds have unit slopes.
+Range hull(Range inner, ir::Symbol index, Range outer);
+
 bool uses_any(ir::Expr expr, const std::set<ir::Symbol>& symbols);
 
 /// Whether the loop is so short that it is written out in the end.

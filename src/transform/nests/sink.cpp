@@ -73,6 +73,13 @@ void Sinking::survey_inner(const NodePtr& node, const Facts& facts, const Motion
     const bool is_slanted = inner->begin.uses(loop_.index) || inner->end.uses(loop_.index);
     is_possible_ &= !is_slanted || (facts.fits(inner->begin) && facts.fits(inner->end));
     const Motion motion(*inner, layouts_);
+    const auto slides = [&](const ArrayAccess& access) {
+      return motion.pace(access.element) == Pace::Unit &&
+             motion_.pace(access.element) == Pace::Unit;
+    };
+    if (node->as<Reduce>() && !has_long_loop(inner->body) &&
+        std::ranges::any_of(array_accesses({node}), slides))
+      window_ = inner->end - inner->begin;
     const std::size_t known = pieces_.size();
     survey(inner->body, facts_inside(facts, *node, inner->body), &motion, times * kTypicalTrips);
     scatters_threads_ |= node->as<For>() && (is_slanted || pieces_.size() > known + 1);
@@ -136,12 +143,8 @@ NodePtr Sinking::enter(const NodePtr& node, Range range, const Output& output) c
   Loop inner = *node->as_loop();
   const Range own = narrowed(narrowed(range, inner.index - inner.begin, index),
                              inner.end - 1 - inner.index, index);
-  const auto extreme = [&](Expr bound, int sign) {
-    return substitute(bound,
-                      {{index, unit_slope(bound, index) == sign ? range.end - 1 : range.begin}});
-  };
-  inner = {inner.index, extreme(inner.begin, -1), extreme(inner.end, 1),
-           distribute(inner.body, own, output)};
+  const Range all = hull({inner.begin, inner.end}, index, range);
+  inner = {inner.index, all.begin, all.end, distribute(inner.body, own, output)};
   const auto* reduce = node->as<Reduce>();
   const auto is_private = [&](const Accumulator& each) {
     return private_.contains(each.container);

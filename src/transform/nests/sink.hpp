@@ -25,6 +25,8 @@ class Sinking {
   bool scatters_threads() const { return scatters_threads_; }
   /// Whether an inner loop stores to an array that the iterations share.
   bool writes_rows() const { return writes_rows_; }
+  /// The length of an innermost sum over a window that each iteration moves on by one element.
+  const std::optional<ir::Expr>& window() const { return window_; }
   const std::vector<Piece>& pieces() const { return pieces_; }
 
   /// The iterations in `range`, of which there are at most `slots` if anything is expanded.
@@ -53,6 +55,7 @@ class Sinking {
   std::set<ir::Symbol> lets_;
   std::set<ir::Container> private_;
   std::vector<Piece> pieces_;
+  std::optional<ir::Expr> window_;
   Traffic before_;
   Traffic after_;
   bool is_possible_ = true;

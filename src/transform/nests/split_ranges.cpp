@@ -5,8 +5,10 @@
 #include "ir/walk.hpp"
 #include "transform/accumulators.hpp"
 #include "transform/editing.hpp"
+#include "transform/nests/iterations.hpp"
 #include "transform/nests/nests.hpp"
 #include "transform/nests/ranges.hpp"
+#include "transform/nests/strides.hpp"
 #include "transform/simplify.hpp"
 
 namespace levada::transform {
@@ -17,18 +19,11 @@ using sym::Facts;
 
 /// The most iterations that are peeled from each end.
 constexpr std::int64_t kReach = 16;
-/// An inner loop of constant length up to this is a stencil's window.
-constexpr std::int64_t kMaxWindow = 7;
 constexpr std::size_t kMaxTurns = 32;
 constexpr int kMaxBodyValues = 1500;
 /// A body is copied for each outcome of at most so many tests, and only if it is this small.
 constexpr int kMaxCuts = 2;
 constexpr int kMaxValuesToCut = 150;
-
-bool is_window(const Loop& loop) {
-  return loop.begin.as_constant() && loop.end.as_constant() &&
-         (loop.end - loop.begin).constant_term() <= kMaxWindow;
-}
 
 int count_values(const NodePtr& body) {
   int count = 0;
@@ -78,7 +73,7 @@ class TurnFinder {
     using enum sym::AtomKind;
     const std::vector<Expr>& operands = atom.operands;
     if (atom.kind == Select) note(operands[0], true);
-    if (atom.kind == Min || atom.kind == Max) note(operands[0] - operands[1], false);
+    if (atom.kind == Min || atom.kind == Max) note(operands[0] - operands[1], true);
     if (atom.kind == Mod && !operands[1].as_constant()) {
       for (const int laps : {0, 1, 2}) note(operands[0] - laps * operands[1], false);
     }
@@ -157,7 +152,8 @@ NodePtr unswitched(const NodePtr& node) {
 
 class RangeSplitter {
  public:
-  RangeSplitter(Names& names, const Settings& settings) : names_(names), settings_(settings) {}
+  RangeSplitter(const Function& function, Names& names, const Settings& settings)
+      : layouts_(layouts_of(function)), names_(names), settings_(settings) {}
 
   NodePtr visit(const NodePtr& node, const Facts& facts) {
     if (!any_node(node, [](const Node& inner) { return inner.as<Map>() || inner.as<Reduce>(); }))
@@ -205,15 +201,32 @@ class RangeSplitter {
     return found;
   }
 
+  /// A loop that slides a window along a row can be vectorized once the window is written out.
+  NodePtr flattened(const NodePtr& node) const {
+    Loop loop = *node->as_loop();
+    std::vector<NodePtr> windows;
+    for_each_node(loop.body, [&](const NodePtr& inner) {
+      if (inner->as_loop()) windows.push_back(inner);
+    });
+    if (windows.empty() || is_window(loop)) return node;
+    const Motion motion(loop, layouts_);
+    Traffic traffic;
+    for (const auto& [element, writes] : array_accesses(windows))
+      traffic.add(motion.pace(element), writes);
+    if (traffic.far > 0 || traffic.all == 0) return node;
+    loop.body = with_windows_written_out(loop.body, names_);
+    return with_loop(node, loop);
+  }
+
   NodePtr split(const NodePtr& original, const Facts& facts) const {
-    if (TurnFinder(*original->as_loop()).turns().empty()) return original;
+    if (TurnFinder(*original->as_loop()).turns().empty()) return flattened(original);
     const NodePtr node = with_rotations_as_choices(original, facts);
     const Loop& loop = *node->as_loop();
     Survey turns = survey(loop, facts);
     const int size = count_values(loop.body);
     if (turns.between.size() > kMaxCuts || size > kMaxValuesToCut) turns.between.clear();
     const bool peels = !turns.near_begin.empty() || !turns.near_end.empty();
-    if (size > kMaxBodyValues || (!peels && turns.between.empty())) return original;
+    if (size > kMaxBodyValues || (!peels && turns.between.empty())) return flattened(original);
 
     Range middle{loop.begin, loop.end};
     Facts inside = facts_inside(facts, *node, loop.body);
@@ -226,7 +239,7 @@ class RangeSplitter {
       inside.assume_nonnegative(at - 1 - loop.index);
     }
     std::vector<NodePtr> nodes;
-    cut(node, middle, inside, turns.between, nodes);
+    cut(flattened(node), middle, inside, turns.between, nodes);
     if (peels) nodes.push_back(ends(node, middle, facts));
     settings_.remark(*node, "range split: the long part has no wraparound or test of its index");
     return NodeMaker(names_, *node).sequence(std::move(nodes));
@@ -266,6 +279,7 @@ class RangeSplitter {
     return make(For{{place, 0, sym::min(low + high, 2 * kReach), make.sequence(std::move(body))}});
   }
 
+  Layouts layouts_;
   Names& names_;
   const Settings& settings_;
 };
@@ -273,7 +287,7 @@ class RangeSplitter {
 }  // namespace
 
 NodePtr split_ranges(const Function& function, Names& names, const Settings& settings) {
-  return RangeSplitter(names, settings).visit(function.body, entry_facts(function));
+  return RangeSplitter(function, names, settings).visit(function.body, entry_facts(function));
 }
 
 }  // namespace levada::transform

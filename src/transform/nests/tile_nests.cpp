@@ -6,6 +6,7 @@
 #include "ir/walk.hpp"
 #include "machine/capacities.hpp"
 #include "transform/editing.hpp"
+#include "transform/nests/iterations.hpp"
 #include "transform/nests/nests.hpp"
 #include "transform/nests/sink.hpp"
 
@@ -15,9 +16,8 @@ namespace {
 using namespace ir;
 using sym::Facts;
 
-/// The rows of a transposed array that are read at once. They are few, because a stride that is a
-/// power of two puts them all in one set of the cache.
-constexpr std::int64_t kTileColumns = 16;
+/// The elements of the shortest side of a tile.
+constexpr std::int64_t kLeastSide = 16;
 /// The iterations that share each load. More would spill the partial sums.
 constexpr std::int64_t kJammedRows = 4;
 constexpr int kMaxJammedNodes = 40;
@@ -36,36 +36,17 @@ std::pair<Loop, Loop> strip_mined(const Loop& loop, Expr size, Names& names) {
 Expr tile_rows(const Loop& loop) {
   const machine::Capacities& machine = machine::capacities();
   const Expr last = sym::max(loop.end - loop.begin, 1) - 1;
-  const Expr share = (sym::floor_div(last, machine.processors * kTileColumns) + 1) * kTileColumns;
-  return sym::min(share, std::max<std::int64_t>(machine.l1_bytes / (12 * kTileColumns), 4));
+  const Expr share = (sym::floor_div(last, machine.processors * kLeastSide) + 1) * kLeastSide;
+  return sym::min(share, std::max<std::int64_t>(machine.l1_bytes / (12 * kLeastSide), 4));
 }
 
-/// `body` for the index `position`, with new names for its `Let`s and variables.
-NodePtr copy_of(const NodePtr& body, Symbol index, Expr position, Names& names) {
-  sym::Substitution symbols{{index, position}};
-  std::map<Container, Container> variables;
-  for_each_node(body, [&](const NodePtr& node) {
-    if (const auto* let = node->as<Let>()) symbols.emplace(let->symbol, names.symbol());
-    if (const auto* made = node->as<Allocate>())
-      variables.emplace(made->container, names.container(made->container.dtype));
-  });
-  const auto renamed = [&](Container old) {
-    return variables.contains(old) ? variables.at(old) : old;
-  };
-  const std::function<NodePtr(const NodePtr&)> redefine = [&](const NodePtr& original) {
-    Node::Kind kind = ir::map_children(original, redefine)->kind;
-    if (const auto* let = original->as<Let>()) {
-      kind = Block{Let{*symbols.at(let->symbol).as_symbol(), let->value}};
-    } else if (const auto* made = original->as<Allocate>()) {
-      kind = Block{Allocate{renamed(made->container), made->layout, made->placement}};
-    } else if (auto* reduce = std::get_if<Reduce>(&kind)) {
-      for (Accumulator& each : reduce->accumulators) each.container = renamed(each.container);
-    }
-    return with_kind(*original, std::move(kind));
-  };
-  return redefine(rewrite_tree(substitute(body, symbols), {.memlet = [&](const Memlet& memlet) {
-                                 return Memlet{renamed(memlet.container), memlet.subscripts};
-                               }}));
+/// The lines of a transposed array, `jump` bytes apart, that are read at once. A jump that is a
+/// multiple of a large power of two puts them all in a few sets of the cache.
+Expr tile_columns(Expr jump, const NodePtr& nest) {
+  constexpr std::int64_t kCrowdingJump = 1024;
+  if (uses_any(jump, analysis::symbols_defined_in(nest))) return kLeastSide;
+  const std::int64_t roomy = std::max(machine::capacities().l1_bytes / 256, kLeastSide);
+  return sym::select(sym::mod(jump, kCrowdingJump) - 1, roomy, kLeastSide);
 }
 
 /// Copies of one sequence, which are independent, with their long loops merged.
@@ -125,26 +106,34 @@ class NestTiler {
       const std::vector<NodePtr>& body = nodes_of(nest.back()->as_loop()->body);
       if (body.size() != 1 || !is_free_parallel(*body.front())) return nullptr;
       const Loop& loop = *nest.emplace_back(body.front())->as_loop();
-      if (loop.begin.uses(outer.index) || loop.end.uses(outer.index) ||
+      const bool is_slanted = loop.begin.uses(outer.index) || loop.end.uses(outer.index);
+      if ((is_slanted && has_long_loop(loop.body)) ||
           (node->as<Reduce>() && !body.front()->as<Reduce>()))
         return nullptr;
     }
     const Loop& inner = *nest.back()->as_loop();
     const Motion along(outer, layouts_);
     const Motion across(inner, layouts_);
-    const bool is_transposed =
-        std::ranges::any_of(array_accesses({inner.body}), [&](const auto& access) {
-          const Pace pace = along.pace(access.element);
-          return across.pace(access.element) == Pace::Far &&
-                 (pace == Pace::Unit || pace == Pace::Near);
-        });
+    std::optional<Expr> jump;  // in bytes
+    for (const auto& [element, writes] : array_accesses({inner.body})) {
+      const Pace pace = along.pace(element);
+      if (across.pace(element) == Pace::Far && (pace == Pace::Unit || pace == Pace::Near))
+        jump = across.step(element) * size_in_bytes(element.container.dtype);
+    }
     const bool is_small = inner.end.as_constant() && inner.begin.as_constant();
-    if (!is_transposed || is_small || !facts.fits(inner.begin) || !facts.fits(inner.end))
-      return nullptr;
+    const Facts inside = facts_inside(facts, *node, outer.body);
+    const auto is_simple = [&](Expr bound) {
+      return unit_slope(bound, outer.index) && inside.fits(bound);
+    };
+    if (!jump || is_small || !is_simple(inner.begin) || !is_simple(inner.end)) return nullptr;
 
     const NodeMaker make(names_, *node);
     auto [row_tiles, rows] = strip_mined(outer, tile_rows(outer), names_);
-    auto [column_tiles, columns] = strip_mined(inner, kTileColumns, names_);
+    const Range all = hull({inner.begin, inner.end}, outer.index, {rows.begin, rows.end});
+    auto [column_tiles, columns] = strip_mined({inner.index, all.begin, all.end, inner.body},
+                                               tile_columns(*jump, node), names_);
+    if (all.begin != inner.begin) columns.begin = sym::max(columns.begin, inner.begin);
+    if (all.end != inner.end) columns.end = sym::min(columns.end, inner.end);
     rows.body = make.sequence({with_loop(nest.back(), columns)});
     column_tiles.body = make.sequence({with_loop(node, rows)});
     NodePtr result = with_loop(nest.back(), column_tiles);
@@ -210,8 +199,8 @@ class NestTiler {
     std::vector<NodePtr> copies;
     copies.reserve(kJammedRows);
     for (std::int64_t row = 0; row < kJammedRows; ++row) {
-      copies.push_back(
-          copy_of(outer.body, outer.index, outer.begin + kJammedRows * Expr(group) + row, names_));
+      copies.push_back(iteration(outer.body, outer.index,
+                                 outer.begin + kJammedRows * Expr(group) + row, names_));
     }
     settings_.remark(*node, "four iterations at a time share what they all read");
     return NodeMaker(names_, *node)
