@@ -6,6 +6,7 @@
 #include "ir/walk.hpp"
 #include "machine/capacities.hpp"
 #include "transform/editing.hpp"
+#include "transform/nests/iterations.hpp"
 #include "transform/nests/nests.hpp"
 #include "transform/nests/sink.hpp"
 
@@ -225,7 +226,7 @@ class Splitter {
       std::ranges::move(allocations, std::back_inserter(nodes));
       if (body.empty()) continue;
       const Loop part{slot, 0, sym::min(slots, loop.end - first),
-                      substitute(make.sequence(std::move(body)), {{loop.index, first + slot}})};
+                      iteration(make.sequence(std::move(body)), loop.index, first + slot, names_)};
       nodes.push_back(stage % 2 == 0 ? make(Map{part, {}}) : with_loop(node, part));
     }
     return make(For{{block, 0, sym::floor_div(loop.end - loop.begin - 1, slots) + 1,

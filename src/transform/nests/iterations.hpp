@@ -5,7 +5,8 @@
 // Single iterations of plain loops.
 namespace levada::transform {
 
-/// `body` with `position` for `index`, and new names for its `Let`s and variables.
+/// `body` with `position` for `index`, and new names for its `Let`s and variables. Copies
+/// need those even in separate loops, since a loop of one iteration dissolves into its sequence.
 ir::NodePtr iteration(const ir::NodePtr& body, ir::Symbol index, ir::Expr position,
                       ir::Names& names);
 

@@ -7,6 +7,7 @@
 #include "ir/walk.hpp"
 #include "transform/accumulators.hpp"
 #include "transform/editing.hpp"
+#include "transform/nests/iterations.hpp"
 
 namespace levada::transform {
 namespace {
@@ -109,8 +110,10 @@ NodePtr Sinking::distribute(const NodePtr& sequence, Range range, const Output& 
         output.expansion.rewrite(std::exchange(piece, {}), output.slot, output.slots, output.names);
     std::ranges::move(allocations, std::back_inserter(nodes));
     if (body.empty()) return;
-    nodes.push_back(without_idle_accumulators(
-        with_loop(node_, {loop_.index, range.begin, range.end, make.sequence(std::move(body))})));
+    nodes.push_back(without_idle_accumulators(with_loop(
+        node_,
+        {loop_.index, range.begin, range.end,
+         iteration(make.sequence(std::move(body)), loop_.index, loop_.index, output.names)})));
   };
   for (const NodePtr& node : nodes_of(sequence)) {
     if (!has_long_loop(node)) {

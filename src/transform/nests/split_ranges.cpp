@@ -69,11 +69,20 @@ class TurnFinder {
   const std::vector<Turn>& turns() const { return turns_; }
 
  private:
+  /// A clamp at one end has no bearing on the turn at the other.
+  Expr unclamped(Expr expr) const {
+    if (expr.terms().size() != 1 || !expr.uses(index_)) return expr;
+    const sym::Atom& atom = expr.terms()[0].factors[0];
+    if (atom.kind != sym::AtomKind::Min && atom.kind != sym::AtomKind::Max) return expr;
+    return expr == to_expr(atom) ? atom.operands[atom.operands[0].uses(index_) ? 0 : 1] : expr;
+  }
+
   void note(const sym::Atom& atom) {
     using enum sym::AtomKind;
     const std::vector<Expr>& operands = atom.operands;
     if (atom.kind == Select) note(operands[0], true);
-    if (atom.kind == Min || atom.kind == Max) note(operands[0] - operands[1], true);
+    if (atom.kind == Min || atom.kind == Max)
+      note(unclamped(operands[0]) - unclamped(operands[1]), true);
     if (atom.kind == Mod && !operands[1].as_constant()) {
       for (const int laps : {0, 1, 2}) note(operands[0] - laps * operands[1], false);
     }
@@ -246,12 +255,13 @@ class RangeSplitter {
   }
 
   /// Adds a loop for each outcome of the tests that turn at `places`. `inside` holds in the body.
-  static void cut(const NodePtr& node, Range range, const Facts& inside,
-                  std::span<const Expr> places, std::vector<NodePtr>& nodes) {
+  void cut(const NodePtr& node, Range range, const Facts& inside, std::span<const Expr> places,
+           std::vector<NodePtr>& nodes) const {
     const Loop& loop = *node->as_loop();
     if (places.empty()) {
-      nodes.push_back(unswitched(with_loop(
-          node, {loop.index, range.begin, range.end, simplify_sequence(loop.body, inside)})));
+      nodes.push_back(unswitched(with_loop(node, {loop.index, range.begin, range.end,
+                                                  iteration(simplify_sequence(loop.body, inside),
+                                                            loop.index, loop.index, names_)})));
       return;
     }
     for (Expr test : {places.front() - 1 - loop.index, loop.index - places.front()}) {
@@ -274,8 +284,9 @@ class RangeSplitter {
     const Symbol place = names_.symbol();
     const Value position = apply(
         Op::Select, {less(place, low), index(loop.begin + place), index(restart + place - low)});
-    std::vector<NodePtr> body = nodes_of(loop.body);
-    body.insert(body.begin(), make.block(Let{loop.index, position}));
+    const Symbol own = names_.symbol();
+    std::vector<NodePtr> body = nodes_of(iteration(loop.body, loop.index, own, names_));
+    body.insert(body.begin(), make.block(Let{own, position}));
     return make(For{{place, 0, sym::min(low + high, 2 * kReach), make.sequence(std::move(body))}});
   }
 
