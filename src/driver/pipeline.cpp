@@ -99,8 +99,8 @@ constexpr std::array kPasses{
     Pass{"move maps outwards", plain<move_maps_outwards>},
     Pass{"tile nests", transform::tile_nests},
     // Last of the passes that reshape nests: what they leave is hard to analyze.
-    Pass{"split ranges", transform::split_ranges},
     Pass{"collapse nests", transform::collapse_nests},
+    Pass{"split ranges", transform::split_ranges},
     Pass{"jam dots", transform::jam_dots},
     Pass{"jam updates", plain<transform::jam_updates>},
     // The loop around a short one becomes innermost, and so can be vectorized.
