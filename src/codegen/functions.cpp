@@ -115,6 +115,7 @@ std::string print_function(Printer& printer, std::uint32_t index) {
   const ir::Function& function = printer.program.functions[index];
   printer.function = index;
   printer.unaliased = unaliased_containers(function);
+  printer.often_small = often_small_arrays(function);
   printer.scopes.assign(1, {});
   printer.out.begin_function();
   // Inlined into `levada_main`, the entry would lose what `restrict` says of its parameters.

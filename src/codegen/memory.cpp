@@ -4,14 +4,21 @@
 
 #include <algorithm>
 
+#include "analysis/aliasing.hpp"
 #include "codegen/indices.hpp"
 #include "codegen/values.hpp"
+#include "ir/walk.hpp"
 
 namespace levada::codegen {
 namespace {
 
 using ir::DType;
 using ir::Op;
+
+/// Past this size, the work on an array hides the cost of allocating it.
+constexpr int kSmallArrayBytes = 2048;
+/// Threads that others start may have small stacks.
+constexpr std::size_t kMaxSmallArrays = 12;
 
 std::string grouped(const std::string& text) {
   return text.find(' ') == std::string::npos ? text : "(" + text + ")";
@@ -81,19 +88,56 @@ void allocate_heap(Printer& printer, const ir::Allocate& sink) {
   for (const ir::Expr extent : sink.layout.shape) extents.push_back(print_index(printer, extent));
   const std::string list =
       extents.empty() ? "0" : fmt::format("(const long[]){{{}}}", fmt::join(extents, ", "));
-  const Variable hold = printer.out.hold();
-  drop(printer, hold);
-  const Variable data = printer.out.declare(
-      "a", data_pointer_type(printer, sink.container),
+  const std::string allocation =
       fmt::format("{}(runtime, {}, {:d}, {}, {})", printer.prelude.helper("allocate"),
-                  ir::size_in_bytes(dtype), dtype == DType::Reference, extents.size(), list));
+                  ir::size_in_bytes(dtype), dtype == DType::Reference, extents.size(), list);
+  const Variable hold = printer.out.hold();
+  const std::string room =
+      printer.often_small.contains(sink.container) ? printer.out.fresh_name("room") : "";
+  if (room.empty()) {
+    drop(printer, hold);
+  } else {
+    printer.out.line("{0} {1}[{2} / sizeof({0})] __attribute__((aligned(64)));",
+                     storage_type(dtype), room, kSmallArrayBytes);
+  }
+  const Variable data = printer.out.declare("a", data_pointer_type(printer, sink.container),
+                                            room.empty() ? allocation : room);
+  if (!room.empty()) {
+    printer.out.open(fmt::format("if ((double)({}) > {})", fmt::join(extents, ") * ("),
+                                 kSmallArrayBytes / ir::size_in_bytes(dtype)));
+    drop(printer, hold);
+    printer.out.line("{} = {};", data.name, allocation);
+  }
   printer.out.leave_if("!" + data.name, "LEVADA_OUT_OF_MEMORY");
   // The C compiler sees the pointer escape here, so it moves no access past the release.
   printer.out.line("{} = (levada_owner){};", hold.place, data.name);
+  if (!room.empty()) printer.out.close();
   define(printer, sink.container, {.data = {data}, .owner = hold, .strides = sink.layout.strides});
 }
 
 }  // namespace
+
+std::set<ir::Container> often_small_arrays(const ir::Function& function) {
+  const analysis::Aliasing aliasing(function);
+  std::multimap<int, ir::Container, std::greater<>> by_depth;
+  const std::function<void(const ir::NodePtr&, int)> visit = [&](const ir::NodePtr& node,
+                                                                 int depth) {
+    const auto* sink = node->as<ir::Allocate>();
+    if (sink && depth > 0 && sink->placement == ir::Placement::Heap &&
+        !sink->layout.shape.empty() && sink->container.dtype != DType::Reference &&
+        !aliasing.escapes(sink->container))
+      by_depth.emplace(depth, sink->container);
+    const bool is_loop = node->as_loop() || node->as<ir::While>();
+    ir::for_each_child(
+        *node, [&](const ir::NodePtr& child) { visit(child, is_loop ? depth + 1 : depth); });
+  };
+  visit(function.body, 0);
+  std::set<ir::Container> chosen;
+  for (const auto& [depth, array] : by_depth) {
+    if (chosen.size() < kMaxSmallArrays) chosen.insert(array);
+  }
+  return chosen;
+}
 
 std::string print_offset(Printer& printer, ir::Container container,
                          const std::vector<ir::Expr>& subscripts) {
@@ -222,7 +266,10 @@ void print(Printer& printer, const ir::Open& sink) {
 
 void print(Printer& printer, const ir::Release& sink) {
   const Storage& storage = printer.storage(sink.container);
-  if (storage.owner && !storage.borrows_owner) drop(printer, *storage.owner);
+  if (!storage.owner || storage.borrows_owner) return;
+  const auto release = [&] { drop(printer, *storage.owner); };
+  if (!printer.often_small.contains(sink.container)) return release();
+  printer.block(fmt::format("if ({})", printer.out.read(*storage.owner)), release);
 }
 
 }  // namespace levada::codegen

@@ -41,4 +41,7 @@ void print(Printer& printer, const ir::Point& sink);
 void print(Printer& printer, const ir::Open& sink);
 void print(Printer& printer, const ir::Release& sink);
 
+/// The heap arrays that a loop makes again and again, and that never outlive their scope.
+std::set<ir::Container> often_small_arrays(const ir::Function& function);
+
 }  // namespace levada::codegen

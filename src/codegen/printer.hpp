@@ -82,6 +82,8 @@ struct Printer {
   std::uint32_t function = 0;
   /// The containers of this function whose memory has no other name in it.
   std::set<ir::Container> unaliased;
+  /// Its arrays that go on the stack whenever they turn out small.
+  std::set<ir::Container> often_small;
   std::deque<Scope> scopes;
   std::vector<JumpTarget> jump_targets;
   bool in_vector_loop = false;

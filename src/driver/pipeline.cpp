@@ -17,6 +17,8 @@
 #include "transform/nests/nests.hpp"
 #include "transform/parallelism/parallelism.hpp"
 #include "transform/passes.hpp"
+#include "transform/storage/storage.hpp"
+#include "transform/strips/strips.hpp"
 #include "transform/time_tiling/time_tiling.hpp"
 #include "transform/vector_forms/vector_forms.hpp"
 
@@ -47,6 +49,7 @@ ir::NodePtr move_maps_outwards(const ir::Function& function, ir::Names& names) {
 
 constexpr Pass kSimplify{"simplify", plain<transform::simplify>};
 constexpr Pass kRemoveDeadCode{"remove dead code", plain<transform::remove_dead_code>};
+constexpr Pass kKeepInRegisters{"keep in registers", transform::keep_in_registers};
 constexpr Pass kInlineProducers{"inline producers", transform::inline_producers};
 
 constexpr std::array kPasses{
@@ -56,8 +59,11 @@ constexpr std::array kPasses{
     kSimplify,
     // A subscript that is an expression can be proved in bounds, and its loop parallel.
     Pass{"select indices", plain<transform::select_indices>},
+    Pass{"see through reshapes", transform::see_through_reshapes},
     // First, since it leaves a small part of the loops that there were.
     kInlineProducers,
+    // A short vector that a loop adds to becomes accumulators.
+    kKeepInRegisters,
     // A loop that can fail is seldom parallel.
     Pass{"trust counters", plain<transform::trust_counters>},
     Pass{"hoist checks", transform::hoist_checks},
@@ -69,6 +75,7 @@ constexpr std::array kPasses{
     Pass{"order loops", transform::order_loops},
     // Loops written element by element are producers now too.
     kInlineProducers,
+    Pass{"forward copies", transform::forward_copies},
     Pass{"choose products", plain<cpu::choose_products>},
     // After the last pass that writes sums.
     Pass{"keep written order", keep_order_if_asked},
@@ -92,6 +99,10 @@ constexpr std::array kPasses{
     Pass{"skew sweeps", transform::skew_sweeps},
     // After fusion, so that one pass over the data serves all its targets.
     Pass{"split scatters", transform::split_scatters},
+    // For the temporaries that fusion and time tiles have left.
+    Pass{"fuse in strips", transform::fuse_in_strips},
+    // After all fusion, since an array with two lives cannot shrink.
+    Pass{"reuse dead inputs", transform::reuse_dead_inputs},
     // After the passes that look for whole nests, which strips and blocks would hide.
     Pass{"sink in strips", transform::sink_in_strips},
     Pass{"free parallel statements", transform::free_parallel_statements},
@@ -105,6 +116,7 @@ constexpr std::array kPasses{
     Pass{"jam updates", plain<transform::jam_updates>},
     // The loop around a short one becomes innermost, and so can be vectorized.
     Pass{"unroll short loops", plain<transform::unroll_short_loops>},
+    kKeepInRegisters,
     kSimplify,
     kRemoveDeadCode,
     // It hides the recurrences from whatever looks for them in subscripts.

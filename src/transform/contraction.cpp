@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <numeric>
+#include <utility>
 
 #include "analysis/effects.hpp"
 #include "ir/walk.hpp"
@@ -12,34 +13,27 @@ namespace {
 
 using namespace ir;
 
-/// The axis along which every access to `array` has the loop's index as its subscript.
+/// The axis along which every access to `array` has the same subscript, which is the loop's index
+/// but for a constant factor and shift.
 std::optional<std::size_t> axis_of_index(const Loop& loop, Container array, std::size_t rank) {
   std::vector<bool> follows(rank, true);
+  const std::vector<Expr>* first = nullptr;
   for_each_node(loop.body, [&](const NodePtr& node) {
     analysis::for_each_access(*node, [&](const analysis::Access& access) {
-      for (std::size_t axis = 0; access.container == array && axis < rank; ++axis) {
-        if ((*access.subscripts)[axis] != Expr(loop.index)) follows[axis] = false;
+      if (access.container != array) return;
+      if (!first) first = access.subscripts;
+      for (std::size_t axis = 0; axis < rank; ++axis) {
+        const Expr subscript = (*access.subscripts)[axis];
+        const auto linear = sym::as_linear(subscript, loop.index);
+        if (subscript != (*first)[axis] || !linear || !linear->rest.as_constant() ||
+            linear->slope.as_constant().value_or(0) == 0)
+          follows[axis] = false;
       }
     });
   });
   const auto found = std::find(follows.begin(), follows.end(), true);
   return found == follows.end() ? std::nullopt
                                 : std::optional<std::size_t>(found - follows.begin());
-}
-
-/// The axes of a dense layout from slowest to fastest.
-std::vector<int> axis_order(const Layout& layout) {
-  std::vector<int> left(layout.shape.size());
-  std::iota(left.rbegin(), left.rend(), 0);
-  std::vector<int> order;
-  for (Expr stride = 1; !left.empty();) {
-    auto next = std::ranges::find(left, stride, [&](int axis) { return layout.strides[axis]; });
-    if (next == left.end()) next = left.begin();
-    stride = stride * layout.shape[*next];
-    order.insert(order.begin(), *next);
-    left.erase(next);
-  }
-  return order;
 }
 
 Layout without_axis(const Layout& layout, std::size_t dropped) {
@@ -72,7 +66,32 @@ NodePtr with_slice_inside(const NodePtr& node, const Node& allocation, std::size
   return with_loop(node, loop);
 }
 
+/// Each version of some code gets an array of its own, which it may then shrink in its own way.
+NodePtr with_array_in_arms(const NodePtr& choice, const NodePtr& allocation) {
+  const Container array = allocation->as<Allocate>()->container;
+  return ir::map_children(choice, [&](const NodePtr& arm) {
+    if (!analysis::effects_of(arm).touches(array)) return arm;
+    std::vector<NodePtr> nodes = nodes_of(arm);
+    nodes.insert(nodes.begin(), allocation);
+    return with_nodes(arm, std::move(nodes));
+  });
+}
+
 }  // namespace
+
+std::vector<int> axis_order(const Layout& layout) {
+  std::vector<int> left(layout.shape.size());
+  std::iota(left.rbegin(), left.rend(), 0);
+  std::vector<int> order;
+  for (Expr stride = 1; !left.empty();) {
+    auto next = std::ranges::find(left, stride, [&](int axis) { return layout.strides[axis]; });
+    if (next == left.end()) next = left.begin();
+    stride = stride * layout.shape[*next];
+    order.insert(order.begin(), *next);
+    left.erase(next);
+  }
+  return order;
+}
 
 std::vector<NodePtr> contract_temporaries(std::vector<NodePtr> nodes) {
   std::map<Container, std::set<std::size_t>> users;
@@ -91,6 +110,11 @@ std::vector<NodePtr> contract_temporaries(std::vector<NodePtr> nodes) {
     const std::set<std::size_t>& found = users[allocate->container];
     if (found.size() != 1) continue;
     NodePtr& user = nodes[*found.begin()];
+    if (const auto* choice = user->as<IfElse>();
+        choice && !choice->condition->reads_memory && !allocate->layout.shape.empty()) {
+      user = with_array_in_arms(user, std::exchange(node, nullptr));
+      continue;
+    }
     const Loop* loop = user->as_loop();
     const auto axis = loop
                           ? axis_of_index(*loop, allocate->container, allocate->layout.shape.size())

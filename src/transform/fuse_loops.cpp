@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 
 #include "analysis/cost.hpp"
 #include "analysis/dependence.hpp"
@@ -6,6 +7,7 @@
 #include "ir/walk.hpp"
 #include "transform/contraction.hpp"
 #include "transform/editing.hpp"
+#include "transform/motion.hpp"
 #include "transform/passes.hpp"
 
 namespace levada::transform {
@@ -20,11 +22,35 @@ constexpr int kMaxFusedNodes = 120;
 constexpr std::size_t kMaxDistance = 48;
 /// The most values in all the graphs of a fused loop, each of which every later fusion walks.
 constexpr int kMaxFusedValues = 2000;
+constexpr std::int64_t kMaxShift = 64;
 
 bool is_parallel(const NodePtr& node) { return node->as<Map>() || node->as<Reduce>(); }
 
+/// Whether it picks a version of some loops by a condition on symbols.
+bool is_versioned(const NodePtr& node) {
+  const auto* choice = node->as<IfElse>();
+  return choice && !choice->condition->reads_memory &&
+         std::ranges::any_of(nodes_of(choice->then), is_parallel);
+}
+
+NodePtr joined(const NodePtr& first, const NodePtr& second) {
+  std::vector<NodePtr> nodes = nodes_of(first);
+  std::ranges::copy(nodes_of(second), std::back_inserter(nodes));
+  return with_nodes(second, std::move(nodes));
+}
+
 std::vector<Accumulator> accumulators_of(const NodePtr& node) {
   return node->as<Reduce>() ? node->as<Reduce>()->accumulators : std::vector<Accumulator>{};
+}
+
+/// How much later the first loop starts, as one over the interior does than one over a slice.
+std::int64_t shift_between(const Loop& first, const Loop& second) {
+  const auto is_near_zero = [](Expr begin) {
+    const std::int64_t number = begin.as_constant().value_or(-1);
+    return number >= 0 && number <= kMaxShift;
+  };
+  if (!is_near_zero(first.begin) || !is_near_zero(second.begin)) return 0;
+  return first.begin.constant_term() - second.begin.constant_term();
 }
 
 bool intersect(const auto& first, const auto& second) {
@@ -41,6 +67,10 @@ struct Item {
       for_each_operand(*inner, [&](const Value& root) {
         for_each_value(root, [&](const Value&) { ++values; });
       });
+      analysis::for_each_access(*inner, [&](const analysis::Access& access) {
+        has_bytes |= size_in_bytes(access.container.dtype) == 1 && access.subscripts &&
+                     !access.subscripts->empty();
+      });
       opens |= inner->as<Open>() != nullptr;
       is_nested |= inner->as_loop() || inner->as<While>();
     });
@@ -51,9 +81,36 @@ struct Item {
   // Of a parallel loop's body.
   int size = 0;
   int values = 0;
+  bool has_bytes = false;
   bool opens = false;
   bool is_nested = false;
 };
+
+/// A vector of bytes has so many lanes that a short loop would make all its calls one by one.
+bool widens_math(const Item& one, const Item& other) {
+  return one.has_bytes && !other.has_bytes && !is_reproducible(other.node);
+}
+
+/// Opposite edges of an array share no cache line, and fall in different strips of it.
+bool are_far_rows(const Item& first, const Item& second) {
+  const auto row_of = [](const Item& item) -> const Memlet* {
+    const Loop* loop = item.node->as_loop();
+    const auto inner = [&] { return nodes_of(loop->body).back(); };
+    if (nodes_of(loop->body).size() == 1 && inner()->as_loop() &&
+        (loop->end - loop->begin).as_constant())
+      loop = inner()->as_loop();
+    const auto* store = nodes_of(loop->body).empty() ? nullptr : inner()->as<Store>();
+    const bool is_row = store && store->target.subscripts.size() > 1 &&
+                        !store->target.subscripts.front().uses(loop->index);
+    return is_row ? &store->target : nullptr;
+  };
+  const Memlet* one = row_of(first);
+  const Memlet* other = row_of(second);
+  if (!one || !other || one->container != other->container) return false;
+  const sym::Substitution same_index{{first.node->as_loop()->index, second.node->as_loop()->index}};
+  return !(substitute(one->subscripts.front(), same_index) - other->subscripts.front())
+              .as_constant();
+}
 
 class Fuser {
  public:
@@ -76,69 +133,108 @@ class Fuser {
     for (const NodePtr& node : nodes) {
       items.emplace_back(node, facts);
       learn_from(facts, *node);
-      if (is_parallel(node)) fuse_last(items);
+      if (is_parallel(node) || is_versioned(node)) fuse_last(items);
     }
     std::vector<NodePtr> result;
     std::ranges::transform(items, std::back_inserter(result), &Item::node);
     return result;
   }
 
-  /// Moves an earlier loop down into the last one, if everything between lets it pass.
+  using Place = std::vector<Item>::iterator;
+
+  /// Merges an earlier loop with the last one, if what is between can go before or after both.
   void fuse_last(std::vector<Item>& items) const {
     const std::size_t last = items.size() - 1;
     for (std::size_t distance = 1; distance <= std::min(last, kMaxDistance); ++distance) {
       const auto first = items.end() - 1 - static_cast<std::ptrdiff_t>(distance);
-      if (!is_parallel(first->node) || !is_good_pair(*first, items.back())) continue;
-      const auto lets_pass = [&](const Item& between) { return commute(*first, between); };
-      if (!std::all_of(first + 1, items.end() - 1, lets_pass)) continue;
-      if (NodePtr both = fused(*first, items.back())) {
-        items.back() = Item(std::move(both), items.back().facts);
-        items.erase(first);
-        return fuse_last(items);
-      }
+      if (!is_good_pair(*first, items.back())) continue;
+      const auto goes_after = items_to_put_off(first, items.end() - 1);
+      const NodePtr both = !goes_after              ? nullptr
+                           : first->node->as_loop() ? fused(*first, items.back())
+                                                    : merged_versions(*first, items.back());
+      if (!both) continue;
+      std::vector<Item> before;
+      std::vector<Item> after;
+      for (auto item = first + 1; item != items.end() - 1; ++item)
+        (goes_after->contains(item) ? after : before).push_back(std::move(*item));
+      before.emplace_back(both, items.back().facts);
+      items.erase(first, items.end());
+      std::ranges::move(before, std::back_inserter(items));
+      fuse_last(items);
+      std::ranges::move(after, std::back_inserter(items));
+      return;
     }
   }
 
-  bool overlap(const std::set<Container>& first, const std::set<Container>& second) const {
-    return std::ranges::any_of(first, [&](Container one) {
-      return std::ranges::any_of(
-          second, [&](Container other) { return aliasing_.may_overlap(one, other); });
-    });
+  /// The items between two loops that must follow the first, unless the last must follow one.
+  std::optional<std::set<Place>> items_to_put_off(Place first, Place last) const {
+    std::set<Place> put_off;
+    const auto must_follow = [&](Place later) {
+      return std::ranges::any_of(put_off, [&](Place earlier) {
+        const auto* let = earlier->node->as<Let>();
+        const auto definition = definition_in(*earlier->node);
+        return !can_wait_for(earlier->effects, later->effects, aliasing_) ||
+               (let && analysis::symbols_used_in(later->node).contains(let->symbol)) ||
+               (definition && later->effects.touches(definition->container));
+      });
+    };
+    for (auto item = first + 1; item != last; ++item) {
+      const Effects& effects = item->effects;
+      const bool is_pinned = effects.may_fail || effects.may_jump_out;
+      if (is_pinned && !put_off.empty()) return std::nullopt;
+      if (can_wait_for(first->effects, effects, aliasing_) && !must_follow(item)) continue;
+      if (is_pinned) return std::nullopt;
+      put_off.insert(item);
+    }
+    return must_follow(last) ? std::nullopt : std::optional(put_off);
   }
 
-  bool commute(const Item& loop, const Item& other) const {
-    const Effects& a = loop.effects;
-    const Effects& b = other.effects;
-    const auto is_visible = [&](Container written) {
-      return aliasing_.is_visible_to_caller(written);
-    };
-    if (b.may_jump_out || (b.may_fail && std::ranges::any_of(a.writes, is_visible))) return false;
-    return !overlap(a.writes, b.reads) && !overlap(a.writes, b.writes) &&
-           !overlap(a.reads, b.writes);
+  static NodePtr merged_versions(const Item& first, const Item& second) {
+    const IfElse& a = *first.node->as<IfElse>();
+    const IfElse& b = *second.node->as<IfElse>();
+    if (std::ranges::any_of(std::array{a.then, a.otherwise, b.then, b.otherwise}, can_end_early) ||
+        intersect(first.effects.defined, second.effects.defined) ||
+        intersect(analysis::symbols_defined_in(first.node),
+                  analysis::symbols_defined_in(second.node)))
+      return nullptr;
+    return with_kind(*second.node,
+                     IfElse{b.condition, joined(a.then, b.then), joined(a.otherwise, b.otherwise)});
   }
 
   static bool is_good_pair(const Item& first, const Item& second) {
-    const Loop& a = *first.node->as_loop();
-    const Loop& b = *second.node->as_loop();
+    const auto* version = first.node->as<IfElse>();
+    const auto* other = second.node->as<IfElse>();
+    const bool is_same_choice = version && other && version->condition == other->condition;
+    if (!is_same_choice && !(is_parallel(first.node) && is_parallel(second.node))) return false;
     const Effects& x = first.effects;
     const Effects& y = second.effects;
     if (x.may_fail || y.may_fail || !x.addressed.empty() || !y.addressed.empty()) return false;
     if (!intersect(x.writes, y.reads) && !intersect(x.writes, y.writes) &&
         !intersect(x.reads, y.reads) && !intersect(x.reads, y.writes))
       return false;
+    if (is_same_choice) return true;
     if (first.opens || second.opens) return false;
+    const bool are_flat = !first.is_nested && !second.is_nested;
+    if (are_far_rows(first, second) ||
+        (are_flat && (widens_math(first, second) || widens_math(second, first))))
+      return false;
+    const Loop& a = *first.node->as_loop();
+    const Loop& b = *second.node->as_loop();
+    const std::int64_t shift = shift_between(a, b);
     // A flat loop would no longer vectorize beside a nested one, unless it feeds it.
     return (first.is_nested == second.is_nested || intersect(x.writes, y.reads)) &&
            first.size + second.size <= kMaxFusedNodes &&
            first.values + second.values <= kMaxFusedValues &&
-           second.facts.proves_equal(a.begin, b.begin) && second.facts.proves_equal(a.end, b.end);
+           second.facts.proves_equal(a.begin, b.begin + shift) &&
+           second.facts.proves_equal(a.end, b.end + shift);
   }
 
   /// One loop for both, if its iterations would still be independent.
   NodePtr fused(const Item& first, const Item& second) const {
     const Loop& earlier = *first.node->as_loop();
     Loop loop = *second.node->as_loop();
-    const NodePtr moved = substitute(earlier.body, {{earlier.index, loop.index}});
+    const NodePtr moved = substitute(
+        earlier.body, {{earlier.index, Expr(loop.index) + shift_between(earlier, loop)}});
     if (can_end_early(moved) || can_end_early(loop.body) ||
         intersect(first.effects.defined, second.effects.defined) ||
         intersect(analysis::symbols_defined_in(moved), analysis::symbols_defined_in(second.node))) {
@@ -153,9 +249,7 @@ class Fuser {
         dependences.may_conflict_ahead(loop.index, other, one)) {
       return nullptr;
     }
-    std::vector<NodePtr> body = nodes_of(moved);
-    std::ranges::copy(nodes_of(loop.body), std::back_inserter(body));
-    loop.body = with_nodes(loop.body, std::move(body));
+    loop.body = joined(moved, loop.body);
     std::vector<Accumulator> accumulators = accumulators_of(first.node);
     std::ranges::copy(accumulators_of(second.node), std::back_inserter(accumulators));
     if (accumulators.empty()) return with_kind(*second.node, Map{loop, {}});

@@ -7,6 +7,7 @@
 #include "ir/reasoning.hpp"
 #include "ir/walk.hpp"
 #include "transform/editing.hpp"
+#include "transform/motion.hpp"
 #include "transform/passes.hpp"
 
 namespace levada::transform {
@@ -66,52 +67,57 @@ struct Reads {
   bool is_repeated = false;  ///< Some element is read again and again by a loop.
 };
 
-void count_reads(const NodePtr& node, Container temporary, std::vector<Symbol>& loops,
+/// Whether `subscript` counts through blocks with one index and within them with another.
+bool counts_in_blocks(Expr subscript, const std::vector<const Loop*>& loops) {
+  const auto slope = [&](const Loop* loop) {
+    const auto linear = loop ? sym::as_linear(subscript, loop->index) : std::nullopt;
+    return linear ? linear->slope : Expr(0);
+  };
+  return std::ranges::any_of(loops, [&](const Loop* within) {
+    return slope(within) == Expr(1) && std::ranges::any_of(loops, [&](const Loop* blocks) {
+             return blocks != within && slope(blocks) == within->end - within->begin;
+           });
+  });
+}
+
+/// `loops` are those around `node`, with null for a `While`.
+void count_reads(const NodePtr& node, Container temporary, std::vector<const Loop*>& loops,
                  Reads& reads) {
   std::vector<std::vector<Expr>> seen;
   analysis::for_each_access(*node, [&](const analysis::Access& access) {
     if (access.container != temporary || std::ranges::count(seen, *access.subscripts) != 0) return;
     const auto& subscripts = seen.emplace_back(*access.subscripts);
-    const auto moves_it = [&](Symbol index) {
-      return std::ranges::any_of(subscripts, [&](Expr subscript) { return subscript.uses(index); });
+    const auto moves_it = [&](const Loop* loop) {
+      return loop && std::ranges::any_of(
+                         subscripts, [&](Expr subscript) { return subscript.uses(loop->index); });
     };
+    std::size_t free_loops = 0;
+    for (Expr subscript : subscripts) free_loops += counts_in_blocks(subscript, loops) ? 2 : 1;
     ++reads.count;
-    reads.is_repeated |= loops.size() > subscripts.size() || !std::ranges::all_of(loops, moves_it);
+    reads.is_repeated |= loops.size() > free_loops || !std::ranges::all_of(loops, moves_it);
   });
   const bool is_loop = node->as_loop() || node->as<While>();
-  if (is_loop) loops.push_back(node->as_loop() ? node->as_loop()->index : Symbol{~0U});
+  if (is_loop) loops.push_back(node->as_loop());
   for_each_child(*node, [&](const NodePtr& child) { count_reads(child, temporary, loops, reads); });
   if (is_loop) loops.pop_back();
-}
-
-/// Whether a target may round `value`'s own operation differently from one place to the next, as in
-/// and out of a vector loop.
-bool rounds_freely(const Value& value) {
-  const auto* tasklet = value.as<Tasklet>();
-  if (!tasklet || is_whole(value.dtype())) return false;
-  const Op op = tasklet->op;
-  return (op >= Op::Exp && op <= Op::LogGamma) || op == Op::Power || op == Op::MultiplyAdd ||
-         op == Op::Atan2 || op == Op::Hypot;
 }
 
 bool is_worthwhile(const Nest& producer, const Reads& reads) {
   int cost = 0;
   int nodes = 0;
   bool reads_memory = false;
-  bool is_reproducible = true;
   for (const NodePtr& block : producer.blocks) {
     for_each_operand(*block, [&](const Value& value) {
       cost += analysis::cost_of(value);
       reads_memory |= value->reads_memory;
-      for_each_value(value, [&](const Value& part) {
-        ++nodes;
-        is_reproducible &= !rounds_freely(part);
-      });
+      for_each_value(value, [&](const Value&) { ++nodes; });
     });
   }
   if (nodes > kMaxGraphNodes) return false;
   // All readers must see one value, or `t == t.max()` might be false everywhere.
-  if (!is_reproducible && (reads.count > 1 || reads.is_repeated)) return false;
+  if ((reads.count > 1 || reads.is_repeated) &&
+      !std::ranges::all_of(producer.blocks, is_reproducible))
+    return false;
   if (reads.is_repeated && (reads_memory || cost > kMaxRepeatedCost)) return false;
   return (reads.count - 1) * cost <= kMaxRecomputation;
 }
@@ -241,7 +247,7 @@ class SequenceInliner {
     for (const std::size_t user : std::span(users).subspan(1)) {
       const Effects& effects = items_[user].effects;
       if (effects.writes.contains(temporary) || effects.addressed.contains(temporary)) return false;
-      std::vector<Symbol> loops;
+      std::vector<const Loop*> loops;
       count_reads(items_[user].node, temporary, loops, reads);
     }
     if (!fills(*producer, allocate->layout.shape, source.facts)) return false;

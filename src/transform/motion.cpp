@@ -1,0 +1,50 @@
+#include "transform/motion.hpp"
+
+#include <algorithm>
+
+#include "ir/walk.hpp"
+
+namespace levada::transform {
+namespace {
+
+using namespace ir;
+
+bool rounds_freely(const Value& value) {
+  const auto* tasklet = value.as<Tasklet>();
+  if (!tasklet || is_whole(value.dtype())) return false;
+  const Op op = tasklet->op;
+  return (op >= Op::Exp && op <= Op::LogGamma) || op == Op::Power || op == Op::MultiplyAdd ||
+         op == Op::Atan2 || op == Op::Hypot;
+}
+
+}  // namespace
+
+bool may_overlap(const std::set<Container>& first, const std::set<Container>& second,
+                 const analysis::Aliasing& aliasing) {
+  return std::ranges::any_of(first, [&](Container one) {
+    return std::ranges::any_of(second,
+                               [&](Container other) { return aliasing.may_overlap(one, other); });
+  });
+}
+
+bool can_wait_for(const analysis::Effects& delayed, const analysis::Effects& passed,
+                  const analysis::Aliasing& aliasing) {
+  const auto is_visible = [&](Container written) { return aliasing.is_visible_to_caller(written); };
+  if (passed.may_jump_out || (passed.may_fail && std::ranges::any_of(delayed.writes, is_visible)))
+    return false;
+  return !may_overlap(delayed.writes, passed.reads, aliasing) &&
+         !may_overlap(delayed.writes, passed.writes, aliasing) &&
+         !may_overlap(delayed.reads, passed.writes, aliasing);
+}
+
+bool is_reproducible(const NodePtr& node) {
+  return !any_node(node, [](const Node& inner) {
+    bool varies = inner.as<Product>() != nullptr;
+    for_each_operand(inner, [&](const Value& root) {
+      for_each_value(root, [&](const Value& part) { varies |= rounds_freely(part); });
+    });
+    return varies;
+  });
+}
+
+}  // namespace levada::transform
