@@ -12,6 +12,7 @@
 #include "targets/cpu/schedule.hpp"
 #include "targets/cpu/vector_forms/vector_forms.hpp"
 #include "transform/copies.hpp"
+#include "transform/idioms/idioms.hpp"
 #include "transform/lanes/lanes.hpp"
 #include "transform/matrix_vector/matrix_vector.hpp"
 #include "transform/nests/nests.hpp"
@@ -76,6 +77,8 @@ constexpr std::array kPasses{
     // Loops written element by element are producers now too.
     kInlineProducers,
     Pass{"forward copies", transform::forward_copies},
+    // Once the factors are expressions in the terms, and before the products are given to a target.
+    Pass{"recognize products", transform::recognize_products},
     Pass{"choose products", plain<cpu::choose_products>},
     // After the last pass that writes sums.
     Pass{"keep written order", keep_order_if_asked},

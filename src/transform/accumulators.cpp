@@ -120,6 +120,8 @@ class UpdateRewriter {
   std::set<Symbol> dropped_;
 };
 
+}  // namespace
+
 bool is_inside(const Memlet& element, const std::map<Container, Layout>& layouts,
                const sym::Facts& facts) {
   if (!layouts.contains(element.container)) return false;
@@ -131,6 +133,8 @@ bool is_inside(const Memlet& element, const std::map<Container, Layout>& layouts
   }
   return true;
 }
+
+namespace {
 
 /// An element that no iteration writes may belong to another thread. The flag is as wide as an
 /// index, since a narrow one would widen the vector loop.

@@ -21,6 +21,10 @@ std::optional<Accumulation> as_accumulation(const ir::NodePtr& body, ir::Contain
 /// `node`, which if it is a `Reduce` loses the accumulators that its body no longer updates.
 ir::NodePtr without_idle_accumulators(const ir::NodePtr& node);
 
+/// Whether `facts` prove that `element` lies within its container.
+bool is_inside(const ir::Memlet& element, const std::map<ir::Container, ir::Layout>& layouts,
+               const sym::Facts& facts);
+
 /// A loop that keeps an array element in a register, with the code that goes around it.
 struct Promotion {
   std::vector<ir::NodePtr> before;
