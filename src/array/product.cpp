@@ -130,8 +130,10 @@ Result multiply(Builder& builder, View left, View right, Order order, const ir::
       order == Order::C ? all_axes(depth)
                         : broadcast_result_order(builder, {stack_of(left), stack_of(right)}, depth);
 
-  const bool by_loops = dtype == DType::Bool || is_one(builder, left_core[0]) ||
-                        is_one(builder, left_core[1]) || is_one(builder, right_core[1]);
+  // Single rows that all meet one matrix are the rows of one product.
+  const bool is_one_row = is_one(builder, left_core[0]) && (left.rank() == 2 || right.rank() > 2);
+  const bool by_loops = dtype == DType::Bool || is_one_row || is_one(builder, left_core[1]) ||
+                        is_one(builder, right_core[1]);
   if (!by_loops) {
     left = converted(builder, left, working);
     right = converted(builder, right, working);

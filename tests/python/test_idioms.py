@@ -6,7 +6,7 @@ import random
 
 import numpy as np
 import pytest
-from oracle import agree, miniature_machine
+from oracle import agree, count, miniature_machine
 
 import levada
 
@@ -109,6 +109,15 @@ def convolve(images, weights):
 
 def test_convolution():
     assert products_in(convolve, *matrices((5, 12, 9, 3), (2, 2, 3, 6))) == 1
+
+
+def test_a_stack_of_rows_is_one_product():
+    def transform(rows, matrix):
+        return rows[:, :, None, :] @ matrix
+
+    arguments = matrices((5, 6, 7), (7, 9))
+    agree(transform, *arguments)
+    assert count(transform, *arguments, line="product") == 1
 
 
 def accumulate(c, a, b):

@@ -104,10 +104,14 @@ def test_einsum_with_optimize():
             np.einsum("ij,kj->ik", a, b, optimize=True, order="F"),
             np.einsum("ij,kj,k->i", a, b, b[:, 0], optimize="greedy"),
             np.einsum("ij->ji", a, optimize=True),
+            np.einsum("ij,kj->ik", a, b, optimize=True),
+            np.einsum("ij,kj->ki", b, a, optimize="optimal"),
+            np.einsum("ij,klj->ilk", a, b[:, None], optimize=True),
+            np.einsum("bij,bkj->bik", np.stack((a, a)), np.stack((b, b)), optimize=True),
         )
 
     def matrix(a, b):
-        return np.einsum("ij,kj->ik", a, b, optimize=True)
+        return np.einsum("ij,kj,kl->il", a, b, b, optimize=True)
 
     def number(a, b):
         return np.einsum("ij,ij", a, b, optimize=True)

@@ -7,7 +7,7 @@ import numpy as np
 
 from levada._core import Refusal
 from levada._library import implements
-from levada._library.einsum_plan import Labels, next_pair, parse, spelled
+from levada._library.einsum_plan import Labels, next_pair, optimized_order, parse, spelled
 from levada._library.intrinsics import constant, has_order
 from levada._library.layouts import diagonal_of, memory_order, settled
 from levada._library.shapes import empty_in_order, inverse, require_cast
@@ -27,13 +27,16 @@ def einsum(
     aligned = tuple(_aligned(a, term, count) for a, term in zip(arrays, terms, strict=True))
     if len(arrays) == 1 and rank == count and out is None:
         return aligned[0] if rank else aligned[0][()]
-    if optimize is not False and len(arrays) > 1:
-        _require_one_outcome(arrays, rank, out, dtype, order)
+    is_optimized = optimize is not False and len(arrays) > 1
+    if is_optimized:
+        _require_one_outcome(arrays, rank, out, dtype)
     kind = np.result_type(*arrays, *(() if out is None else (out,))) if dtype is None else dtype
     for a in arrays:
         require_cast(a.dtype, kind, casting)
     shape = np.broadcast_shapes(*[a.shape for a in aligned])
     axes = _result_order(order, arrays, aligned)
+    if is_optimized and out is None and rank > 1 and order not in ("C", "F", "c", "f"):
+        axes = _order_of_last_step(arrays, terms, rank, order) + tuple(k for k in axes if k >= rank)
     # Sums of float16 are kept in float32 from one contraction to the next.
     working = np.float32 if np.dtype(kind) == np.float16 else kind
     factors = tuple(a.astype(kind, copy=False).astype(working, copy=False) for a in aligned)
@@ -53,7 +56,7 @@ def einsum(
     return total if rank else total[()]
 
 
-def _require_one_outcome(arrays: Any, rank: int, out: Any, dtype: Any, order: Any) -> None:
+def _require_one_outcome(arrays: Any, rank: int, out: Any, dtype: Any) -> None:
     """With `optimize`, NumPy's result takes its form from the last step of a path that it picks."""
     if any(a.dtype != (arrays[0].dtype if dtype is None else dtype) for a in arrays) or (
         out is not None and out.dtype != arrays[0].dtype
@@ -67,11 +70,22 @@ def _require_one_outcome(arrays: Any, rank: int, out: Any, dtype: Any, order: An
             "with `optimize`, np.einsum gives a scalar or an array depending on its path; leave "
             "`optimize` out, since compiled code picks a path anyway"
         )
-    if out is None and rank > 1 and order not in ("C", "F", "c", "f"):
+
+
+def _order_of_last_step(arrays: Any, terms: Any, rank: int, order: Any) -> Labels:
+    """Two operands leave NumPy one path, so sizes matter only where they are 1."""
+    axes = None
+    if len(arrays) == 2 and order in (None, "K", "k"):
+        shapes = tuple(
+            tuple(constant(1 if settled(n == 1) else 2) for n in a.shape) for a in arrays
+        )
+        axes = optimized_order(terms, rank, shapes, tuple(memory_order(a) for a in arrays))
+    if axes is None:
         raise Refusal(
             "with `optimize`, the memory order of np.einsum depends on its path; pass order='C', "
             "or leave `optimize` out, since compiled code picks a path anyway"
         )
+    return axes
 
 
 def _subscripts_and_arrays(operands: Any) -> Any:

@@ -1,8 +1,10 @@
-"""The part of np.einsum that needs no array. The reader runs these as they stand."""
+"""The part of np.einsum that needs no operand. The reader runs these as they stand."""
 
 import itertools
 import string
 from typing import Any
+
+import numpy as np
 
 Labels = tuple[int, ...]
 
@@ -64,3 +66,24 @@ def next_pair(terms: tuple[Labels, ...], rank: int) -> tuple[int, int, Labels] |
             left = tuple(sorted((first | second) & needed))
             candidates.append((len(left), (i, j, left)))
     return min(candidates)[1] if candidates else None
+
+
+def optimized_order(
+    terms: tuple[Labels, ...], rank: int, shapes: tuple[Labels, ...], orders: tuple[Labels, ...]
+) -> Labels | None:
+    """The result's axes, from the slowest, when NumPy contracts two small operands with `optimize`.
+
+    That differs between its versions, so NumPy is asked. None if they have no axis to contract.
+    """
+    long = [
+        {k for k, n in zip(*pair, strict=True) if n > 1} for pair in zip(terms, shapes, strict=True)
+    ]
+    if max(long[0] & long[1], default=-1) < rank:
+        return None
+    samples = [
+        np.zeros([shape[axis] for axis in order]).transpose(np.argsort(order))
+        for shape, order in zip(shapes, orders, strict=True)
+    ]
+    subscripts = spelled((*terms, tuple(range(rank))), has_output=True)
+    strides = np.einsum(subscripts, *samples, optimize=True).strides
+    return tuple(sorted(range(rank), key=lambda axis: -strides[axis]))

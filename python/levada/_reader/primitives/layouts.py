@@ -99,7 +99,12 @@ def _planned(function: Callable[..., Any], r: Reader, *args: Any) -> Any:
     return r.evaluate(function, *args)
 
 
-for _function in (einsum_plan.parse, einsum_plan.spelled, einsum_plan.next_pair):
+for _function in (
+    einsum_plan.parse,
+    einsum_plan.spelled,
+    einsum_plan.next_pair,
+    einsum_plan.optimized_order,
+):
     primitive(_function)(functools.partial(_planned, _function))
 
 primitive(layouts.is_constant)(lambda r, number: is_known(number))
