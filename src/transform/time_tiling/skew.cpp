@@ -248,9 +248,10 @@ class SkewFinder {
   bool measure_ring() {
     std::map<Container, std::vector<Expr>> counted;  // The factors of the bytes in a row.
     for (std::size_t stage = 0; stage < surveys_.size(); ++stage) {
+      if (!placings_[stage]->map) continue;
       const Survey& found = surveys_[stage];
       for (const Touch& touch : found.touches) {
-        const auto axis = placings_[stage]->map ? axis_of_map(found, touch) : std::nullopt;
+        const auto axis = axis_of_map(found, touch);
         const auto layout = layouts_.find(touch.container);
         if (!axis || layout == layouts_.end()) continue;
         const std::vector<Expr>& shape = layout->second.shape;
