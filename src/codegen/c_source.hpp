@@ -20,6 +20,9 @@ struct FailureSite {
 /// One self-contained C file that defines `levada_main` (runtime/abi.h).
 struct CSource {
   std::string text;
+  /// With `LEVADA_PART` defined as a number below this, the text yields one of several objects that
+  /// link to the same program.
+  int parts = 1;
   std::vector<FailureSite> failures;
   std::size_t argument_cells = 0;
   std::size_t result_cells = 0;

@@ -110,8 +110,7 @@ std::vector<std::string> define_parameters(Printer& printer, const ir::Function&
   return declarations;
 }
 
-/// Returns the function's prototype.
-std::string print_function(Printer& printer, std::uint32_t index) {
+void print_function(Printer& printer, std::uint32_t index) {
   const ir::Function& function = printer.program.functions[index];
   printer.function = index;
   printer.unaliased = unaliased_containers(function);
@@ -120,11 +119,10 @@ std::string print_function(Printer& printer, std::uint32_t index) {
   printer.out.begin_function();
   // Inlined into `levada_main`, the entry would lose what `restrict` says of its parameters.
   const std::string signature =
-      fmt::format("{}static int function{}({})", index == 0 ? "__attribute__((noinline)) " : "",
-                  index, fmt::join(define_parameters(printer, function), ", "));
+      fmt::format("{}int function{}({})", index == 0 ? "__attribute__((noinline)) " : "", index,
+                  fmt::join(define_parameters(printer, function), ", "));
   print_body(printer, function.body);
-  printer.definitions += fmt::format("\n{} {{\n{}}}\n", signature, printer.out.end_function().text);
-  return signature + ";\n";
+  printer.definitions.push_back({.signature = signature, .body = printer.out.end_function().text});
 }
 
 void print_entry(Printer& printer) {
@@ -148,24 +146,23 @@ void print_entry(Printer& printer) {
   // With no room for results, the caller asks only whether the preconditions hold.
   printer.out.leave_if("!results", "0");
   printer.out.line("status = function0({});", fmt::join(arguments, ", "));
-  printer.definitions += fmt::format(
-      "\nint levada_main(const levada_runtime* runtime, const levada_cell* arguments, "
-      "levada_cell* results) {{\n{}}}\n",
-      printer.out.end_function().text);
+  printer.definitions.push_back(
+      {.signature = "int levada_main(const levada_runtime* runtime, const levada_cell* arguments, "
+                    "levada_cell* results)",
+       .body = printer.out.end_function().text,
+       .is_exported = true});
 }
 
 }  // namespace
 
 CSource print_program(const ir::Program& program, const Target& target) {
   Printer printer(program, target);
-  std::string prototypes;
-  for (const std::uint32_t index : reachable_from(program, 0)) {
-    prototypes += print_function(printer, index);
-  }
+  for (const std::uint32_t index : reachable_from(program, 0)) print_function(printer, index);
   print_entry(printer);
   const ir::Function& entry = program.functions[0];
-  return {.text = fmt::format("{}\n{}\n{}{}", kAbiText, printer.prelude.text(), prototypes,
-                              printer.definitions),
+  const DealtText functions = deal_into_parts(printer.definitions, target.most_parts);
+  return {.text = fmt::format("{}\n{}\n{}", kAbiText, printer.prelude.text(), functions.text),
+          .parts = functions.parts,
           .failures = std::move(printer.failures),
           .argument_cells = entry.parameters.size(),
           .result_cells = std::max<std::size_t>(most_results(entry), LEVADA_MAX_FAILURE_VALUES)};

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "codegen/c_source.hpp"
+#include "codegen/parts.hpp"
 #include "codegen/prelude.hpp"
 #include "codegen/writer.hpp"
 #include "ir/program.hpp"
@@ -35,6 +36,7 @@ struct Target {
   std::map<ir::ProductImplementation, void (*)(Printer&, const ir::Product&)> products;
   VectorMathProbe has_vector_version;
   bool has_fma = false;
+  int most_parts = 1;  ///< The compilers that could work at the same time.
 };
 
 /// The variables that hold the parts of a scalar.
@@ -76,7 +78,7 @@ struct Printer {
   const Target& target;
   Prelude prelude;
   Writer out;
-  std::string definitions;  ///< The functions finished so far.
+  std::vector<Definition> definitions;  ///< The functions finished so far.
   std::vector<FailureSite> failures;
 
   std::uint32_t function = 0;

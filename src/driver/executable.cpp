@@ -59,7 +59,7 @@ Executable load_source(codegen::CSource source, bool use_cache) {
   const std::shared_ptr<Slot> slot = slot_for(key);
   const std::lock_guard lock(slot->mutex);
   const std::optional<std::string> cached = cache ? cache->find(key) : std::nullopt;
-  if (!slot->library) slot->library.emplace(cached ? *cached : compiler.build(source.text));
+  if (!slot->library) slot->library.emplace(cached ? *cached : compiler.build(source));
   Executable executable = executable_in(slot, key, std::move(source));
   if (cache && !cached) cache->store(key, slot->library->image());
   return executable;

@@ -23,10 +23,12 @@ namespace {
 /// One fault in generated code can repeat for pages, and the first report says the most.
 constexpr std::size_t kMostOutputShown = 4000;
 
-std::vector<std::string> command_line(bool is_clang, const fs::path& source,
-                                      const fs::path& library) {
-  std::vector<std::string> arguments = cpu::compiler_flags(is_clang);
-  arguments.insert(arguments.end(), {source, "-o", library});
+using Arguments = std::vector<std::string>;
+
+Arguments command_line(bool is_clang, const Arguments& inputs, const fs::path& library) {
+  Arguments arguments = cpu::compiler_flags(is_clang);
+  arguments.insert(arguments.end(), inputs.begin(), inputs.end());
+  arguments.insert(arguments.end(), {"-o", library});
   for (const std::string& name : cpu::link_libraries()) arguments.push_back(name);
   return arguments;
 }
@@ -70,18 +72,32 @@ bool HostCompiler::is_clang() const {
   return run_program(program_, {"--version"}).output.find("clang version") != std::string::npos;
 }
 
-std::string HostCompiler::build(std::string_view source) const {
+std::string HostCompiler::build(const codegen::CSource& source) const {
   const TemporaryFolder folder;
   const fs::path input = folder.path() / "program.c";
   const fs::path library = folder.path() / "program.so";
-  replace_file(input, source);
-
-  const ProcessResult result = run_program(program_, command_line(is_clang(), input, library));
-  if (result.failure || !fs::exists(library)) {
+  replace_file(input, source.text);
+  const auto require = [&](const ProcessResult& result, const fs::path& written) {
+    if (!result.failure && fs::exists(written)) return;
     throw Refusal(fmt::format("the C compiler {} {}:\n{}", program_.native(),
                               result.failure.value_or("wrote no library"),
                               result.output.substr(0, kMostOutputShown)));
+  };
+
+  const bool takes_clang_flags = is_clang();
+  Arguments linked{input};
+  if (source.parts > 1) {
+    linked.clear();
+    std::vector<Arguments> commands(source.parts, cpu::compiler_flags(takes_clang_flags));
+    for (int part = 0; part < source.parts; ++part) {
+      linked.push_back(folder.path() / fmt::format("part{}.o", part));
+      commands[part].insert(commands[part].end(), {fmt::format("-DLEVADA_PART={}", part), "-c",
+                                                   input, "-o", linked.back()});
+    }
+    const std::vector<ProcessResult> results = run_together(program_, commands);
+    for (int part = 0; part < source.parts; ++part) require(results[part], linked[part]);
   }
+  require(run_program(program_, command_line(takes_clang_flags, linked, library)), library);
   return read_file(library);
 }
 

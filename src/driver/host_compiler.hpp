@@ -2,7 +2,8 @@
 
 #include <filesystem>
 #include <string>
-#include <string_view>
+
+#include "codegen/c_source.hpp"
 
 namespace levada::driver {
 
@@ -19,7 +20,7 @@ class HostCompiler {
   std::string identity() const;
 
   /// The bytes of a shared library. Throws `Refusal`, with the compiler's output, if it fails.
-  std::string build(std::string_view source) const;
+  std::string build(const codegen::CSource& source) const;
 
  private:
   explicit HostCompiler(std::filesystem::path program);

@@ -8,7 +8,9 @@
 
 #include <cerrno>
 #include <csignal>
+#include <deque>
 #include <sstream>
+#include <utility>
 
 #include "support/environment.hpp"
 #include "support/files.hpp"
@@ -57,6 +59,33 @@ std::optional<std::string> wait_for(pid_t child) {
   return std::nullopt;
 }
 
+class Child {
+ public:
+  Child(const fs::path& program, std::vector<std::string> arguments) {
+    arguments.insert(arguments.begin(), program);
+    std::vector<char*> argv;
+    argv.reserve(arguments.size() + 1);
+    for (std::string& argument : arguments) argv.push_back(argument.data());
+    argv.push_back(nullptr);
+    running_ = spawn(program, argv, output_);
+  }
+  Child(const Child&) = delete;
+  Child& operator=(const Child&) = delete;
+  ~Child() {
+    if (running_ != 0) wait_for(running_);
+  }
+
+  ProcessResult finish() {
+    const std::optional<std::string> failure = wait_for(std::exchange(running_, 0));
+    return {output_.contents(), failure};
+  }
+
+ private:
+  // Not a pipe: a fork on another thread would keep its end open, and the reader waiting.
+  const File output_ = File::create_in_memory("levada-output");
+  pid_t running_ = 0;
+};
+
 }  // namespace
 
 std::optional<fs::path> find_program(const std::string& name) {
@@ -73,16 +102,17 @@ std::optional<fs::path> find_program(const std::string& name) {
 }
 
 ProcessResult run_program(const fs::path& program, std::vector<std::string> arguments) {
-  arguments.insert(arguments.begin(), program);
-  std::vector<char*> argv;
-  argv.reserve(arguments.size() + 1);
-  for (std::string& argument : arguments) argv.push_back(argument.data());
-  argv.push_back(nullptr);
+  return Child(program, std::move(arguments)).finish();
+}
 
-  // Not a pipe: a fork on another thread would keep its end open, and the reader waiting.
-  const File output = File::create_in_memory("levada-output");
-  const std::optional<std::string> failure = wait_for(spawn(program, argv, output));
-  return {output.contents(), failure};
+std::vector<ProcessResult> run_together(const fs::path& program,
+                                        const std::vector<std::vector<std::string>>& commands) {
+  std::deque<Child> children;
+  for (const std::vector<std::string>& arguments : commands)
+    children.emplace_back(program, arguments);
+  std::vector<ProcessResult> results;
+  for (Child& child : children) results.push_back(child.finish());
+  return results;
 }
 
 }  // namespace levada

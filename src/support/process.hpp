@@ -21,4 +21,8 @@ struct ProcessResult {
 /// start.
 ProcessResult run_program(const std::filesystem::path& program, std::vector<std::string> arguments);
 
+/// The same for several lists of arguments, all at once. None is left running if it throws.
+std::vector<ProcessResult> run_together(const std::filesystem::path& program,
+                                        const std::vector<std::vector<std::string>>& commands);
+
 }  // namespace levada

@@ -6,6 +6,7 @@
 
 #include <thread>
 
+#include "codegen/parts.hpp"
 #include "support/files.hpp"
 #include "support/scoped_variable.hpp"
 
@@ -158,6 +159,23 @@ TEST_F(Loading, AFailedBuildReportsTheOutputAndCachesNothing) {
   EXPECT_THAT([] { load_source(returning(5), true); },
               ThrowsMessage<Refusal>(HasSubstr("wrote no library:\nnothing to do")));
   EXPECT_TRUE(fs::is_empty(cache));
+}
+
+TEST_F(Loading, ALongProgramIsBuiltInParts) {
+  const std::string filler = "/*" + std::string(7000, ' ') + "*/\n";
+  const std::vector<codegen::Definition> definitions{
+      {.signature = "int one(void)", .body = filler + "return 1;", .stands_alone = true},
+      {.signature = "int two(void)", .body = filler + "return 2 * one();", .stands_alone = true},
+      {.signature = "int levada_main(void* runtime, void* arguments, void* results)",
+       .body = "return 10 * two() + one();",
+       .is_exported = true}};
+  const codegen::DealtText dealt = codegen::deal_into_parts(definitions, 3);
+  ASSERT_EQ(dealt.parts, 3);
+  codegen::CSource source = source_of(dealt.text);
+  EXPECT_EQ(run(load_source(source, false)), 21) << "the text stands as one file too";
+  source.parts = dealt.parts;
+  EXPECT_EQ(run(load_source(source, false)), 21);
+  EXPECT_EQ(builds(), 1 + 3 + 1);
 }
 
 }  // namespace

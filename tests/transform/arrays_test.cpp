@@ -168,10 +168,20 @@ TEST_F(Fusion, ASumIsNotReadBeforeItIsComplete) {
   EXPECT_EQ(fused(), "reduce() map()");
 }
 
-TEST_F(Fusion, ALoopDoesNotPassAReaderOfItsWrites) {
+TEST_F(Fusion, AReaderBetweenTwoLoopsGoesAfterBoth) {
   fill(a);
   store(m(0, 0), load(a(0)));
   copy_to_b(a);
+  EXPECT_EQ(fused(), "map()");
+  const std::vector<NodePtr>& nodes = nodes_of(function().body);
+  const auto loop = std::ranges::find_if(nodes, [](const NodePtr& one) { return one->as<Map>(); });
+  EXPECT_TRUE(std::any_of(loop, nodes.end(), [](const NodePtr& one) { return one->as<Store>(); }));
+}
+
+TEST_F(Fusion, AReaderThatTheSecondLoopNeedsKeepsThemApart) {
+  fill(a);
+  store(m(0, 0), load(a(0)));
+  each([&](Expr i) { store(b(i), plus(load(a(i)), load(m(0, 0)))); });
   EXPECT_EQ(fused(), "map() map()");
 }
 

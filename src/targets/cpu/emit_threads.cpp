@@ -136,12 +136,14 @@ void define_chunk(Printer& printer, const std::string& name, const codegen::Writ
     copies += fmt::format("  {0} {1} = captured->{1};\n", variable.type, variable.name);
     values.push_back(printer.out.read(variable));
   }
-  printer.definitions += fmt::format(
-      "\nstruct {0} {{{1} }};\n"
-      "__attribute__((noinline)) static int {0}(const levada_runtime* runtime, "
-      "const struct {0}* restrict captured, long begin, long end, long chunk, "
-      "levada_cell* failure) {{\n{2}{3}}}\n",
-      name, fields, copies, body.text);
+  printer.definitions.push_back(
+      {.types = fmt::format("struct {} {{{} }};\n", name, fields),
+       .signature = fmt::format("__attribute__((noinline)) int {0}(const levada_runtime* runtime, "
+                                "const struct {0}* restrict captured, long begin, long end, "
+                                "long chunk, levada_cell* failure)",
+                                name),
+       .body = copies + body.text,
+       .stands_alone = true});
   printer.out.line("struct {0} {0}_captured = {{{1}}};", name, fmt::join(values, ", "));
 }
 

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include "codegen/functions.hpp"
+#include "machine/capacities.hpp"
 #include "machine/cpu.hpp"
 #include "targets/cpu/emit.hpp"
 
@@ -33,6 +34,7 @@ codegen::CSource generate(const ir::Program& program) {
       .products = {{ir::ProductImplementation::Blas, emit_blas_product}},
       .has_vector_version = has_vector_version,
       .has_fma = machine::has_fma(),
+      .most_parts = machine::capacities().processors,
   };
   return codegen::print_program(program, target);
 }
