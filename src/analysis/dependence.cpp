@@ -50,6 +50,7 @@ class SiteCollector {
   void record(const Access& access) {
     if (footprint_.inner_allocations.contains(access.container)) return;
     footprint_.sites.push_back({access, constraints_});
+    footprint_.may_export |= access.writes && access.container.dtype == DType::Reference;
   }
 
   Footprint& footprint_;
@@ -79,7 +80,8 @@ bool Dependences::may_share_memory(const Footprint& first, Container one, const 
   if (!is_inner || !second.inner_aliases.contains(other)) return aliasing_.may_overlap(one, other);
   // The two may never be in scope together, so ask about what lies behind them.
   for (Container origin : aliasing_.origins(one)) {
-    if (first.inner_allocations.contains(origin) && !aliasing_.escapes(origin)) continue;
+    const bool gets_out = first.may_export && aliasing_.escapes(origin);
+    if (first.inner_allocations.contains(origin) && !gets_out) continue;
     for (Container counterpart : aliasing_.origins(other)) {
       if (aliasing_.may_overlap(origin, counterpart)) return true;
     }

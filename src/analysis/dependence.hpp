@@ -24,6 +24,8 @@ struct Footprint {
   std::set<ir::Symbol> inner_symbols;
   std::set<ir::Container> inner_aliases;
   std::set<ir::Container> inner_allocations;
+  /// Whether a reference that outlives the subtree may be pointed at one of those.
+  bool may_export = false;
 };
 
 /// Answers whether two pieces of code may touch one element, at least one of them writing it. Each

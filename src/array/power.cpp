@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "array/complex_math.hpp"
 #include "array/promotion.hpp"
 #include "array/ufunc_table.hpp"
 #include "support/error.hpp"
@@ -86,7 +87,10 @@ Value power(const Value& base, const Value& exponent, bool half_is_root) {
     return *root;
   }
   const Value general = ir::apply(Op::Power, {base, exponent});
-  return half_is_root ? if_equal(exponent, 0.5, ir::apply(Op::Sqrt, {base}), general) : general;
+  if (!half_is_root) return general;
+  const Value root =
+      is_complex(base.dtype()) ? formulas::complex_sqrt(base) : ir::apply(Op::Sqrt, {base});
+  return if_equal(exponent, 0.5, root, general);
 }
 
 }  // namespace levada::array

@@ -4,44 +4,19 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <numbers>
 
+#include "array/complex_math.hpp"
 #include "array/promotion.hpp"
 #include "support/error.hpp"
 
 namespace levada::array {
 namespace {
 
+using namespace formulas;
 using std::numbers::ln2;
-using std::numbers::log10e;
 using std::numbers::log2e;
 using std::numbers::pi;
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
-constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
-
-// A notation for formulas.
-
-using X = const Value&;
-Value of(Op op, X x) { return ir::apply(op, {x}); }
-Value of(Op op, X x, X y) { return ir::apply(op, {x, y}); }
-Value like(X x, double number) { return constant(number, x.dtype()); }
-Value operator+(X x, X y) { return of(Op::Add, x, y); }
-Value operator-(X x, X y) { return of(Op::Subtract, x, y); }
-Value operator*(X x, X y) { return of(Op::Multiply, x, y); }
-Value operator/(X x, X y) { return of(Op::Divide, x, y); }
-Value operator-(X x) { return of(Op::Negate, x); }
-Value choose(X test, X yes, X no) { return ir::apply(Op::Select, {test, yes, no}); }
-Value is_zero(X x) { return of(Op::Equal, x, like(x, 0)); }
-Value is_negative(X x) { return of(Op::Less, x, like(x, 0)); }
-Value re(X z) { return of(Op::Real, z); }
-Value im(X z) { return of(Op::Imag, z); }
-Value complex(X real, X imaginary) { return of(Op::MakeComplex, real, imaginary); }
-Value scaled(X z, double factor) {
-  const Value scale = constant(factor, real_part(z.dtype()));
-  return complex(re(z) * scale, im(z) * scale);
-}
-
 // Ways to make a table entry from an operation.
 
 template <Op op>
@@ -80,17 +55,6 @@ Value comparison(const Values& operands) {
 }
 
 // Formulas.
-
-Value is_inf(X x) {
-  if (is_complex(x.dtype())) return is_inf(re(x)) || is_inf(im(x));
-  return is_float(x.dtype()) ? of(Op::Equal, of(Op::Abs, x), like(x, kInfinity))
-                             : ir::boolean(false);
-}
-
-Value is_finite(X x) {
-  if (is_complex(x.dtype())) return is_finite(re(x)) && is_finite(im(x));
-  return is_float(x.dtype()) ? of(Op::Less, of(Op::Abs, x), like(x, kInfinity)) : ir::boolean(true);
-}
 
 Value sign(X x) {
   if (!is_complex(x.dtype())) {
@@ -182,37 +146,21 @@ Value modf_fraction(X x) {
   return of(Op::CopySign, choose(is_inf(x), like(x, 0), x - of(Op::Trunc, x)), x);
 }
 
-/// From real functions, which have vector versions. A size that would overflow by itself is applied
-/// in up to three factors, since the product with a sine may not.
-Value complex_exp(X z) {
-  const double step = z.dtype() == DType::Complex64 ? 88 : 709;
-  const Value x = re(z);
-  const Value once = of(Op::Less, like(x, step), x);
-  const Value twice = of(Op::Less, like(x, 2 * step), x);
-  const Value taken = choose(twice, like(x, 2 * step), choose(once, like(x, step), like(x, 0)));
-  const Value size = of(Op::Exp, x - taken);
-  const auto grown = [&](X part) {
-    const auto factor = [&](X test) { return choose(test, like(x, std::exp(step)), like(x, 1)); };
-    return part * factor(once) * size * factor(twice);
-  };
-  // An infinite size or a zero one needs no angle.
-  const Value has_no_angle = is_inf(x) && !is_finite(im(z));
-  const Value is_real = is_zero(im(z)) || (has_no_angle && is_negative(x));
-  return complex(choose(has_no_angle, size, grown(of(Op::Cos, im(z)))),
-                 choose(is_real, of(Op::CopySign, like(x, 0), im(z)), grown(of(Op::Sin, im(z)))));
+// People round these two to count digits or cells, and glibc's miss the whole answers by an ulp.
+
+Value cube_root(X x) {
+  const Value root = of(Op::Cbrt, x);
+  const Value whole = of(Op::Rint, root);
+  return choose(of(Op::Equal, whole * whole * whole, x), whole, root);
 }
-Value complex_exp2(X z) { return complex_exp(scaled(z, ln2)); }
-Value complex_log2(X z) { return scaled(of(Op::Log, z), log2e); }
-Value complex_log10(X z) { return scaled(of(Op::Log, z), log10e); }
-Value complex_log1p(X z) {
-  const Value real = re(z) + like(re(z), 1);
-  return complex(of(Op::Log, of(Op::Hypot, real, im(z))), of(Op::Atan2, im(z), real));
-}
-Value complex_expm1(X z) {
-  const Value two = like(re(z), 2);
-  const Value sine = of(Op::Sin, im(z) / two);
-  return complex(of(Op::Expm1, re(z)) * of(Op::Cos, im(z)) - two * sine * sine,
-                 of(Op::Exp, re(z)) * of(Op::Sin, im(z)));
+
+Value decimal_log(X x) {
+  if (is_complex(x.dtype())) return complex_log10(x);
+  const Value log = of(Op::Log10, cast(x, DType::Float64));
+  const Value whole = of(Op::Rint, log);
+  const Value middle = (log + whole) * like(log, 0.5);
+  const Value are_neighbors = of(Op::Equal, middle, log) || of(Op::Equal, middle, whole);
+  return cast(choose(are_neighbors, whole, log), x.dtype());
 }
 
 /// The power for the exponent `low - high`, which is not positive and is taken unrounded. It is
@@ -301,10 +249,10 @@ constexpr Ufunc kUfuncs[] = {
     {"conjugate", 1, kNumbers, unary<conjugate>},
     {"square", 1, kNumbers, unary<square>},
     {"reciprocal", 1, kNumbers, unary<reciprocal>},
-    {"sqrt", 1, kInexact, plain<Op::Sqrt>},
+    {"sqrt", 1, kInexact, real_or<Op::Sqrt, complex_sqrt>},
     {"gcd", 2, kIntegers | kRejectsBool, plain<Op::Gcd>},
     {"lcm", 2, kIntegers | kRejectsBool, lcm},
-    {"cbrt", 1, kFloats, plain<Op::Cbrt>},
+    {"cbrt", 1, kFloats, unary<cube_root>},
 
     {"equal", 2, kAll | kComparison, comparison<Op::Equal>, Yields::Bool},
     {"not_equal", 2, kAll | kComparison, comparison<Op::NotEqual>, Yields::Bool},
@@ -336,19 +284,19 @@ constexpr Ufunc kUfuncs[] = {
     {"expm1", 1, kInexact, real_or<Op::Expm1, complex_expm1>},
     {"log", 1, kInexact, plain<Op::Log>},
     {"log2", 1, kInexact, real_or<Op::Log2, complex_log2>},
-    {"log10", 1, kInexact, real_or<Op::Log10, complex_log10>},
+    {"log10", 1, kInexact, unary<decimal_log>},
     {"log1p", 1, kInexact, real_or<Op::Log1p, complex_log1p>},
     {"logaddexp", 2, kFloats, log_of_sum<false>},
     {"logaddexp2", 2, kFloats, log_of_sum<true>},
 
-    {"sin", 1, kInexact, plain<Op::Sin>},
-    {"cos", 1, kInexact, plain<Op::Cos>},
+    {"sin", 1, kInexact, real_or<Op::Sin, complex_sin>},
+    {"cos", 1, kInexact, real_or<Op::Cos, complex_cos>},
     {"tan", 1, kInexact, plain<Op::Tan>},
     {"arcsin", 1, kInexact, plain<Op::Asin>},
     {"arccos", 1, kInexact, plain<Op::Acos>},
     {"arctan", 1, kInexact, plain<Op::Atan>},
-    {"sinh", 1, kInexact, plain<Op::Sinh>},
-    {"cosh", 1, kInexact, plain<Op::Cosh>},
+    {"sinh", 1, kInexact, real_or<Op::Sinh, complex_sinh>},
+    {"cosh", 1, kInexact, real_or<Op::Cosh, complex_cosh>},
     {"tanh", 1, kInexact, plain<Op::Tanh>},
     {"arcsinh", 1, kInexact, plain<Op::Asinh>},
     {"arccosh", 1, kInexact, plain<Op::Acosh>},

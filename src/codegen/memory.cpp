@@ -53,15 +53,6 @@ void require_writable(Printer& printer, ir::Container container) {
   if (storage.is_register) printer.out.write(storage.data.real);
 }
 
-/// The factors of a product of floats, looking through a cast that widens it.
-const std::vector<ir::Value>* float_factors(const ir::Value& value) {
-  const auto* tasklet = value.as<ir::Tasklet>();
-  if (tasklet == nullptr || !ir::is_float(value.dtype())) return nullptr;
-  if (tasklet->op == Op::Multiply) return &tasklet->operands;
-  const bool widens = tasklet->op == Op::Cast && value.dtype() == DType::Float64;
-  return widens ? float_factors(tasklet->operands[0]) : nullptr;
-}
-
 void allocate_register(Printer& printer, ir::Container container) {
   if (container.dtype != DType::Reference) {
     define_register(printer, container, {container.dtype, "0", "0"});
@@ -210,14 +201,12 @@ void print(Printer& printer, const ir::Store& sink) {
   // A scalar sum waits for its last update, and an addition takes less time than a fused one.
   const bool is_chain =
       printer.storage(sink.target.container).is_register && !printer.in_vector_loop;
-  const std::vector<ir::Value>* factors = float_factors(sink.value);
-  if (sink.combine != Op::Add || factors == nullptr || is_chain) {
+  const ir::Tasklet* product = as_tasklet(sink.value, Op::Multiply);
+  if (sink.combine != Op::Add || !product || !ir::is_float(sink.value.dtype()) || is_chain) {
     return update(printer, sink.target, *sink.combine, graph.value(sink.value));
   }
   std::vector<Scalar> operands;
-  for (const ir::Value& factor : *factors) {
-    operands.push_back(graph.cast(graph.value(factor), sink.value.dtype()));
-  }
+  for (const ir::Value& factor : product->operands) operands.push_back(graph.value(factor));
   operands.push_back(graph.load(sink.target));
   store(printer, sink.target, graph.apply(Op::MultiplyAdd, operands));
 }

@@ -107,8 +107,19 @@ Scalar Graph::cast(const Scalar& operand, DType to) {
 Scalar Graph::apply(Op op, const std::vector<Scalar>& operands) {
   if (ir::is_complex(operands.back().dtype)) return apply_complex(op, operands);
   const DType dtype = result_of(op, operands);
+  if (op == Op::Exp && printer_.in_vector_loop) return vector_exp(operands[0]);
   if (op == Op::MakeComplex) return {dtype, operands[0].real, operands[1].real};
   return compute(dtype, spell_real_operation(printer_, op, operands));
+}
+
+// libmvec takes a slow path for each result that underflows, as most of a Gaussian's tail does.
+Scalar Graph::vector_exp(const Scalar& exponent) {
+  const DType dtype = exponent.dtype;
+  const Scalar least = value(ir::floating(dtype == DType::Float32 ? -104 : -746, dtype));
+  const Scalar vanishes = apply(Op::Less, {exponent, least});
+  const Scalar harmless = apply(Op::Select, {vanishes, zero(dtype), exponent});
+  const Scalar power = compute(dtype, spell_real_operation(printer_, Op::Exp, {harmless}));
+  return apply(Op::Select, {vanishes, zero(dtype), power});
 }
 
 Scalar Graph::apply_complex(Op op, const std::vector<Scalar>& operands) {

@@ -27,6 +27,7 @@ class Graph {
   std::string temporary(std::string_view type, const std::string& text);
   Scalar literal(const ir::Constant& constant, ir::DType dtype);
   Scalar tasklet(const ir::Tasklet& tasklet, ir::DType dtype);
+  Scalar vector_exp(const Scalar& exponent);
   Scalar apply_complex(ir::Op op, const std::vector<Scalar>& operands);
   Scalar by_parts(ir::Op op, const std::vector<Scalar>& operands);
   Scalar through_helper(ir::Op op, const std::vector<Scalar>& operands);

@@ -56,6 +56,7 @@ constexpr Pass kInlineProducers{"inline producers", transform::inline_producers}
 constexpr std::array kPasses{
     // Unused type tags and temporaries would stand in the way of everything else.
     Pass{"propagate flags", plain<transform::propagate_flags>},
+    Pass{"see through parts", plain<transform::see_through_parts>},
     kRemoveDeadCode,
     kSimplify,
     // A subscript that is an expression can be proved in bounds, and its loop parallel.
@@ -136,7 +137,8 @@ constexpr std::array kPasses{
     kRemoveDeadCode,
     Pass{"schedule loops", plain<cpu::schedule_loops>},
     Pass{"share work estimates", plain<cpu::share_work_estimates>},
-    // Last, since no other pass keeps a release in its place.
+    // Last, since no other pass keeps a loan or a release in its place.
+    Pass{"borrow arrays", plain<transform::borrow_arrays>},
     Pass{"plan memory", plain<transform::plan_memory>},
 };
 

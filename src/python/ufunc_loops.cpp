@@ -18,6 +18,7 @@
 #include "python/large_matrices.hpp"
 #include "python/small_matrices.hpp"
 #include "runtime/blas.hpp"
+#include "runtime/openmp.hpp"
 #include "runtime/threads.hpp"
 
 namespace nb = nanobind;
@@ -90,6 +91,7 @@ class Job {
         loop_.lapack && threads > items_ && threads > 1 && work >= kLeastWorkForBlasThreads;
     std::optional<runtime::SingleThreadedBlas> hold;
     if (loop_.lapack && !is_small_ && !blas_has_threads) hold.emplace(*loop_.lapack);
+    if (blas_has_threads && kernel_ == nullptr) runtime::rest_workers();
     // A large kernel shares out each item, as BLAS does.
     if (blas_has_threads || work * static_cast<double>(items_) < kLeastWorkForThreads) {
       return run_items(0, items_);
@@ -221,6 +223,7 @@ extern "C" [[gnu::visibility("default")]] void levada_run_lapack(unsigned long a
   }();
   std::optional<runtime::SingleThreadedBlas> hold;
   if (work < kLeastWorkForBlasThreads || runtime::thread_count() == 1) hold.emplace(blas);
+  if (!hold) runtime::rest_workers();
   const auto call = [&](auto... arguments) {
     reinterpret_cast<void (*)(decltype(arguments)...)>(address)(arguments...);
   };

@@ -14,6 +14,8 @@
 namespace levada::runtime {
 namespace {
 
+constexpr int kSoftPause = 1;
+
 std::optional<OpenMp> entry_points(void* library) {
   OpenMp found;
   if (library == nullptr || !find_function(library, "GOMP_parallel", found.parallel) ||
@@ -61,7 +63,6 @@ bool workers_outlive_fork;
 // libgomp's child would wait for ever on workers that only the parent has, so end them first. That
 // holds too if somebody else started them, before any need of ours.
 void before_fork() {
-  constexpr int kSoftPause = 1;
   choice_mutex.lock();
   const std::optional<OpenMp> library = is_chosen ? chosen : already_loaded();
   workers_outlive_fork = library && library->pause == nullptr;
@@ -100,6 +101,10 @@ std::string openmp_path() {
   if (library == nullptr || dladdr(reinterpret_cast<void*>(library->parallel), &file) == 0)
     return {};
   return file.dli_fname;
+}
+
+void rest_workers() {
+  if (is_chosen && chosen && chosen->pause != nullptr) chosen->pause(kSoftPause);
 }
 
 void preload_openmp() {

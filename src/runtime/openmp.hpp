@@ -23,6 +23,9 @@ const OpenMp* openmp();
 /// Its file, or an empty string.
 std::string openmp_path();
 
+/// Stops the calling thread's idle workers from spinning, before another pool needs their cores.
+void rest_workers();
+
 /// Loads libgomp if the process has no OpenMP library, since threadpoolctl can limit only those
 /// that are loaded. It chooses none: one that is loaded later still takes its place.
 void preload_openmp();

@@ -122,13 +122,23 @@ class UpdateRewriter {
 
 }  // namespace
 
+bool has_exact_operands(Expr expr, const sym::Facts& facts) {
+  bool is_exact = true;
+  sym::for_each_atom(expr, [&](const sym::Atom& atom) {
+    for (const Expr operand : atom.operands)
+      is_exact = is_exact && (operand.as_symbol() || facts.fits(operand));
+  });
+  return is_exact;
+}
+
 bool is_inside(const Memlet& element, const std::map<Container, Layout>& layouts,
                const sym::Facts& facts) {
   if (!layouts.contains(element.container)) return false;
   const Layout& layout = layouts.at(element.container);
   for (std::size_t axis = 0; axis < layout.shape.size(); ++axis) {
     const Expr subscript = element.subscripts[axis];
-    if (!facts.proves_nonnegative(subscript) || !facts.proves_less(subscript, layout.shape[axis]))
+    if (!facts.proves_nonnegative(subscript) || !facts.proves_less(subscript, layout.shape[axis]) ||
+        !has_exact_operands(subscript, facts))
       return false;
   }
   return true;

@@ -21,6 +21,10 @@ std::optional<Accumulation> as_accumulation(const ir::NodePtr& body, ir::Contain
 /// `node`, which if it is a `Reduce` loses the accumulators that its body no longer updates.
 ir::NodePtr without_idle_accumulators(const ir::NodePtr& node);
 
+/// Whether `expr` comes out right wherever `facts` hold, provided that its value has 64 bits. Away
+/// from the guard that it was written under, an operand of a `min` or a quotient may have wrapped.
+bool has_exact_operands(ir::Expr expr, const sym::Facts& facts);
+
 /// Whether `facts` prove that `element` lies within its container.
 bool is_inside(const ir::Memlet& element, const std::map<ir::Container, ir::Layout>& layouts,
                const sym::Facts& facts);

@@ -45,11 +45,21 @@ Layout without_axis(const Layout& layout, std::size_t dropped) {
   return dense_layout(std::move(shape), order);
 }
 
+bool is_written_in_parallel(Container array, const NodePtr& body) {
+  return any_node(body, [&](const Node& node) {
+    return (node.as<Map>() || node.as<Reduce>()) &&
+           analysis::effects_of(node.as_loop()->body).writes.contains(array);
+  });
+}
+
+/// Null if the array must stay as it is.
 NodePtr with_slice_inside(const NodePtr& node, const Node& allocation, std::size_t axis) {
   Allocate slice = *allocation.as<Allocate>();
   slice.layout = without_axis(slice.layout, axis);
   const bool is_single =
       std::ranges::all_of(slice.layout.shape, [](Expr extent) { return extent == Expr(1); });
+  // No thread may write a register from outside its loop, even if just one iteration does.
+  if (is_single && is_written_in_parallel(slice.container, node->as_loop()->body)) return nullptr;
   if (is_single) slice = {slice.container, {}, Placement::Register};
 
   Loop loop = *node->as_loop();
@@ -119,8 +129,9 @@ std::vector<NodePtr> contract_temporaries(std::vector<NodePtr> nodes) {
     const auto axis = loop
                           ? axis_of_index(*loop, allocate->container, allocate->layout.shape.size())
                           : std::nullopt;
-    if (!axis) continue;
-    user = with_slice_inside(user, *node, *axis);
+    const NodePtr shrunk = axis ? with_slice_inside(user, *node, *axis) : nullptr;
+    if (!shrunk) continue;
+    user = shrunk;
     node = nullptr;
   }
   std::erase(nodes, nullptr);

@@ -27,6 +27,9 @@ class Liveness {
 
   NodePtr sweep(const NodePtr& node) {
     ++swept_;
+    if (const auto* open = node->as<Open>();
+        open && open->borrows && open->reference.subscripts.empty())
+      return with_kind(*node, Block{Open{open->container, open->layout, open->reference}});
     if (!node->as<Sequence>()) {
       return without_idle_accumulators(
           ir::map_children(node, [&](const NodePtr& child) { return sweep(child); }));

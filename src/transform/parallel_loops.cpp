@@ -4,6 +4,7 @@
 #include "ir/reasoning.hpp"
 #include "ir/walk.hpp"
 #include "transform/accumulators.hpp"
+#include "transform/backing.hpp"
 #include "transform/editing.hpp"
 #include "transform/passes.hpp"
 
@@ -16,7 +17,10 @@ using sym::Facts;
 class ParallelLoopFinder {
  public:
   ParallelLoopFinder(const Function& function, Names& names, const Settings& settings)
-      : aliasing_(function), layouts_(layouts_of(function)), names_(names), settings_(settings) {
+      : aliasing_(function),
+        layouts_(backed_layouts(function)),
+        names_(names),
+        settings_(settings) {
     for_each_node(function.body, [&](const NodePtr& node) {
       const auto* allocate = node->as<Allocate>();
       if (allocate && allocate->placement == Placement::Register)

@@ -10,7 +10,8 @@ namespace levada::transform {
 ir::NodePtr simplify(const ir::Function& function, ir::Names& names);
 
 /// Drops whatever has no bearing on the results, the caller's arrays or a failure. That includes
-/// releases, which no pass keeps in their place, so a finished program can be optimized again.
+/// releases and loans from variables, which no pass keeps in their place, so a finished program can
+/// be optimized again.
 ir::NodePtr remove_dead_code(const ir::Function& function, ir::Names& names);
 
 /// Whether rounding makes the result of many such updates depend on their order.

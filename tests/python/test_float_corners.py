@@ -58,3 +58,34 @@ def test_small_determinants_meet_the_error_bound_of_lapack():
         bound = order * np.finfo(float).eps * np.linalg.cond(a)  # of elimination with pivoting
         for function in (det, compiled):
             assert (abs(function(a) / true - 1) <= bound).all()
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_logarithms_and_roots_that_are_whole_come_out_whole(dtype):
+    def measure(powers, cubes):
+        return np.log10(powers), np.floor(np.log10(powers[2:7] - 1)), np.cbrt(cubes)
+
+    digits, sides = np.arange(66) % 11, np.arange(-200, 200)
+    got = levada.jit(measure, fallback="none")((10**digits).astype(dtype), (sides**3).astype(dtype))
+    for each, wanted in zip(got, (digits, digits[1:6], sides)):
+        np.testing.assert_array_equal(each, wanted)
+
+
+@pytest.mark.parametrize("dtype", [np.complex64, np.complex128])
+def test_complex_functions_over_the_whole_range(dtype):
+    def functions(z):
+        return np.exp(z), np.sin(z), np.cos(z), np.sinh(z), np.cosh(z), np.sqrt(z)
+
+    limits, random = np.finfo(dtype), np.random.default_rng(0)
+    edge = np.log(float(limits.max))
+    sizes = [*random.uniform(0, 7, 90), *np.geomspace(1e-30, 3 * edge, 60), edge - 0.1, edge + 0.3]
+    parts = np.outer([1, -1], [*sizes, limits.max, limits.smallest_subnormal]).ravel()
+    z = (parts[:, None] + 1j * parts).astype(dtype)
+    compiled = levada.jit(functions, fallback="none")
+    assert "no vector version" not in str(compiled.explain(z))
+    with np.errstate(all="ignore"):
+        for got, exact in zip(compiled(z), functions(z.astype(np.clongdouble))):
+            is_finite = np.isfinite(exact.astype(dtype))
+            np.testing.assert_array_equal(np.isfinite(got), is_finite)
+            ulp = np.maximum(limits.eps * abs(exact), limits.smallest_subnormal)
+            assert (abs(got - exact) / ulp)[is_finite].max() <= 4

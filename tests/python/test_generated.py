@@ -12,7 +12,7 @@ import numpy as np
 from hypothesis import HealthCheck, Phase, given, note, settings
 from hypothesis import strategies as st
 from language import without_bets
-from oracle import agree
+from oracle import agree, miniature_machine
 from random_expressions import COMPLEX
 from random_programs import write_program
 
@@ -110,7 +110,10 @@ def check(program, random):
 )
 @given(st.randoms(use_true_random=True))
 def test_a_random_program_agrees_with_numpy(random):
-    check(write_program(random), random)
+    program = write_program(random)
+    # On the miniature machine, inputs of these sizes are tiled and shared out.
+    with miniature_machine() if random.random() < 0.5 else contextlib.nullcontext():
+        check(program, random)
 
 
 def test_random_programs_reach_every_form_of_optimized_code(tmp_path):

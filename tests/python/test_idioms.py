@@ -145,6 +145,24 @@ def test_overlap_order_and_exceptions_are_kept():
     products_in(accumulate, c[:7], a, b)
 
 
+def test_a_factor_that_lives_in_a_register():
+    def shifted(c, a, b, shift):
+        weights = np.array([shift, shift + 1.0])
+        for i in range(a.shape[0]):
+            for j in range(b.shape[1]):
+                for k in range(a.shape[1]):
+                    c[i, j] += a[i, k] * b[k, j] + weights[1] * a[i, k]
+
+    assert products_in(shifted, *matrices((9, 7), (9, 8), (8, 7)), 3.0) == 1
+
+
+def test_float32_products_are_rounded_before_they_join_a_float64_sum():
+    (c,), (a, b) = matrices((9, 9)), matrices((9, 9), (9, 9), dtype=np.float32)
+    assert products_in(accumulate, c, a, b) == 0
+    assert products_in(lambda a, b: (a[:, :, None] * b).sum(1, np.float64), a, b) == 0
+    assert products_in(broadcast, c, a, b) == 1
+
+
 def scaled_afterwards(c, a, b):
     for i in range(a.shape[0]):
         for j in range(b.shape[1]):

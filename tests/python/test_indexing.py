@@ -16,7 +16,7 @@ SLICES = """
     a -= a[:, :1]; a
     a.T + 1, a[::2, ::3].T * 2, np.copy(a), a.flatten('K')
     a.ravel(), a.ravel('F'), a.reshape(-1), a.reshape(1, -1, order='F')
-    a.reshape(k, -1)
+    a.reshape(-1, k)
     a.diagonal(i), a.mT
     """
 

@@ -212,6 +212,12 @@ def test_a_nest_is_reshaped(function, remark):
     assert remark in remarks(function, *arguments)
 
 
+def test_a_strip_has_no_more_scratch_columns_than_there_are_columns():
+    arguments = grid(71, 5), grid(71, 5, seed=1)
+    text = str(agree(with_a_scratch_column, *arguments).program(*arguments))
+    assert not re.search(r"allocate c\d+: float64\[s\d+, \d+\]", text)
+
+
 def test_the_middle_of_a_split_range_has_plain_subscripts():
     text = str(levada.jit(boundaries).program(grid(9, 50), grid(9, 50)))
     middle = re.search(r"map .* vector:\n(.*?)\n +for ", text, re.DOTALL)[1]

@@ -1,5 +1,6 @@
 """Work arrays, scatter-adds and searches: on threads, and with their meaning kept."""
 
+import math
 import os
 import runpy
 from random import Random
@@ -127,6 +128,34 @@ def deposit(grid, index, weights):
     return mass
 
 
+def test_an_optional_array_is_not_touched_where_it_is_missing():
+    def histograms(index, bins, level):
+        counts = np.zeros(bins)
+        extra = np.zeros(bins) if level > 0 else None
+        for i in range(len(index)):
+            counts[index[i]] += 1
+            if extra is not None:
+                extra[index[i]] += 2
+        return counts if extra is None else counts + extra
+
+    def row_sums(a, level):
+        doubled = np.zeros(a.shape)
+        if level > 0:
+            sums = np.ones(len(a))
+        for i in range(a.shape[0]):
+            for j in range(a.shape[1]):
+                doubled[i, j] = a[i, j] * 2
+                if level > 0:
+                    sums[i] += a[i, j]
+        if level > 0:
+            doubled[:, 0] = sums
+        return doubled
+
+    for level in (1.0, -1.0):
+        agree(histograms, places(5000, 8), 8, level)
+        agree(row_sums, values(40, 30), level)
+
+
 def test_a_bad_index_leaves_the_earlier_updates():
     wrong = places(900, 7)
     wrong[[400, 700]] = 7
@@ -221,6 +250,18 @@ def not_searches(a, counts):
     return total
 
 
+def test_a_search_does_not_pass_over_a_match_that_hangs_on_a_math_function():
+    def find(a, wanted):
+        for i in range(len(a)):
+            if math.exp(a[i]) == wanted:
+                return i
+        return -1
+
+    compiled, a = levada.jit(find, fallback="none"), values(400)
+    for place in range(300, 400):
+        assert compiled(a, math.exp(a[place])) == place
+
+
 def test_a_loop_with_effects_or_unbounded_work_is_not_probed():
     a, counts = values(300), np.zeros(300, int)
     a[100], counts[100:] = 2, 2**62
@@ -257,3 +298,29 @@ def test_random_linked_loops_agree_with_numpy(seed, tmp_path):
         if random.random() < 0.3:
             index[random.randrange(rows)] = 8
         agree(kernel, a, index, a[0].copy(), a[1].copy(), exact=True, compiled=compiled)
+
+
+def test_iterations_with_lists_and_arrays_of_their_own_go_to_threads():
+    def longest_runs(rows):
+        result = np.zeros(len(rows))
+        for i in range(len(rows)):
+            peaks, x = [0.0], rows[i] + 1
+            for value in rows[i]:
+                if value > peaks[-1]:
+                    peaks.append(value)
+            while x.sum() > 1:
+                x = x[1:] / 2
+            result[i] = len(peaks) + x.sum()
+        return result
+
+    def last_is_kept(rows):
+        result, x = np.zeros(len(rows)), np.ones(3)
+        for i in range(len(rows)):
+            x[0] += 1
+            result[i] = x[0]
+            x = rows[i] + 1
+        return result
+
+    for function, is_shared_out in (longest_runs, True), (last_is_kept, False):
+        text = str(agree(function, values(40, 30)).program(values(40, 30)))
+        assert ("\n  for " not in text) == is_shared_out

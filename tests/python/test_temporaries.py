@@ -138,6 +138,22 @@ def test_short_vectors_live_in_registers():
     assert REGISTERS not in remarks(picked, grid(9), 1, exact=False)
 
 
+def test_an_element_that_one_iteration_of_a_parallel_loop_writes():
+    def gauss_seidel(a, x):
+        diagonal = np.empty(len(a))
+        for i in range(len(a)):
+            total = 0.0
+            for j in range(a.shape[1]):
+                if j == i:
+                    diagonal[i] = a[i, j]
+                else:
+                    total += a[i, j] * x[j]
+            x[i] = (1 - total) / (diagonal[i] + 50)
+
+    with miniature_machine():
+        agree(gauss_seidel, grid(50, 50), grid(50))
+
+
 def test_fusion_sees_through_reshapes():
     def reshaped(x):
         n, m = x.shape
@@ -219,3 +235,42 @@ def test_a_random_chain_agrees_with_numpy(seed, tmp_path):
         for shape in SHAPES[rank]:
             fields = [np.array(field, order=order) for field in grid(2, *shape)]
             agree(kernel, *fields, compiled=compiled)
+
+
+def test_the_parts_of_a_complex_temporary_need_no_memory():
+    def power(a, b):
+        z = a * b
+        return (z.real**2 + z.imag**2).sum()
+
+    def changed(a, b):
+        z = a * b
+        part = z.imag
+        part[1:] += z.real[:-1]
+        z[0] = 3j
+        return part + z.real
+
+    a, b = grid(50) + 1j, grid(50) - 2j
+    agree(power, a, b)
+    agree(changed, a, b)
+    assert count(power, a, b, line="allocate") == 0
+
+
+def test_an_array_is_borrowed_unless_it_outlives_its_variable():
+    def appended(a):
+        kept = [0.0]
+        for value in a:
+            if value > kept[-1] / 2:
+                kept.append(value)
+        return np.array(kept)
+
+    def outlived(a):
+        x, total = a + 1, 0.0
+        for _ in range(5):
+            old = x
+            x = np.append(x, 1.0)
+            total += (np.sort(x)[1:] * old).sum()
+        return total
+
+    agree(appended, grid(500))
+    agree(outlived, grid(500))
+    assert count(appended, grid(500), line=r"    open .* from c\d+$") == 0

@@ -160,6 +160,31 @@ def test_branches_become_masks_that_touch_nothing_more():
     assert count(piecewise, *arguments, line="if") == 3
 
 
+def test_a_clamped_subscript_that_would_wrap_is_read_only_under_its_guard():
+    def clamped(a, keys):
+        found, looked_up, totals = np.zeros(len(keys)), np.zeros(len(keys)), np.zeros(256)
+        table = np.arange(256.0)
+        table[5] = a[0]
+        for i in range(len(keys)):
+            key = int(keys[i])
+            if key < 1000:
+                found[i] = a[min(2 * max(key, 0), len(a) - 1)]
+        for i in range(len(keys)):
+            key = int(keys[i])
+            if key < 1000:
+                looked_up[i] = table[np.minimum(2 * max(key, 0), 255)]
+        for i in range(len(keys)):
+            key = int(keys[i])
+            for j in range(len(a)):
+                if key < 1000:
+                    totals[min(2 * max(key, 0), 255)] += a[j]
+        return found, looked_up, totals
+
+    keys = np.arange(300) % 100
+    keys[::7] = 2**62 + 2**40
+    agree(clamped, with_ties(300), keys)
+
+
 def test_the_first_failed_check_is_the_one_reported():
     def checked(a, rows, columns):
         total = 0.0

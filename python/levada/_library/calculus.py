@@ -18,6 +18,8 @@ from levada._library.shapes import (
     with_rank,
 )
 
+_POINTS_IN_BLOCK = 512
+
 
 def _neighbours(a: Any, axis: int) -> Any:
     return a[along(axis, slice(1, None))], a[along(axis, slice(-1))]
@@ -195,20 +197,23 @@ def interp(
         return result if x.ndim else result[()]
     below = fp[0] if left is None else fp.dtype.type(left)
     above = fp[last] if right is None else fp.dtype.type(right)
-    j = 0
-    for index in np.ndindex(x.shape):
-        at = x[index]
-        if at > xp[last]:
-            result[index] = above
-        elif at < xp[0]:
-            result[index] = below
-        elif last == 0 or at == xp[last]:
-            result[index] = fp[last]
-        elif math.isnan(at):
-            result[index] = at
-        else:
-            j = _interval(xp, at, j)
-            result[index] = _between(at, *[element(a, (k,)) for a in (xp, fp) for k in (j, j + 1)])
+    points, values = x.ravel(), result.reshape(-1)
+    # Each block starts with a fresh guess, so that blocks can go to threads.
+    for block in range((x.size + _POINTS_IN_BLOCK - 1) // _POINTS_IN_BLOCK):
+        j, first = 0, block * _POINTS_IN_BLOCK
+        for i in range(first, min(first + _POINTS_IN_BLOCK, x.size)):
+            at = points[i]
+            if at > xp[last]:
+                values[i] = above
+            elif at < xp[0]:
+                values[i] = below
+            elif last == 0 or at == xp[last]:
+                values[i] = fp[last]
+            elif math.isnan(at):
+                values[i] = at
+            else:
+                j = _interval(xp, at, j)
+                values[i] = _between(at, *[element(a, (k,)) for a in (xp, fp) for k in (j, j + 1)])
     return result if x.ndim else result[()]
 
 

@@ -9,6 +9,7 @@
 #include "transform/accumulators.hpp"
 #include "transform/editing.hpp"
 #include "transform/idioms/panels.hpp"
+#include "transform/idioms/widening.hpp"
 #include "transform/passes.hpp"
 
 namespace levada::transform {
@@ -120,7 +121,11 @@ bool has_loops(const NodePtr& node, int depth) {
 class ProductRecognizer {
  public:
   ProductRecognizer(const Function& function, Names& names, const Settings& settings)
-      : aliasing_(function), layouts_(layouts_of(function)), names_(names), settings_(settings) {
+      : function_(function),
+        aliasing_(function),
+        layouts_(layouts_of(function)),
+        names_(names),
+        settings_(settings) {
     for_each_node(function.body, [&](const NodePtr& node) {
       const auto* store = node->as<Store>();
       if (store && (store->combine == Op::Add || is_negative_zero_free(store->value))) return;
@@ -152,7 +157,8 @@ class ProductRecognizer {
   std::optional<Version> with_products(const NodePtr& nest, const Facts& facts) try {
     std::vector<Sum> sums = find_sums(nest, facts, aliasing_);
     std::erase_if(sums, [&](const Sum& sum) {
-      return !settings_.reorder && depends_on_order(Op::Add, sum.term.dtype());
+      return (!settings_.reorder && depends_on_order(Op::Add, sum.term.dtype())) ||
+             shows_unrounded_products(sum, function_, aliasing_);
     });
     if (auto version = in_panels(nest, sums, facts)) return version;
     // The outermost loop may be the one that is summed over.
@@ -290,6 +296,7 @@ class ProductRecognizer {
     return is_proved;
   }
 
+  const Function& function_;
   analysis::Aliasing aliasing_;
   Layouts layouts_;
   /// Memory that gets more than sums and literals, from which no negative zero can come.

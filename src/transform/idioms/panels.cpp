@@ -20,7 +20,9 @@ Expr position_in(const Axes& axes, const std::function<Expr(const Axis&)>& value
 
 std::optional<View> in_place(const Value& factor, const Axes& first, const Axes& second) {
   const auto* read = factor.as<Load>();
-  if (!read || first.size() != 1 || second.size() != 1) return std::nullopt;
+  // What has no subscripts may be a register, which has no address.
+  if (!read || read->source.subscripts.empty() || first.size() != 1 || second.size() != 1)
+    return std::nullopt;
   View view{{read->source.container, {}}, {{size_of(first), {}}, {size_of(second), {}}}};
   const Axis& down = first.front();
   const Axis& across = second.front();

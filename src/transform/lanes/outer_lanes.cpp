@@ -9,6 +9,7 @@
 #include "ir/walk.hpp"
 #include "machine/capacities.hpp"
 #include "transform/accumulators.hpp"
+#include "transform/backing.hpp"
 #include "transform/lanes/lanes.hpp"
 #include "transform/lanes/late_stores.hpp"
 #include "transform/lanes/predication.hpp"

@@ -66,16 +66,6 @@ std::set<Container> registers_in(const NodePtr& root) {
   return registers;
 }
 
-std::map<Container, Layout> backed_layouts(const Function& function) {
-  std::map<Container, Layout> layouts = layouts_of(function);
-  for_each_node(function.body, [&](const NodePtr& node) {
-    const auto* alias = node->as<Alias>();
-    if (node->as<Open>() || (alias && !layouts.contains(alias->source.container)))
-      layouts.erase(definition_in(*node)->container);
-  });
-  return layouts;
-}
-
 DType lane_type(DType dtype) {
   if (dtype == DType::Bool) return DType::Float64;
   return is_integer(dtype) && size_in_bytes(dtype) < 4 ? DType::Int64 : dtype;

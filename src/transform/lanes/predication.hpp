@@ -12,10 +12,6 @@ namespace levada::transform {
 /// The registers that `root` defines.
 std::set<ir::Container> registers_in(const ir::NodePtr& root);
 
-/// The layouts of the containers that surely have memory behind them. A run-time array may be null
-/// on the paths that do not use it.
-std::map<ir::Container, ir::Layout> backed_layouts(const ir::Function& function);
-
 /// The type in which lanes keep a value in memory. The narrowest array in a loop decides how many
 /// lanes fill a vector, and gcc makes an integer of a truth value by way of bytes.
 ir::DType lane_type(ir::DType dtype);

@@ -5,6 +5,7 @@
 #include "analysis/effects.hpp"
 #include "ir/reasoning.hpp"
 #include "ir/walk.hpp"
+#include "transform/backing.hpp"
 #include "transform/editing.hpp"
 #include "transform/lanes/lanes.hpp"
 #include "transform/lanes/predication.hpp"

@@ -106,19 +106,21 @@ void Expansion::fetch(Symbol symbol, Expr slot, std::set<Symbol>& seen, Piece& b
   }
 }
 
-Container Expansion::allocate(const Node& origin, DType dtype, Layout layout, std::int64_t slots,
+Container Expansion::allocate(const Node& origin, DType dtype, Layout layout, Slots slots,
                               Names& names, Result& result) {
   const Placement placement = layout.shape.empty() ? Placement::Stack : Placement::Heap;
-  for (Expr& stride : layout.strides) stride = stride * slots;
-  layout.shape.emplace_back(slots);
+  // A long private array in a loop of few trips would otherwise take far more room than the data.
+  const Expr count = placement == Placement::Stack ? Expr(slots.most)
+                                                   : sym::min(slots.most, sym::max(slots.trips, 1));
+  for (Expr& stride : layout.strides) stride = stride * count;
+  layout.shape.push_back(count);
   layout.strides.emplace_back(1);
   const Container array = names.container(dtype);
   result.allocations.push_back(NodeMaker(names, origin).block(Allocate{array, layout, placement}));
   return array;
 }
 
-Expansion::Result Expansion::rewrite(const Piece& piece, Expr slot, std::int64_t slots,
-                                     Names& names) {
+Expansion::Result Expansion::rewrite(const Piece& piece, Expr slot, Slots slots, Names& names) {
   Result result;
   if (piece.empty()) return result;
   const NodeMaker make(names, *piece.front());

@@ -12,6 +12,12 @@ namespace levada::transform {
 /// A run of statements that gets a copy of the loop around it.
 using Piece = std::vector<ir::NodePtr>;
 
+/// The iterations that run together: no more than `most`, of the `trips` of the whole loop.
+struct Slots {
+  std::int64_t most;
+  ir::Expr trips;
+};
+
 /// Carries what one piece of a loop's body defines to the later ones, when the loop is split among
 /// them. What is cheap is computed again, and the rest gets an array with a place for each
 /// iteration.
@@ -28,8 +34,8 @@ class Expansion {
     std::vector<ir::NodePtr> allocations;  ///< They go before the piece's loop.
     std::vector<ir::NodePtr> body;         ///< Empty if the piece has nothing left to do.
   };
-  /// Call it for each piece in turn. An iteration uses the place `slot`, which is below `slots`.
-  Result rewrite(const Piece& piece, ir::Expr slot, std::int64_t slots, ir::Names& names);
+  /// Call it for each piece in turn. An iteration uses the place `slot`, one of `slots`.
+  Result rewrite(const Piece& piece, ir::Expr slot, Slots slots, ir::Names& names);
 
  private:
   /// Where a private container lives between pieces.
@@ -39,7 +45,7 @@ class Expansion {
   };
 
   static ir::Container allocate(const ir::Node& origin, ir::DType dtype, ir::Layout layout,
-                                std::int64_t slots, ir::Names& names, Result& result);
+                                Slots slots, ir::Names& names, Result& result);
   /// The `Let`s of earlier pieces that `nodes` use.
   std::set<ir::Symbol> imports_of(const Piece& nodes) const;
   bool is_cheap(const ir::Value& value) const;

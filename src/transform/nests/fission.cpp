@@ -222,7 +222,8 @@ class Splitter {
     const Expr first = loop.begin + slots * Expr(block);
     std::vector<NodePtr> nodes;
     for (std::size_t stage = 0; stage < pieces.size(); ++stage) {
-      auto [allocations, body] = expansion.rewrite(pieces[stage], slot, slots, names_);
+      auto [allocations, body] =
+          expansion.rewrite(pieces[stage], slot, {slots, loop.end - loop.begin}, names_);
       std::ranges::move(allocations, std::back_inserter(nodes));
       if (body.empty()) continue;
       const Loop part{slot, 0, sym::min(slots, loop.end - first),

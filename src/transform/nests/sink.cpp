@@ -98,7 +98,8 @@ void Sinking::survey_inner(const NodePtr& node, const Facts& facts, const Motion
 }
 
 NodePtr Sinking::write(Range range, Expansion& expansion, std::int64_t slots, Names& names) const {
-  return distribute(loop_.body, range, {expansion, loop_.index - range.begin, slots, names});
+  const Slots room{slots, loop_.end - loop_.begin};
+  return distribute(loop_.body, range, {expansion, loop_.index - range.begin, room, names});
 }
 
 NodePtr Sinking::distribute(const NodePtr& sequence, Range range, const Output& output) const {

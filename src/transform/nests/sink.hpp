@@ -36,7 +36,7 @@ class Sinking {
   struct Output {
     Expansion& expansion;
     ir::Expr slot;
-    std::int64_t slots;
+    Slots slots;
     ir::Names& names;
   };
 

@@ -5,6 +5,7 @@
 #include "analysis/effects.hpp"
 #include "ir/walk.hpp"
 #include "transform/editing.hpp"
+#include "transform/vector_forms/variation.hpp"
 
 namespace levada::transform {
 namespace {
@@ -167,7 +168,8 @@ bool stays_in_bounds(const NodePtr& node, const Facts& facts,
 NodePtr probe_of(const NodePtr& loop, Container first, const Facts& facts,
                  const std::map<Container, Layout>& layouts, Names& names) {
   const NodePtr probe = ProbeWriter(loop, first, names).write();
-  return probe && stays_in_bounds(probe, facts, layouts) ? probe : nullptr;
+  // It must not pass over a match, as it might with the vector version of a math function.
+  return probe && !has_math(probe) && stays_in_bounds(probe, facts, layouts) ? probe : nullptr;
 }
 
 }  // namespace levada::transform

@@ -6,6 +6,7 @@
 #include "ir/walk.hpp"
 #include "machine/capacities.hpp"
 #include "transform/accumulators.hpp"
+#include "transform/backing.hpp"
 #include "transform/editing.hpp"
 #include "transform/parallelism/loop_parts.hpp"
 #include "transform/parallelism/parallelism.hpp"
@@ -95,7 +96,10 @@ NodePtr without_failures(const NodePtr& node, const std::vector<NodePtr>& give_u
 class ScatterSplitter {
  public:
   ScatterSplitter(const Function& function, Names& names, const Settings& settings)
-      : aliasing_(function), layouts_(layouts_of(function)), names_(names), settings_(settings) {
+      : aliasing_(function),
+        layouts_(backed_layouts(function)),
+        names_(names),
+        settings_(settings) {
     for_each_node(function.body, [&](const NodePtr& node) {
       const auto* allocate = node->as<Allocate>();
       if (allocate && allocate->placement == Placement::Register)

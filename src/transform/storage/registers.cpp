@@ -5,6 +5,7 @@
 #include "analysis/effects.hpp"
 #include "ir/walk.hpp"
 #include "transform/editing.hpp"
+#include "transform/storage/scratch_registers.hpp"
 #include "transform/storage/storage.hpp"
 
 namespace levada::transform {
@@ -95,8 +96,12 @@ class Replacer {
 
   NodePtr run(const NodePtr& sequence, const Settings& settings) {
     if (needed_loops_.empty()) return sequence;
-    const NodePtr replaced = rewrite_tree(
+    NodePtr replaced = rewrite_tree(
         unroll(sequence), {.memlet = [&](const Memlet& memlet) { return register_for(memlet); }});
+    for (const auto& [array, variables] : registers_) {
+      for (const auto& [subscripts, variable] : variables)
+        replaced = sink_scratch_register(replaced, variable, names_);
+    }
     std::vector<NodePtr> nodes;
     for (const NodePtr& node : nodes_of(replaced)) {
       const auto* allocate = node->as<Allocate>();

@@ -25,17 +25,6 @@ bool only_checks(const NodePtr& node) {
   return only_checks(body.back()) || (body.back()->as<Check>() && is_long);
 }
 
-/// The flag and the check must agree, which two calls of a math function need not.
-bool has_math(const NodePtr& nest) {
-  return any_node(nest, [](const Node& node) {
-    bool found = false;
-    for_each_operand(node, [&](const Value& root) {
-      for_each_value(root, [&](const Value& part) { found |= calls_math(part); });
-    });
-    return found;
-  });
-}
-
 /// Whether some subscript comes from data, which an earlier check may be there to vouch for.
 /// Vectors gain little there anyway.
 bool gathers(const NodePtr& nest) {
@@ -79,6 +68,7 @@ NodePtr with_flags(const NodePtr& sequence, Names& names, const Settings& settin
   };
   const auto inside = [&](const NodePtr& body) { return with_flags(body, names, settings); };
   for (const NodePtr& node : nodes_of(sequence)) {
+    // The flag and the check must agree, which two calls of a math function need not.
     if (!only_checks(node) || has_math(node) || gathers(node)) {
       report();
       nodes.push_back(node->as<Sequence>() ? inside(node) : ir::map_children(node, inside));

@@ -6,6 +6,7 @@
 #include "analysis/dependence.hpp"
 #include "analysis/effects.hpp"
 #include "ir/walk.hpp"
+#include "transform/accumulators.hpp"
 #include "transform/editing.hpp"
 
 namespace levada::transform {
@@ -52,15 +53,7 @@ bool Surroundings::is_register(const Memlet& memlet) const {
 bool Surroundings::surely_exists(const Memlet& memlet, bool is_in_use,
                                  const sym::Facts& facts) const {
   if (is_register(memlet)) return true;
-  const auto layout = layouts_.find(memlet.container);
-  if (layout == layouts_.end() || (derived_.contains(memlet.container) && !is_in_use)) return false;
-  for (std::size_t axis = 0; axis < memlet.subscripts.size(); ++axis) {
-    const Expr subscript = memlet.subscripts[axis];
-    if (!facts.proves_nonnegative(subscript) ||
-        !facts.proves_less(subscript, layout->second.shape[axis]))
-      return false;
-  }
-  return true;
+  return (is_in_use || !derived_.contains(memlet.container)) && is_inside(memlet, layouts_, facts);
 }
 
 const Tasklet* FlatBody::tasklet(const Value& value, Op op) const {

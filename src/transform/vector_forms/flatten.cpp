@@ -280,9 +280,20 @@ class Flattener {
     return computed_.emplace(harmless, define(harmless)).first->second;
   }
 
+  /// An index expression may owe its 64 bits to a condition or a check that no longer guards it.
+  bool may_have_wrapped(const Value& value) const {
+    const auto* tasklet = value.as<Tasklet>();
+    return tasklet && (is_masked() || has_checks_) &&
+           std::ranges::any_of(tasklet->operands, [&](const Value& operand) {
+             const auto expr = as_expr(operand);
+             return expr && !expr->as_symbol() && !facts_.fits(*expr);
+           });
+  }
+
   Value define(const Value& value) {
     const Let let{around_.names.symbol(), value};
-    learn_from(facts_, *flat_.nodes.emplace_back(make().block(let)));
+    flat_.nodes.push_back(make().block(let));
+    if (!may_have_wrapped(value)) learn_from(facts_, *flat_.nodes.back());
     flat_.definitions.emplace(let.symbol, value);
     variation_.learn(let);
     if (is_masked()) flat_.speculated.insert(let.symbol);

@@ -17,6 +17,16 @@ bool calls_math(const Value& value) {
          op == Op::Hypot || op == Op::NextAfter;
 }
 
+bool has_math(const NodePtr& root) {
+  return any_node(root, [](const Node& node) {
+    bool found = false;
+    for_each_operand(node, [&](const Value& operand) {
+      for_each_value(operand, [&](const Value& part) { found |= calls_math(part); });
+    });
+    return found;
+  });
+}
+
 Variation::Variation(const Loop& loop)
     : written_(analysis::effects_of(loop.body).writes), varying_{loop.index} {
   for_each_node(loop.body, [&](const NodePtr& node) {

@@ -8,6 +8,8 @@ namespace levada::transform {
 
 /// Whether `value` is a call of a real function of libm, whose vector version rounds differently.
 bool calls_math(const ir::Value& value);
+/// Whether such a call occurs anywhere under `root`.
+bool has_math(const ir::NodePtr& root);
 
 /// How values change from one iteration of a loop to the next. It bears on speed alone, and so
 /// takes containers with different names to be apart.
