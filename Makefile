@@ -54,7 +54,8 @@ format: dev-packages .venv/has-dev
 	$(BIN)/ruff check --select I --fix --quiet
 	$(BIN)/ruff format
 
-docs: minimal
+docs: .venv/has-docs minimal
+	$(BIN)/python scripts/draw_speedups.py
 	$(BIN)/python scripts/list_supported.py > docs/supported.md
 
 bench: .venv/has-bench minimal
