@@ -8,9 +8,18 @@ CLANG_TIDY := clang-tidy-19
 
 BUILD_PACKAGES := g++ cmake ninja-build pkg-config python3-dev python3-venv libgomp1 \
   libfmt-dev libisl-dev libxxhash-dev nlohmann-json3-dev
-DEV_PACKAGES := ccache libgmock-dev libgtest-dev $(CLANG_FORMAT) $(CLANG_TIDY)
+DEV_PACKAGES := ccache libgmock-dev libgtest-dev $(CLANG_FORMAT) $(CLANG_TIDY) \
+  pocl-opencl-icd ocl-icd-libopencl1 opencl-c-headers clang-19 libamdhip64-dev rocm-device-libs
 
-CXX_FILES = $(shell find src tests -name '*.cpp' -o -name '*.hpp' -o -name '*.h')
+# For gpu-check.
+TARGET ?= cuda
+RESULTS ?= gpu-results.json
+BUNDLED := $(abspath $(firstword $(wildcard site gpu-bundle/site)))
+
+# So that the bundle's build finds the objects of the ordinary one.
+export CCACHE_BASEDIR := $(CURDIR)
+
+CXX_FILES = $(shell find src tests benchmarks -name '*.cpp' -o -name '*.hpp' -o -name '*.h' -o -name '*.cu')
 
 # Builds the core in build/ and installs Levada as editable. $(1) says whether build/ also gets the
 # targets of the C++ tests, which then link the same objects. pip makes no bytecode for an editable
@@ -20,7 +29,7 @@ install = @echo 'Building Levada. The first time takes some minutes.' && \
   -Cbuild-dir=build -Ccmake.define.LEVADA_WERROR=ON -Ccmake.define.LEVADA_BUILD_TESTS=$(1) && \
   $(BIN)/python -m compileall -q python/levada
 
-.PHONY: setup minimal demo test sanitize lint format docs bench build-packages dev-packages
+.PHONY: setup minimal demo test sanitize lint format docs bench gpu-bundle gpu-check build-packages dev-packages
 .NOTPARALLEL:
 
 setup: dev-packages .venv/has-build .venv/has-dev
@@ -63,6 +72,18 @@ bench: .venv/has-bench minimal
 	$(BIN)/python benchmarks/spellings.py
 	$(BIN)/python benchmarks/overheads.py
 	$(BIN)/python benchmarks/bandwidth.py
+
+gpu-bundle: build-packages
+	scripts/gpu-bundle $(JOBS)
+
+# It takes the checkout's own build if there is one, and else the bundle.
+ifeq ($(if $(wildcard .venv),,$(BUNDLED)),)
+gpu-check: setup
+	$(BIN)/python scripts/gpu_check.py --target $(TARGET) --output $(RESULTS)
+else
+gpu-check:
+	PYTHONPATH=$(BUNDLED) $(PYTHON) scripts/gpu_check.py --target $(TARGET) --output $(RESULTS)
+endif
 
 build-packages:
 	@scripts/install-packages $(BUILD_PACKAGES)

@@ -41,3 +41,11 @@ function(levada_layer name)
     add_test(NAME ${name} COMMAND ${name}_tests)
   endif()
 endfunction()
+
+# Gives `target` a `header` that holds the text of the file `source` as `constant`.
+function(levada_embed target source header constant)
+  file(READ ${source} text)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${source})
+  configure_file(cmake/embedded_text.hpp.in embedded/${header} @ONLY)
+  target_include_directories(${target} PRIVATE ${PROJECT_BINARY_DIR}/embedded)
+endfunction()

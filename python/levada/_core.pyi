@@ -96,12 +96,14 @@ class Program:
     def to_json(self) -> str: ...
     @staticmethod
     def from_json(text: bytes) -> Program: ...
-    def optimized(self, reorder: bool = True) -> Program: ...
-    def explain(self, reorder: bool) -> list[tuple[str, int, str]]:
+    def optimized(self, reorder: bool = True, target: str = "cpu") -> Program: ...
+    def explain(self, reorder: bool, target: str) -> list[tuple[str, int, str]]:
         """What optimizing it decides: a file, a line and a remark."""
-    def generated_code(self) -> str:
+    def generated_code(self, target: str = "cpu") -> str:
         """C for this program as it stands."""
-    def load(self, use_cache: bool) -> Executable:
+    def kernels(self) -> list[tuple[str, bool, bool]]:
+        """The text of each kernel in that, and whether it has teams, and scratch memory."""
+    def load(self, use_cache: bool, target: str = "cpu") -> Executable:
         """Builds this program as it stands with the host compiler, or finds it in the cache."""
     def written_parameters(self) -> list[int]:
         """The containers, among the entry's parameters, that a run may write."""
@@ -353,9 +355,62 @@ class Executable:
     def failures(self) -> list[Failure]: ...
     @staticmethod
     def from_cache(
-        key: str, cells: tuple[int, int], failures: Sequence[Failure]
+        key: str, cells: tuple[int, int], failures: Sequence[Failure], target: str
     ) -> Executable | None: ...
 
+def open_device(target: str) -> str:
+    """The device's name. Raises `DeviceError` if it is not there."""
+
+def device_traffic() -> dict[str, int]:
+    """The kernels built and launched, the library calls and the bytes copied in this process."""
+
+def set_offload_threshold(work: float) -> float:
+    """Gives the old one. With zero, every parallel loop goes to the device."""
+
+def use_vendor_blas(is_wanted: bool) -> None: ...
+def product_kernels() -> list[str]: ...
+def kernel_source(dialect: str, kernel: str, team: int, shared_scratch: int) -> str: ...
+def kernel_options(dialect: str) -> list[str]: ...
+def compile_kernel(dialect: str, source: str, architecture: str) -> bytes:
+    """Through NVRTC or hipRTC. It needs no device."""
+
+@final
+class DeviceMemory: ...
+
+@final
+class Loan:
+    """Pairs memory of the host's with device arrays. Addresses are ints, and sizes count bytes."""
+
+    def __init__(self, target: str) -> None: ...
+    @property
+    def stream(self) -> int: ...
+    @property
+    def device(self) -> int: ...
+    def wait_for(self, stream: int) -> None: ...
+    def lend(self, memory: Any, offset: int, size: int, address: int) -> None: ...
+    def is_host_argument(self, array: Any) -> bool: ...
+    def put_on_device(self, view: Any, whole: Any) -> tuple[int, DeviceMemory | None]: ...
+    def put_on_host(self, array: Any) -> None: ...
+    def settle(self) -> None:
+        """Puts on the device what the host wrote to the shadows, and waits for all work."""
+
+def set_loan(loan: Loan | None) -> None:
+    """For this thread's runs from now on. The caller keeps it alive."""
+
+def untouched_bytes(count: int) -> Any: ...
+def from_dlpack_capsule(
+    capsule: object,
+) -> tuple[int, tuple[int, ...], tuple[int, ...], tuple[int, int, int], object]:
+    """The address, shape, strides in elements, DLPack type, and what keeps the memory alive."""
+
+def to_dlpack_capsule(
+    address: int,
+    shape: Sequence[int],
+    strides: Sequence[int],
+    kind: tuple[int, int],
+    device: tuple[int, int],
+    owner: object,
+) -> object: ...
 def find_loop(ufunc: object, index: int, calls_lapack: bool) -> int:
     """What `levada_run_loop` takes for the loop of `ufunc.types[index]`; 0 if it cannot run it."""
 

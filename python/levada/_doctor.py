@@ -5,16 +5,13 @@ import os
 import platform
 import subprocess
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from levada import _core
-from levada._errors import CompileError
+from levada._errors import CompileError, DeviceError
 from levada._jit import jit
-
-_GPU_VENDORS = {"0x1002": "AMD", "0x8086": "Intel"}
 
 
 class Finding(NamedTuple):
@@ -38,7 +35,9 @@ def examine() -> dict[str, Finding]:
         "blas": _blas() if compiler.status == "ok" else Finding("warning", "not tried"),
         "cpu": _cpu(),
         "cache": _cache(),
-        "gpu": _gpus(),
+        **{
+            target: _device(target, compiler.status == "ok") for target in ("cuda", "hip", "opencl")
+        },
     }
 
 
@@ -67,12 +66,14 @@ def _gram(x: Any) -> Any:
     return x @ x.T
 
 
-def _trial(function: Callable[[Any], Any], argument: Any) -> str | None:
+def _trial(function: Callable[[Any], Any], argument: Any, target: str = "cpu") -> str | None:
     """What goes wrong in compiling and running a function, if anything does."""
     try:
-        result = jit(function, target="cpu", fallback="none", cache=False)(argument)
+        result = jit(function, target=target, fallback="none", cache=False)(argument)
     except CompileError as error:
         return error.cause
+    except DeviceError as error:
+        return str(error)
     return None if np.allclose(result, function(argument)) else "a trial gave a wrong result"
 
 
@@ -146,9 +147,21 @@ def _cache() -> Finding:
     return Finding("ok", f"{folder}; {in_units(used)} of {in_units(limit)}")
 
 
-def _gpus() -> Finding:
-    shown = [f"NVIDIA ({device})" for device in sorted(Path("/dev").glob("nvidia[0-9]*"))]
-    for vendor in sorted(Path("/sys/class/drm").glob("renderD*/device/vendor")):
-        if name := _GPU_VENDORS.get(vendor.read_text().strip()):
-            shown.append(f"{name} (/dev/dri/{vendor.parts[-3]})")
-    return Finding("ok", f"{', '.join(shown) or 'none found'}; this version has no GPU target")
+def _device(target: str, can_compile: bool) -> Finding:
+    """Having no GPU is no fault."""
+    try:
+        name = _core.open_device(target)
+    except DeviceError as error:
+        return Finding("ok", f"not available: {error}")
+    if not can_compile:
+        return Finding("warning", f"{name}; not tried")
+    threshold = _core.set_offload_threshold(0)
+    try:
+        fault = _trial(_waves, np.linspace(0, 1, 100), target)
+    finally:
+        _core.set_offload_threshold(threshold)
+    return (
+        Finding("warning", f"{name}: {fault}")
+        if fault
+        else Finding("ok", f"{name}; a trial kernel ran")
+    )

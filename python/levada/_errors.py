@@ -47,6 +47,12 @@ class FallbackWarning(UserWarning):
     __module__ = "levada"
 
 
+class DeviceError(Exception):
+    """A GPU or its driver is missing, lacks something or has failed. The process can go on."""
+
+    __module__ = "levada"
+
+
 class VerificationError(Exception):
     """Under `verify=True`, the compiled function and the plain one did not agree."""
 

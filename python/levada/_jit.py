@@ -13,11 +13,12 @@ from typing import TYPE_CHECKING, Any, overload
 
 from levada import _core
 from levada._binding import make_binder, unbind
-from levada._errors import TRAPPED, CompileError
+from levada._errors import TRAPPED, CompileError, VerificationError
 from levada._options import Options, is_disabled, resolve
 from levada._program import Program
 
 if TYPE_CHECKING:
+    from levada._device_arrays import Loan
     from levada._fallback.memory import Fallback, Split
     from levada._specialize import Specializer
 
@@ -49,18 +50,19 @@ class JitFunction(_core.Dispatcher):
         """The source, marked with what a call with these arguments gets, and why not more."""
         from levada._explain import annotate, remarks_on
 
-        arguments = self._bind(*args, **kwargs)
+        arguments = self._as_read(self._bind(*args, **kwargs))
         if split := self._split(*args, **kwargs):
             return annotate(self.py_func, remarks_on(split))
         return annotate(self.py_func, self._specializer.remarks(arguments))
 
     def generated_code(self, /, *args: Any, **kwargs: Any) -> str:
-        """The C source that a call with these arguments runs. Nothing is run."""
-        return self._specializer.optimized(self._bind(*args, **kwargs)).generated_code()
+        """The C source that a call with these arguments runs, kernels and all. Nothing is run."""
+        program = self._specializer.optimized(self._as_read(self._bind(*args, **kwargs)))
+        return program.generated_code(self._options.target)
 
     def program(self, /, *args: Any, **kwargs: Any) -> Program:
         """The optimized program that a call with these arguments runs. Nothing is run."""
-        return Program(self._specializer.optimized(self._bind(*args, **kwargs)))
+        return Program(self._specializer.optimized(self._as_read(self._bind(*args, **kwargs))))
 
     def __get__(self, instance: object, owner: type | None = None) -> Callable[..., Any]:
         return self if instance is None else types.MethodType(self, instance)
@@ -103,7 +105,24 @@ class JitFunction(_core.Dispatcher):
         arguments: tuple[Any, ...] = binder(*args, **kwargs)
         return arguments
 
+    def _loan_of(self, arguments: tuple[Any, ...]) -> "Loan | None":
+        """For the arguments that are on the target's device already, if any are."""
+        if self._options.target == "cpu":
+            return None
+        from levada._device_arrays import Loan, device_arrays_in
+
+        arrays = list(device_arrays_in(arguments))
+        return Loan(self._options.target, arrays) if arrays else None
+
+    def _as_read(self, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+        loan = self._loan_of(arguments)
+        return loan.run(tuple, arguments) if loan else arguments
+
     def _miss(self, arguments: tuple[Any, ...]) -> Any:
+        loan = self._loan_of(arguments)
+        return loan.run(self._serve, arguments) if loan else self._serve(arguments)
+
+    def _serve(self, arguments: tuple[Any, ...]) -> Any:
         if self._memory and (refused := self._fallback.recall(arguments)):
             return self._in_python(refused.function, arguments)
         seen = self._specializer.count
@@ -156,7 +175,7 @@ class JitFunction(_core.Dispatcher):
 
         Nothing is run, so refusals after the first are known only if an earlier call met them.
         """
-        arguments = self._bind(*args, **kwargs)
+        arguments = self._as_read(self._bind(*args, **kwargs))
         refused = self._fallback.recall(arguments)
         if not refused and (error := self._refusal_of(self._specializer.optimized, arguments)):
             refused = self._fallback.foresee(error)
@@ -171,14 +190,23 @@ class JitFunction(_core.Dispatcher):
         return self._memory
 
     def _in_python(self, function: types.FunctionType, arguments: tuple[Any, ...]) -> Any:
-        if len(arguments) == function.__code__.co_argcount:
-            return function(*arguments)
-        args, kwargs = unbind(function.__code__, arguments)
-        return function(*args, **kwargs)
+        if self._options.target != "cpu":
+            from levada._device_arrays import in_python
+
+            _core.open_device(self._options.target)  # a missing device never passes in silence
+            return in_python(functools.partial(_call_plain, function), arguments)
+        return _call_plain(function, arguments)
 
     def _error(self, cause: str) -> CompileError:
         code = self.py_func.__code__
         return CompileError(cause, code.co_filename, code.co_firstlineno)
+
+
+def _call_plain(function: types.FunctionType, arguments: tuple[Any, ...]) -> Any:
+    if len(arguments) == function.__code__.co_argcount:
+        return function(*arguments)
+    args, kwargs = unbind(function.__code__, arguments)
+    return function(*args, **kwargs)
 
 
 class _Disabled(JitFunction):
@@ -192,7 +220,12 @@ class _Verified(JitFunction):
 
         if is_reference_run.get():
             return self.py_func(*args, **kwargs)
-        return call_and_verify(self.py_func, super().__call__, self._bind(*args, **kwargs))
+        arguments = self._bind(*args, **kwargs)
+        if self._loan_of(arguments):
+            raise VerificationError(
+                "verify=True cannot undo a write to a device array; pass NumPy arrays"
+            )
+        return call_and_verify(self.py_func, super().__call__, arguments)
 
 
 def _make(function: types.FunctionType, options: Options) -> JitFunction:
@@ -241,7 +274,8 @@ def jit(
 
     An option left at None takes its environment variable, if it has one, and then its default.
 
-    target: where the code runs. LEVADA_TARGET, then "cpu".
+    target: "cpu", "cuda", "hip" or "opencl", or a numbered device such as "cuda:1". LEVADA_TARGET,
+        then "cpu".
     reorder: whether sums and products of many terms may be reordered. True.
     fallback: "python" runs what cannot be compiled in Python, with a FallbackWarning, and "none"
         raises CompileError. LEVADA_FALLBACK, then "python".

@@ -1,6 +1,7 @@
 """The options of `jit`, with the environment and the defaults filled in."""
 
 import os
+import re
 from typing import NamedTuple
 
 
@@ -12,9 +13,14 @@ class Options(NamedTuple):
     cache: bool = True
 
 
+# The variable, the pattern of a value, and that pattern in words.
 _WORDS = {
-    "target": ("LEVADA_TARGET", ("cpu",)),
-    "fallback": ("LEVADA_FALLBACK", ("python", "none")),
+    "target": (
+        "LEVADA_TARGET",
+        r"cpu|(cuda|hip|opencl)(:[0-9]{1,4})?",
+        "'cpu', 'cuda', 'hip' or 'opencl', or a numbered device such as 'cuda:1'",
+    ),
+    "fallback": ("LEVADA_FALLBACK", r"python|none", "'python' or 'none'"),
 }
 _SWITCH = {"": False, "0": False, "1": True}
 
@@ -37,9 +43,9 @@ def _resolve_one(name: str, value: object) -> object:
         if value is not None and not isinstance(value, bool):
             raise TypeError(f"{name} must be True, False or None, not {value!r}")
         return default if value is None else value
-    variable, words = _WORDS[name]
+    variable, pattern, words = _WORDS[name]
     if value is None:
         name, value = variable, os.environ.get(variable) or default
-    if not isinstance(value, str) or value not in words:
-        raise ValueError(f"{name} must be {' or '.join(map(repr, words))}, not {value!r}")
+    if not isinstance(value, str) or not re.fullmatch(pattern, value):
+        raise ValueError(f"{name} must be {words}, not {value!r}")
     return value

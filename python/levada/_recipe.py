@@ -16,6 +16,11 @@ class Recipe(NamedTuple):
     fixed: Fixed
     has_effects: bool  # whether a run may change anything outside itself
 
-    def variant(self, executable: _core.Executable) -> _core.Variant:
+    def variant(self, executable: _core.Executable, target: str) -> _core.Variant:
         on_failure = functools.partial(make_error, self.raised, self.has_effects)
-        return _core.Variant(executable, self.steps, self.apart, self.forms, on_failure)
+        forms = self.forms
+        if target != "cpu":
+            from levada._device_forms import for_device
+
+            forms = list(map(for_device, forms))
+        return _core.Variant(executable, self.steps, self.apart, forms, on_failure)

@@ -29,14 +29,20 @@ class Specializer:
 
     def optimized(self, arguments: tuple[Any, ...]) -> _core.Program:
         with self._blamed_on_the_function():
-            return self._read(arguments).program.optimized(self._options.reorder)
+            return self._optimize(self._read(arguments).program)
 
     def remarks(self, arguments: tuple[Any, ...]) -> list[tuple[str, int, str]]:
         with self._blamed_on_the_function():
-            return self._read(arguments).program.explain(self._options.reorder)
+            return self._read(arguments).program.explain(
+                self._options.reorder, self._options.target
+            )
 
     def latest_remarks(self) -> list[tuple[str, int, str]]:
-        return self._latest.explain(self._options.reorder) if self._latest else []
+        return (
+            self._latest.explain(self._options.reorder, self._options.target)
+            if self._latest
+            else []
+        )
 
     def variant(self, arguments: tuple[Any, ...]) -> _core.Variant:
         with self._blamed_on_the_function():
@@ -59,13 +65,17 @@ class Specializer:
             return stored
         reading = self._read(arguments)
         self._latest = reading.program
-        executable = reading.program.optimized(self._options.reorder).load(self._options.cache)
-        variant = reading.recipe.variant(executable)
+        target = self._options.target
+        executable = self._optimize(reading.program).load(self._options.cache, target)
+        variant = reading.recipe.variant(executable, target)
         if not variant.accepts(arguments):  # nor would the next one
             raise _core.Refusal("something that this function reads changed while it was compiled")
         if shelf:
             shelf.store(generation, reading.recipe, reading.samples, executable)
         return variant, reading.recipe.fixed
+
+    def _optimize(self, program: _core.Program) -> _core.Program:
+        return program.optimized(self._options.reorder, self._options.target)
 
     def _read(self, arguments: tuple[Any, ...]) -> "Reading":
         from levada._reader.entry import read  # slow to import, and the cache does without it

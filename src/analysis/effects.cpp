@@ -43,6 +43,8 @@ void for_each_access(const Node& node, const std::function<void(const Access&)>&
       visit({std::get<Memlet>(routine->arguments[place]).container, nullptr, true});
     }
     if (routine->result) visit({*routine->result, nullptr, true});
+  } else if (const auto* choice = node.as<Choose>()) {
+    visit({choice->verdict, nullptr, true});
   }
 }
 
@@ -64,6 +66,11 @@ void for_each_address_taken(const Node& node, const std::function<void(Container
     references(call->arguments);
   } else if (const auto* routine = node.as<Routine>()) {
     references(routine->arguments);
+  } else if (const auto* transfer = node.as<Transfer>()) {
+    visit(transfer->container);
+  } else if (const auto* choice = node.as<Choose>()) {
+    std::ranges::for_each(choice->read, visit);
+    std::ranges::for_each(choice->written, visit);
   } else if (const auto* exit = node.as<Return>()) {
     references(exit->operands);
   }

@@ -121,6 +121,7 @@ void print_function(Printer& printer, std::uint32_t index) {
   const std::string signature =
       fmt::format("{}int function{}({})", index == 0 ? "__attribute__((noinline)) " : "", index,
                   fmt::join(define_parameters(printer, function), ", "));
+  if (index == 0 && printer.target.prologue) printer.target.prologue(printer, function);
   print_body(printer, function.body);
   printer.definitions.push_back({.signature = signature, .body = printer.out.end_function().text});
 }
@@ -161,7 +162,8 @@ CSource print_program(const ir::Program& program, const Target& target) {
   print_entry(printer);
   const ir::Function& entry = program.functions[0];
   const DealtText functions = deal_into_parts(printer.definitions, target.most_parts);
-  return {.text = fmt::format("{}\n{}\n{}", kAbiText, printer.prelude.text(), functions.text),
+  return {.text = fmt::format("{}{}\n{}\n{}", kAbiText, target.header, printer.prelude.text(),
+                              functions.text),
           .parts = functions.parts,
           .failures = std::move(printer.failures),
           .argument_cells = entry.parameters.size(),

@@ -15,7 +15,7 @@ const std::map<std::string_view, std::string_view> kHelpers = {
 {"divisor", R"(static inline $T $N($T b) { return b + (b == 0) + 2 * (b == -1); })"},
 {"floor_divide", R"(static inline $T $N($T a, $T b) {
   $T d = @divisor(b), r = a % d, q = a / d - ((r != 0) & ((r ^ d) < 0));
-  return d == b ? q : a * b;
+  return d == b ? q : ($T)(($U)a * ($U)b);
 })"},
 {"remainder", R"(static inline $T $N($T a, $T b) {
   $T d = @divisor(b), r = a % d;
@@ -155,11 +155,11 @@ const std::map<std::string_view, std::string_view> kHelpers = {
 {"from_bits", R"(static inline $T $N($U bits) { union { $U bits; $T a; } u = {bits}; return u.a; })"},
 // Not every compiler has `_Float16`, and gcc 12 does not vectorize it. A subnormal is rounded by
 // adding a number whose last bit has the weight of the smallest one.
-{"from_half", R"(static inline $T $N(unsigned short half) {
-  unsigned size = half & 0x7fff;
+{"from_half", R"(static inline $T $N(unsigned short bits) {
+  unsigned size = bits & 0x7fff;
   unsigned subnormal = @to_bits((int)size * 0x1p-24f);
   unsigned normal = (size << 13) + (size < 0x7c00 ? 112 << 23 : 224 << 23);
-  return @from_bits((size < 0x400 ? subnormal : normal) | (half & 0x8000U) << 16);
+  return @from_bits((size < 0x400 ? subnormal : normal) | (bits & 0x8000U) << 16);
 })"},
 {"to_half", R"(static inline unsigned short $N($T a) {
   enum { dropped = sizeof a == 4 ? 13 : 42 };
@@ -173,8 +173,9 @@ const std::map<std::string_view, std::string_view> kHelpers = {
 
 // Complex numbers. An operand is passed as its two parts.
 {"pair", R"(typedef struct { $T re, im; } $N;)"},
+{"pair_of", R"(static inline @pair $N($T re, $T im) { @pair z = {re, im}; return z; })"},
 {"complex_multiply", R"(static inline @pair $N($T a, $T b, $T c, $T d) {
-  return (@pair){@rounded(a * c) - @rounded(b * d), @rounded(a * d) + @rounded(b * c)};
+  return @pair_of(@rounded(a * c) - @rounded(b * d), @rounded(a * d) + @rounded(b * c));
 })"},
 // Smith's method.
 {"complex_divide", R"(static inline @pair $N($T a, $T b, $T c, $T d) {
@@ -182,7 +183,7 @@ const std::map<std::string_view, std::string_view> kHelpers = {
   $T large = flat ? c : d, small = flat ? d : c;
   $T ratio = zero ? 0 : small / large, scale = 1 / (zero ? 0 : large + small * ratio);
   $T ar = zero ? 0 : @rounded(a * ratio), br = zero ? 0 : @rounded(b * ratio);
-  return (@pair){(flat ? a + br : ar + b) * scale, (flat ? b - ar : br - a) * scale};
+  return @pair_of((flat ? a + br : ar + b) * scale, (flat ? b - ar : br - a) * scale);
 })"},
 // Scaling by a power of two keeps the squares in range, and is much cheaper than `hypot`.
 {"complex_abs", R"(static inline $T $N($T a, $T b) {
@@ -201,23 +202,25 @@ const std::map<std::string_view, std::string_view> kHelpers = {
 })"},
 {"complex_minimum", R"(static inline @pair $N($T a, $T b, $T c, $T d) {
   _Bool first = (a != a) | (b != b) | @complex_less_equal(a, b, c, d);
-  return (@pair){first ? a : c, first ? b : d};
+  return @pair_of(first ? a : c, first ? b : d);
 })"},
 {"complex_maximum", R"(static inline @pair $N($T a, $T b, $T c, $T d) {
   _Bool first = (a != a) | (b != b) | @complex_less_equal(c, d, a, b);
-  return (@pair){first ? a : c, first ? b : d};
+  return @pair_of(first ? a : c, first ? b : d);
 })"},
 {"complex_power", R"(static @pair $N($T a, $T b, $T c, $T d) {
   @pair result = {1, 0}, base = {a, b};
   if (c == 0 && d == 0) return result;
   if (a == 0 && b == 0) {
     $T part = c > 0 ? 0 : __builtin_nan$f("");
-    return (@pair){part, part};
+    return @pair_of(part, part);
   }
+#ifndef LV_WARP /* a kernel has only small whole exponents */
   if (d != 0 || !(__builtin_fabs$f(c) < 100) || c != (int)c) {
     _Complex $T z = __builtin_cpow$f(__builtin_complex(a, b), __builtin_complex(c, d));
-    return (@pair){__real__ z, __imag__ z};
+    return @pair_of(__real__ z, __imag__ z);
   }
+#endif
   if (c == 1) return base;
   if (c == 2 || c == 3) {
     result = @complex_multiply(a, b, a, b);
@@ -261,11 +264,35 @@ static int $N(const levada_runtime* runtime, levada_body* body, void* captured, 
 {"interrupted", R"(__attribute__((noinline, cold))
 static int $N(const levada_runtime* runtime) { return runtime->interrupted(runtime); })"},
 };
+
+/// What kernels need besides, or in the place of the helper with the same name.
+const std::map<std::string_view, std::string_view> kKernelHelpers = {
+// The factor keeps a narrow type from becoming a signed `int`.
+{"wrapping_add", R"(static inline $T $N($T a, $T b) { return 1U * ($U)a + ($U)b; })"},
+{"wrapping_subtract", R"(static inline $T $N($T a, $T b) { return 1U * ($U)a - ($U)b; })"},
+{"wrapping_multiply", R"(static inline $T $N($T a, $T b) { return 1U * ($U)a * ($U)b; })"},
+{"power", R"(static inline $T $N($T a, $T b) {
+  $T result = b >= 0;
+  for (; b > 0; b >>= 1, a = @wrapping_multiply(a, a)) if (b & 1) result = @wrapping_multiply(result, a);
+  return result;
+})"},
+{"add_overflows", R"(static inline _Bool $N(long a, long b) {
+  long sum = @wrapping_add(a, b);
+  return ((a ^ sum) & (b ^ sum)) < 0;
+})"},
+{"subtract_overflows", R"(static inline _Bool $N(long a, long b) {
+  return ((a ^ b) & (a ^ @wrapping_subtract(a, b))) < 0;
+})"},
+{"multiply_overflows", R"(static inline _Bool $N(long a, long b) {
+  return LV_HIGH_PRODUCT(a, b) != @wrapping_multiply(a, b) >> 63;
+})"},
+};
 // clang-format on
 
 }  // namespace
 
-std::string_view helper_pattern(std::string_view name) {
+std::string_view helper_pattern(std::string_view name, Language language) {
+  if (language == Language::Kernel && kKernelHelpers.contains(name)) return kKernelHelpers.at(name);
   const auto found = kHelpers.find(name);
   if (found == kHelpers.end()) throw InternalError("there is no C helper " + std::string(name));
   return found->second;

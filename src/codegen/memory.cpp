@@ -38,16 +38,6 @@ void drop(Printer& printer, const Variable& hold) {
   printer.out.line("{}(runtime, &{});", printer.prelude.helper("drop"), printer.out.write(hold));
 }
 
-/// The places of the fields of a `Reference` element.
-Reference reference_in(Printer& printer, const ir::Memlet& memlet) {
-  const Storage& storage = printer.storage(memlet.container);
-  if (storage.is_register) {
-    return {printer.out.read(*storage.owner), printer.out.read(storage.data.real)};
-  }
-  const std::string place = element(printer, memlet).real;
-  return {place + ".owner", place + ".address"};
-}
-
 void require_writable(Printer& printer, ir::Container container) {
   const Storage& storage = printer.storage(container);
   if (storage.is_register) printer.out.write(storage.data.real);
@@ -111,6 +101,7 @@ void allocate_heap(Printer& printer, const ir::Allocate& sink) {
 std::set<ir::Container> often_small_arrays(const ir::Function& function) {
   const analysis::Aliasing aliasing(function);
   std::multimap<int, ir::Container, std::greater<>> by_depth;
+  std::set<ir::Container> mirrored;  // a device's copy hangs on a heap buffer
   const std::function<void(const ir::NodePtr&, int)> visit = [&](const ir::NodePtr& node,
                                                                  int depth) {
     const auto* sink = node->as<ir::Allocate>();
@@ -118,6 +109,8 @@ std::set<ir::Container> often_small_arrays(const ir::Function& function) {
         !sink->layout.shape.empty() && sink->container.dtype != DType::Reference &&
         !aliasing.escapes(sink->container))
       by_depth.emplace(depth, sink->container);
+    if (const auto* transfer = node->as<ir::Transfer>()) mirrored.insert(transfer->container);
+    if (node->schedule() && node->schedule()->spread != ir::Spread::None) return;
     const bool is_loop = node->as_loop() || node->as<ir::While>();
     ir::for_each_child(
         *node, [&](const ir::NodePtr& child) { visit(child, is_loop ? depth + 1 : depth); });
@@ -125,7 +118,7 @@ std::set<ir::Container> often_small_arrays(const ir::Function& function) {
   visit(function.body, 0);
   std::set<ir::Container> chosen;
   for (const auto& [depth, array] : by_depth) {
-    if (chosen.size() < kMaxSmallArrays) chosen.insert(array);
+    if (chosen.size() < kMaxSmallArrays && !mirrored.contains(array)) chosen.insert(array);
   }
   return chosen;
 }
@@ -161,6 +154,15 @@ std::string address_of(Printer& printer, const ir::Memlet& memlet) {
 Reference reference_to(Printer& printer, const ir::Memlet& memlet) {
   const std::optional<Variable>& owner = printer.storage(memlet.container).owner;
   return {owner ? printer.out.read(*owner) : "0", address_of(printer, memlet)};
+}
+
+Reference reference_in(Printer& printer, const ir::Memlet& memlet) {
+  const Storage& storage = printer.storage(memlet.container);
+  if (storage.is_register) {
+    return {printer.out.read(*storage.owner), printer.out.read(storage.data.real)};
+  }
+  const std::string place = element(printer, memlet).real;
+  return {place + ".owner", place + ".address"};
 }
 
 void assign(Printer& printer, const Scalar& place, const Scalar& value) {
@@ -223,13 +225,15 @@ void print(Printer& printer, const ir::Allocate& sink) {
 }
 
 void print(Printer& printer, const ir::Alias& sink) {
-  const std::string type = pointer_type(sink.container.dtype);
+  const std::string_view space = printer.storage(sink.source.container).space;
+  const std::string type = fmt::format("{}{}", space, pointer_type(sink.container.dtype));
   const std::string start = fmt::format("({}){}", type, address_of(printer, sink.source));
   define(printer, sink.container,
          {.data = {printer.out.declare("a", type, start)},
           .owner = printer.storage(sink.source.container).owner,
           .borrows_owner = true,
-          .strides = sink.layout.strides});
+          .strides = sink.layout.strides,
+          .space = space});
 }
 
 void print(Printer& printer, const ir::Point& sink) {

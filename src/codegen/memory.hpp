@@ -18,6 +18,8 @@ Scalar element(Printer& printer, const ir::Memlet& memlet);
 /// A pointer to an element, which need not exist.
 std::string address_of(Printer& printer, const ir::Memlet& memlet);
 Reference reference_to(Printer& printer, const ir::Memlet& memlet);
+/// The places of the fields of a `Reference` element.
+Reference reference_in(Printer& printer, const ir::Memlet& memlet);
 /// The distance in elements that `subscripts` stand for in a container.
 std::string print_offset(Printer& printer, ir::Container container,
                          const std::vector<ir::Expr>& subscripts);

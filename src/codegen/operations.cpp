@@ -59,6 +59,17 @@ const Spellings kInteger = {
     {Op::MultiplyOverflows, "@multiply_overflows(#0, #1)"},
 };
 
+/// For integers in a kernel.
+const Spellings kWrapping = {
+    {Op::Add, "@wrapping_add(#0, #1)"},
+    {Op::Subtract, "@wrapping_subtract(#0, #1)"},
+    {Op::Multiply, "@wrapping_multiply(#0, #1)"},
+    {Op::MultiplyAdd, "@wrapping_add(@wrapping_multiply(#0, #1), #2)"},
+    {Op::Negate, "@wrapping_subtract(0, #0)"},
+    {Op::Abs, "#0 < 0 ? @wrapping_subtract(0, #0) : #0"},
+    {Op::Power, "@power(#0, #1)"},
+};
+
 /// For integers in a vector loop.
 const Spellings kLaneDivision = {
     {Op::FloorDivide, "@lane_floor_divide(#0, #1)"},
@@ -156,6 +167,9 @@ std::string_view libm_name(Op op) {
 
 std::string spell_real_operation(Printer& printer, Op op, const std::vector<Scalar>& operands) {
   const DType dtype = operands.back().dtype;
+  if (printer.target.language == Language::Kernel && ir::is_integer(dtype) &&
+      kWrapping.contains(op))
+    return fill(printer, kWrapping.at(op), operands);
   if (divides_in_lanes(printer, op, operands.back())) {
     return fill(printer, kLaneDivision.at(op), operands);
   }

@@ -17,12 +17,13 @@ const char* libm_suffix(ir::DType dtype) {
 }  // namespace
 
 std::string Prelude::helper(std::string_view name, ir::DType dtype) {
-  const std::string_view pattern = helper_pattern(name);
+  const std::string_view pattern = helper_pattern(name, language_);
   std::string own_name = fmt::format("lv_{}", name);
   if (pattern.find("$T") != std::string_view::npos) own_name += fmt::format("_{}", ir::name(dtype));
   if (defined_.insert(own_name).second) {
     // Expanding adds the helpers that this one uses, which must come first.
     const std::string definition = expand(pattern, own_name, dtype);
+    if (language_ == Language::Kernel && definition.starts_with("static")) text_ += "LV_FUNCTION ";
     text_ += definition + '\n';
   }
   return own_name;
@@ -52,6 +53,8 @@ std::string Prelude::expand(std::string_view pattern, const std::string& own_nam
 // The prototype has a name of its own, so that gcc does not take it for a builtin. It would merge
 // `sin` and `cos` into `sincos`, which it cannot vectorize.
 std::string Prelude::math(std::string_view name, int arity, ir::DType dtype) {
+  if (language_ == Language::Kernel)
+    return dtype == ir::DType::Float32 ? fmt::format("LV_SINGLE({})", name) : std::string(name);
   const bool complex = ir::is_complex(dtype);
   const std::string symbol = fmt::format("{}{}{}", complex ? "c" : "", name, libm_suffix(dtype));
   const bool vector = !complex && has_vector_version_(symbol, arity, dtype);

@@ -9,6 +9,10 @@
 
 namespace levada::codegen {
 
+/// `Kernel` is what CUDA, HIP and OpenCL C have in common, with the macros of
+/// runtime/device/dialects.cpp for the rest. Its signed arithmetic does not wrap by itself.
+enum class Language : std::uint8_t { C, Kernel };
+
 /// Whether the math library has a vector version of the function `symbol`.
 using VectorMathProbe = std::function<bool(const std::string& symbol, int arity, ir::DType dtype)>;
 
@@ -16,8 +20,8 @@ using VectorMathProbe = std::function<bool(const std::string& symbol, int arity,
 /// and returns its C name.
 class Prelude {
  public:
-  explicit Prelude(VectorMathProbe has_vector_version)
-      : has_vector_version_(std::move(has_vector_version)) {}
+  Prelude(Language language, VectorMathProbe has_vector_version)
+      : language_(language), has_vector_version_(std::move(has_vector_version)) {}
 
   /// An entry of the table in helpers.cpp, for `dtype` if the entry is generic.
   std::string helper(std::string_view name, ir::DType dtype = ir::DType::Int64);
@@ -31,6 +35,7 @@ class Prelude {
  private:
   std::string expand(std::string_view pattern, const std::string& own_name, ir::DType dtype);
 
+  Language language_;
   VectorMathProbe has_vector_version_;
   std::set<std::string> defined_;
   std::string text_;

@@ -28,13 +28,19 @@ struct ParallelLoop {
   std::span<const ir::Accumulator> accumulators;
 };
 
-enum class ScheduleKind : std::uint8_t { Serial, Vector, Threaded };
+enum class ScheduleKind : std::uint8_t { Serial, Vector, Threaded, Spread };
 
 /// What the printer leaves to a target.
 struct Target {
-  std::map<ScheduleKind, void (*)(Printer&, const ParallelLoop&)> loops;
-  std::map<ir::ProductImplementation, void (*)(Printer&, const ir::Product&)> products;
-  VectorMathProbe has_vector_version;
+  std::map<ScheduleKind, std::function<void(Printer&, const ParallelLoop&)>> loops;
+  std::map<ir::ProductImplementation, void (*)(Printer&, const ir::Product&)> products = {};
+  /// Asked first about each node, if set. It says whether it has printed the node in its own way.
+  std::function<bool(Printer&, const ir::Node&)> takes_over = nullptr;
+  /// Prints what comes before the body of the entry function, if set.
+  void (*prologue)(Printer&, const ir::Function&) = nullptr;
+  std::string_view header = {};  ///< Declarations that follow those of runtime/abi.h.
+  Language language = Language::C;
+  VectorMathProbe has_vector_version = nullptr;
   bool has_fma = false;
   int most_parts = 1;  ///< The compilers that could work at the same time.
 };
@@ -53,6 +59,7 @@ struct Storage {
   std::optional<Variable> owner = {};
   bool borrows_owner = false;
   std::vector<ir::Expr> strides = {};
+  std::string_view space = {};  ///< In a kernel, what a pointer's type starts with.
 };
 
 /// What one C block defines.
@@ -72,7 +79,7 @@ struct JumpTarget {
 /// The state of printing one program.
 struct Printer {
   Printer(const ir::Program& printed, const Target& chosen)
-      : program(printed), target(chosen), prelude(chosen.has_vector_version) {}
+      : program(printed), target(chosen), prelude(chosen.language, chosen.has_vector_version) {}
 
   const ir::Program& program;
   const Target& target;

@@ -20,7 +20,9 @@ constexpr double kBriefIterations = 4096;
 /// A loop of brief iterations polls after this many.
 constexpr int kBlockIterations = 1 << 16;
 
-void print_node(Printer& printer, const ir::Node& node);
+bool can_poll(const Printer& printer) {
+  return !printer.in_vector_loop && printer.target.language == Language::C;
+}
 
 bool is_open_ended(const ir::Node& node) {
   return node.as<ir::While>() || node.as<ir::Call>() || node.as<ir::Product>();
@@ -51,9 +53,7 @@ bool has_long_iterations(const ir::Node& node) {
 bool should_poll(const ir::Node& node) {
   if (!has_long_iterations(node)) return false;
   if (node.as<ir::For>()) return true;
-  const auto* map = node.as<ir::Map>();
-  const ir::Schedule& schedule = map != nullptr ? map->schedule : node.as<ir::Reduce>()->schedule;
-  return schedule.threaded_work || ir::any_node(node.as_loop()->body, has_long_iterations);
+  return node.schedule()->threaded_work || ir::any_node(node.as_loop()->body, has_long_iterations);
 }
 
 /// Whether a loop has the index in a subscript, so that the size of some array limits its length.
@@ -86,6 +86,19 @@ void jump(Printer& printer, ir::NodeId id, std::string JumpTarget::*kind) {
   printer.out.line("goto {};", label);
 }
 
+/// Prints code that a label may follow. In C++, no jump may pass an initialization.
+void before_label(Printer& printer, const ir::Node& node, const std::function<void()>& contents) {
+  bool jumps = false;
+  if (printer.target.language == Language::Kernel) {
+    ir::for_each_child(node, [&](const ir::NodePtr& child) {
+      jumps = jumps || ir::any_node(child, [](const ir::Node& inner) {
+                return inner.as<ir::Break>() || inner.as<ir::Continue>();
+              });
+    });
+  }
+  jumps ? printer.block("", contents) : contents();
+}
+
 /// Prints the body of the loop that is the innermost jump target.
 void print_loop_body(Printer& printer, const ir::NodePtr& body) {
   print_body(printer, body);
@@ -95,22 +108,11 @@ void print_loop_body(Printer& printer, const ir::NodePtr& body) {
 }
 
 void fail(Printer& printer, const ir::Failure& failure, ir::Location location) {
-  if (failure.values.size() > LEVADA_MAX_FAILURE_VALUES) {
-    throw InternalError("a failure has more values than there are cells for");
-  }
-  const std::vector<std::string>& files = printer.program.files;
-  FailureSite site{failure.kind,
-                   failure.message,
-                   {},
-                   location.file < files.size() ? files[location.file] : "",
-                   location.line};
   Graph graph(printer);
-  for (const ir::Value& value : failure.values) {
-    write_cell(printer, fmt::format("failure[{}]", site.values.size()), graph.value(value));
-    site.values.push_back(value.dtype());
-  }
-  printer.out.leave(fmt::format("LEVADA_FIRST_FAILURE - {}", printer.failures.size()));
-  printer.failures.push_back(std::move(site));
+  for (std::size_t n = 0; n < failure.values.size(); ++n)
+    write_cell(printer, fmt::format("failure[{}]", n), graph.value(failure.values[n]));
+  printer.out.leave(
+      fmt::format("LEVADA_FIRST_FAILURE - {}", add_failure_site(printer, failure, location)));
 }
 
 void print_block(Printer& printer, const ir::Block& block) {
@@ -127,6 +129,8 @@ void print_block(Printer& printer, const ir::Block& block) {
         }
         emitter->second(printer, product);
       },
+      [](const ir::Transfer&) { throw InternalError("this target has no device"); },
+      [](const ir::Choose&) { throw InternalError("this target has no device"); },
       [&](const auto& sink) { print(printer, sink); });
 }
 
@@ -153,20 +157,26 @@ void print_while(Printer& printer, const ir::Node& node, const ir::While& loop) 
 }
 
 void print_parallel(Printer& printer, const ParallelLoop& parallel) {
-  const ScheduleKind kind = parallel.schedule.threaded_work ? ScheduleKind::Threaded
-                            : parallel.schedule.vector      ? ScheduleKind::Vector
-                                                            : ScheduleKind::Serial;
+  const ScheduleKind kind = parallel.schedule.spread != ir::Spread::None ? ScheduleKind::Spread
+                            : parallel.schedule.threaded_work            ? ScheduleKind::Threaded
+                            : parallel.schedule.vector                   ? ScheduleKind::Vector
+                                                                         : ScheduleKind::Serial;
   as_jump_target(printer, parallel.node.id,
                  [&] { printer.target.loops.at(kind)(printer, parallel); });
 }
 
 void print_sequence(Printer& printer, const ir::Node& node, const ir::Sequence& sequence) {
   as_jump_target(printer, node.id, [&] {
-    for (const ir::NodePtr& child : sequence.nodes) print_node(printer, *child);
+    before_label(printer, node, [&] {
+      for (const ir::NodePtr& child : sequence.nodes) print_node(printer, *child);
+    });
   });
 }
 
+}  // namespace
+
 void print_node(Printer& printer, const ir::Node& node) {
+  if (printer.target.takes_over && printer.target.takes_over(printer, node)) return;
   match(
       node.kind,
       [&](const ir::Sequence& sequence) {
@@ -193,7 +203,20 @@ void print_node(Printer& printer, const ir::Node& node) {
       [&](const ir::Raise& raise) { fail(printer, raise.failure, node.location); });
 }
 
-}  // namespace
+std::size_t add_failure_site(Printer& printer, const ir::Failure& failure, ir::Location location) {
+  if (failure.values.size() > LEVADA_MAX_FAILURE_VALUES) {
+    throw InternalError("a failure has more values than there are cells for");
+  }
+  const std::vector<std::string>& files = printer.program.files;
+  FailureSite site{failure.kind,
+                   failure.message,
+                   {},
+                   location.file < files.size() ? files[location.file] : "",
+                   location.line};
+  for (const ir::Value& value : failure.values) site.values.push_back(value.dtype());
+  printer.failures.push_back(std::move(site));
+  return printer.failures.size() - 1;
+}
 
 void print_body(Printer& printer, const ir::NodePtr& sequence) {
   print_sequence(printer, *sequence, *sequence->as<ir::Sequence>());
@@ -226,7 +249,7 @@ void print_loop(Printer& printer, const ir::Node& loop, const std::string& begin
 }
 
 bool needs_blocks(const Printer& printer, const ir::Node& loop) {
-  return !printer.in_vector_loop && !has_long_iterations(loop) &&
+  return can_poll(printer) && !has_long_iterations(loop) &&
          most_iterations(loop) > kBlockIterations && !walks_memory(*loop.as_loop());
 }
 
@@ -242,7 +265,7 @@ void print_in_blocks(Printer& printer, const std::string& index, const std::stri
 }
 
 void poll_interrupt(Printer& printer) {
-  if (printer.in_vector_loop) return;
+  if (!can_poll(printer)) return;
   printer.out.leave_if(
       fmt::format("*runtime->signalled && {}(runtime)", printer.prelude.helper("interrupted")),
       "LEVADA_INTERRUPTED");

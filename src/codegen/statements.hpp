@@ -6,6 +6,11 @@
 
 namespace levada::codegen {
 
+void print_node(Printer& printer, const ir::Node& node);
+
+/// Enters a failure in the program's table, and gives its number.
+std::size_t add_failure_site(Printer& printer, const ir::Failure& failure, ir::Location location);
+
 /// Prints the nodes of a sequence into the current C block.
 void print_body(Printer& printer, const ir::NodePtr& sequence);
 
@@ -23,7 +28,8 @@ bool needs_blocks(const Printer& printer, const ir::Node& loop);
 void print_in_blocks(Printer& printer, const std::string& index, const std::string& end, int step,
                      const std::function<void()>& contents);
 
-/// Leaves the function if the user has interrupted it. A vector loop is not interrupted.
+/// Leaves the function if the user has interrupted it. A vector loop or a kernel is not
+/// interrupted.
 void poll_interrupt(Printer& printer);
 
 }  // namespace levada::codegen

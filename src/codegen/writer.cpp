@@ -24,6 +24,12 @@ Writer::Body Writer::end_function() {
   return body;
 }
 
+std::string Writer::end_bare_function() {
+  std::string text = std::move(functions_.back().body.text);
+  functions_.pop_back();
+  return text;
+}
+
 void Writer::append(std::string_view text) {
   Function& function = functions_.back();
   function.body.text.append(2 * function.indent, ' ').append(text).push_back('\n');

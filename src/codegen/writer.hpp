@@ -30,6 +30,8 @@ class Writer {
   void begin_function();
   /// A function that reaches the end of its body returns 0.
   Body end_function();
+  /// Ends a function that has no status, holds or exit of the usual kind, and gives its lines.
+  std::string end_bare_function();
 
   template <class... Arguments>
   void line(fmt::format_string<Arguments...> format, Arguments&&... arguments) {

@@ -11,6 +11,7 @@
 #include "driver/shared_library.hpp"
 #include "support/hash.hpp"
 #include "targets/cpu/generate.hpp"
+#include "targets/gpu/generate.hpp"
 
 namespace levada::driver {
 namespace {
@@ -47,8 +48,22 @@ Executable executable_in(const std::shared_ptr<Slot>& slot, const std::string& k
 
 const char* version() { return LEVADA_VERSION; }
 
-Executable load(const ir::Program& program, bool use_cache) {
-  return load_source(cpu::generate(program), use_cache);
+Executable load(const ir::Program& program, bool use_cache, std::string_view target) {
+  Executable executable =
+      load_source(target == kCpu ? cpu::generate(program) : gpu::generate(program), use_cache);
+  attach_device(executable, target, use_cache);
+  return executable;
+}
+
+void attach_device(Executable& executable, std::string_view target, bool use_cache) {
+  if (target == kCpu) return;
+  executable.gpu = &runtime::device::Gpu::open(target);
+  if (const std::optional<DiskCache> cache =
+          use_cache ? DiskCache::from_environment() : std::nullopt) {
+    executable.binaries = {
+        [cache](const std::string& key) { return cache->find(key); },
+        [cache](const std::string& key, std::string_view binary) { cache->store(key, binary); }};
+  }
 }
 
 Executable load_source(codegen::CSource source, bool use_cache) {

@@ -7,6 +7,7 @@
 #include "codegen/c_source.hpp"
 #include "ir/program.hpp"
 #include "runtime/abi.h"
+#include "runtime/device/gpu.hpp"
 
 namespace levada::driver {
 
@@ -14,15 +15,22 @@ namespace levada::driver {
 struct Executable {
   levada_function* entry = nullptr;
   codegen::CSource source;
-  std::shared_ptr<void> library;  ///< Unloads the code when the last copy goes.
-  std::string key;                ///< Of the machine code in the disk cache.
+  std::shared_ptr<void> library;        ///< Unloads the code when the last copy goes.
+  std::string key;                      ///< Of the machine code in the disk cache.
+  runtime::device::Gpu* gpu = nullptr;  ///< Null for the CPU.
+  runtime::device::BinaryStore binaries = {};
 };
+
+inline constexpr std::string_view kCpu = "cpu";
 
 const char* version();
 
 /// Builds an optimized program with the host C compiler, or finds it in the disk cache.
-/// Throws `Refusal` if there is no compiler.
-Executable load(const ir::Program& program, bool use_cache);
+/// Throws `Refusal` if there is no compiler, and `DeviceError` if the target's device is missing.
+Executable load(const ir::Program& program, bool use_cache, std::string_view target = kCpu);
+
+/// Makes code that was generated for a device run on the one that `target` names.
+void attach_device(Executable& executable, std::string_view target, bool use_cache);
 
 /// The same, for C that is already generated. Source that this process has loaded is not built
 /// again.

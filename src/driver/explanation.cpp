@@ -9,6 +9,7 @@
 #include "driver/pipeline.hpp"
 #include "ir/walk.hpp"
 #include "targets/cpu/schedule.hpp"
+#include "targets/gpu/survey.hpp"
 
 namespace levada::driver {
 namespace {
@@ -19,7 +20,8 @@ using transform::Remark;
 /// Describes what is left in the end. A pass's reason for keeping a node counts only if it stayed.
 class Describer {
  public:
-  Describer(const std::vector<Remark>& by_passes, std::vector<Remark>& result) : result_(result) {
+  Describer(const std::vector<Remark>& by_passes, std::vector<Remark>& result, bool for_device)
+      : result_(result), for_device_(for_device) {
     for (const Remark& remark : by_passes) {
       if (remark.is_about_keeping) {
         reasons_.insert_or_assign(remark.node, remark.text);
@@ -33,6 +35,12 @@ class Describer {
     const auto say = [&](std::string text) {
       result_.push_back({node->id, node->location, std::move(text)});
     };
+    if (gpu::is_kernel(*node)) return describe_kernel(node, say);
+    if (const auto* choose = node->as<Choose>())
+      verdicts_[choose->verdict] = choose->width != floating(0, DType::Float64);
+    if (for_device_ && !in_loop && (node->as<For>() || node->as<While>()) &&
+        !any_node(node, gpu::is_kernel))
+      say("loop stays on the host, since it is sequential");
     if (const auto* map = node->as<Map>()) describe_parallel("loop", *map, map->schedule, say);
     if (const auto* reduce = node->as<Reduce>())
       describe_parallel("reduction", *reduce, reduce->schedule, say);
@@ -55,6 +63,16 @@ class Describer {
     }
 
     const auto* choice = node->as<IfElse>();
+    if (const Load* test = choice ? choice->condition.as<Load>() : nullptr;
+        test && verdicts_.contains(test->source.container)) {
+      if (!verdicts_.at(test->source.container)) {
+        say("sequential, so it runs on the host, unless its arrays are on the device and it is "
+            "short");
+        return visit(choice->otherwise, in_loop);
+      }
+      say("stays on the host if it is too small to pay for a launch, and its arrays are there");
+      return visit(choice->then, in_loop);
+    }
     if (choice && reasons_.contains(node->id)) {  // the other version is for unusual inputs
       say(reasons_.at(node->id));
       return visit(choice->then, in_loop);
@@ -71,6 +89,20 @@ class Describer {
   }
 
  private:
+  static void describe_kernel(const NodePtr& node, const auto& say) {
+    if (node->as<Product>()) return say("matrix product on the device");
+    if (node->schedule()->spread == Spread::Batch)
+      return say("matrix products on the device, in one batch");
+    const bool has_teams = any_node(node, [](const Node& inner) {
+      return inner.schedule() && inner.schedule()->spread == Spread::Team;
+    });
+    say(fmt::format("{} runs on the device as a kernel{}",
+                    node->as<Reduce>() ? "reduction" : "loop",
+                    node->schedule()->searches ? ", which stops once it has the answer"
+                    : has_teams                ? ", in which teams of threads share the inner loops"
+                                               : ""));
+  }
+
   static void describe_parallel(std::string_view what, const Loop& loop, const Schedule& schedule,
                                 const auto& say) {
     if (schedule.threaded_work)
@@ -85,15 +117,17 @@ class Describer {
 
   std::map<NodeId, std::string> reasons_;
   std::vector<Remark>& result_;
+  bool for_device_;
+  std::map<Container, bool> verdicts_;  ///< And whether the device's version is parallel.
 };
 
 }  // namespace
 
-std::vector<Remark> explain(const Program& program, bool reorder) {
+std::vector<Remark> explain(const Program& program, bool reorder, bool for_device) {
   std::vector<Remark> by_passes;
-  const Program optimized = optimize(program, {reorder, &by_passes});
+  const Program optimized = optimize(program, {reorder, &by_passes, for_device});
   std::vector<Remark> result;
-  Describer describer(by_passes, result);
+  Describer describer(by_passes, result, for_device);
   for (const Function& function : optimized.functions) describer.visit(function.body, false);
   return result;
 }

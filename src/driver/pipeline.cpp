@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <array>
+#include <span>
 #include <string_view>
 
 #include "ir/verify.hpp"
@@ -11,6 +12,7 @@
 #include "targets/cpu/common_work.hpp"
 #include "targets/cpu/schedule.hpp"
 #include "targets/cpu/vector_forms/vector_forms.hpp"
+#include "targets/gpu/passes.hpp"
 #include "transform/copies.hpp"
 #include "transform/idioms/idioms.hpp"
 #include "transform/lanes/lanes.hpp"
@@ -48,12 +50,27 @@ ir::NodePtr move_maps_outwards(const ir::Function& function, ir::Names& names) {
   return transform::move_maps_outwards(function, names, machine::capacities().processors);
 }
 
+ir::NodePtr move_whole_maps_outwards(const ir::Function& function, ir::Names& names) {
+  return transform::move_maps_outwards(function, names, 0);
+}
+
 constexpr Pass kSimplify{"simplify", plain<transform::simplify>};
 constexpr Pass kRemoveDeadCode{"remove dead code", plain<transform::remove_dead_code>};
 constexpr Pass kKeepInRegisters{"keep in registers", transform::keep_in_registers};
 constexpr Pass kInlineProducers{"inline producers", transform::inline_producers};
+constexpr Pass kFindParallelLoops{"find parallel loops", transform::find_parallel_loops};
+constexpr Pass kChooseProducts{"choose products", plain<cpu::choose_products>};
+constexpr Pass kExpandThinProducts{"expand thin products", plain<cpu::expand_thin_products>};
+constexpr Pass kFuseLoops{"fuse loops", plain<transform::fuse_loops>};
+constexpr Pass kReuseDeadInputs{"reuse dead inputs", transform::reuse_dead_inputs};
+constexpr Pass kCollapseNests{"collapse nests", transform::collapse_nests};
+constexpr Pass kUnrollShortLoops{"unroll short loops", plain<transform::unroll_short_loops>};
+constexpr Pass kScheduleLoops{"schedule loops", plain<cpu::schedule_loops>};
+constexpr Pass kBorrowArrays{"borrow arrays", plain<transform::borrow_arrays>};
+constexpr Pass kPlanMemory{"plan memory", plain<transform::plan_memory>};
 
-constexpr std::array kPasses{
+/// Brings the many ways to write a computation to one form, for any target.
+constexpr std::array kNormalization{
     // Unused type tags and temporaries would stand in the way of everything else.
     Pass{"propagate flags", plain<transform::propagate_flags>},
     Pass{"see through parts", plain<transform::see_through_parts>},
@@ -71,7 +88,7 @@ constexpr std::array kPasses{
     Pass{"hoist checks", transform::hoist_checks},
     // It makes accumulators of variables that would keep a loop in order.
     Pass{"free running extremes", transform::free_running_extremes},
-    Pass{"find parallel loops", transform::find_parallel_loops},
+    kFindParallelLoops,
     // Early, so that a work array is a temporary like any other to what follows.
     Pass{"privatize arrays", transform::privatize_arrays},
     Pass{"order loops", transform::order_loops},
@@ -80,7 +97,9 @@ constexpr std::array kPasses{
     Pass{"forward copies", transform::forward_copies},
     // Once the factors are expressions in the terms, and before the products are given to a target.
     Pass{"recognize products", transform::recognize_products},
-    Pass{"choose products", plain<cpu::choose_products>},
+};
+
+constexpr std::array kCleanUp{
     // After the last pass that writes sums.
     Pass{"keep written order", keep_order_if_asked},
     // Before fusion, which can join a `Reduce` to its neighbors.
@@ -91,9 +110,12 @@ constexpr std::array kPasses{
     Pass{"trim overwritten", transform::trim_overwritten},
     kSimplify,
     kRemoveDeadCode,
+};
+
+constexpr std::array kForCpu{
     // A loop that can fail does not fuse.
     Pass{"check by flags", transform::check_by_flags},
-    Pass{"fuse loops", plain<transform::fuse_loops>},
+    kFuseLoops,
     // After fusion, which gathers what is done with each row's dot product into one loop.
     Pass{"share matrix passes", transform::share_matrix_passes},
     Pass{"block substitutions", transform::block_substitutions},
@@ -106,7 +128,7 @@ constexpr std::array kPasses{
     // For the temporaries that fusion and time tiles have left.
     Pass{"fuse in strips", transform::fuse_in_strips},
     // After all fusion, since an array with two lives cannot shrink.
-    Pass{"reuse dead inputs", transform::reuse_dead_inputs},
+    kReuseDeadInputs,
     // After the passes that look for whole nests, which strips and blocks would hide.
     Pass{"sink in strips", transform::sink_in_strips},
     Pass{"free parallel statements", transform::free_parallel_statements},
@@ -114,12 +136,12 @@ constexpr std::array kPasses{
     Pass{"move maps outwards", plain<move_maps_outwards>},
     Pass{"tile nests", transform::tile_nests},
     // Last of the passes that reshape nests: what they leave is hard to analyze.
-    Pass{"collapse nests", transform::collapse_nests},
+    kCollapseNests,
     Pass{"split ranges", transform::split_ranges},
     Pass{"jam dots", transform::jam_dots},
     Pass{"jam updates", plain<transform::jam_updates>},
     // The loop around a short one becomes innermost, and so can be vectorized.
-    Pass{"unroll short loops", plain<transform::unroll_short_loops>},
+    kUnrollShortLoops,
     kKeepInRegisters,
     kSimplify,
     kRemoveDeadCode,
@@ -135,11 +157,34 @@ constexpr std::array kPasses{
     // Once it is settled which loops are innermost, and what is in them.
     Pass{"choose vector forms", cpu::choose_vector_forms},
     kRemoveDeadCode,
-    Pass{"schedule loops", plain<cpu::schedule_loops>},
+    kScheduleLoops,
     Pass{"share work estimates", plain<cpu::share_work_estimates>},
     // Last, since no other pass keeps a loan or a release in its place.
-    Pass{"borrow arrays", plain<transform::borrow_arrays>},
-    Pass{"plan memory", plain<transform::plan_memory>},
+    kBorrowArrays,
+    kPlanMemory,
+};
+
+constexpr std::array kForDevice{
+    kFuseLoops,
+    kReuseDeadInputs,
+    // A sum down the columns becomes a thread for each, which keeps it in a register.
+    Pass{"move maps outwards", plain<move_whole_maps_outwards>},
+    kSimplify,
+    kFindParallelLoops,
+    kCollapseNests,
+    kUnrollShortLoops,
+    kKeepInRegisters,
+    kSimplify,
+    kRemoveDeadCode,
+    // Nothing may simplify from here on, since that would dissolve a kernel of one iteration.
+    Pass{"offload", gpu::offload},
+    kRemoveDeadCode,
+    // For what is left on the host.
+    kChooseProducts,
+    kScheduleLoops,
+    kBorrowArrays,
+    kPlanMemory,
+    Pass{"place transfers", plain<gpu::place_transfers>},
 };
 
 void verify(const ir::Program& program, std::string_view culprit) {
@@ -148,11 +193,8 @@ void verify(const ir::Program& program, std::string_view culprit) {
   }
 }
 
-}  // namespace
-
-ir::Program optimize(ir::Program program, const Settings& settings) {
-  verify(program, "the front end");
-  for (const Pass& pass : kPasses) {
+void run(std::span<const Pass> passes, ir::Program& program, const Settings& settings) {
+  for (const Pass& pass : passes) {
     bool changed = false;
     for (ir::Function& function : program.functions) {
       const ir::NodePtr before = function.body;
@@ -161,6 +203,16 @@ ir::Program optimize(ir::Program program, const Settings& settings) {
     }
     if (changed) verify(program, pass.name);
   }
+}
+
+}  // namespace
+
+ir::Program optimize(ir::Program program, const Settings& settings) {
+  verify(program, "the front end");
+  run(kNormalization, program, settings);
+  run(std::array{settings.for_device ? kExpandThinProducts : kChooseProducts}, program, settings);
+  run(kCleanUp, program, settings);
+  settings.for_device ? run(kForDevice, program, settings) : run(kForCpu, program, settings);
   return program;
 }
 

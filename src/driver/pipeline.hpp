@@ -5,7 +5,7 @@
 
 namespace levada::driver {
 
-/// Runs every pass, in order, and leaves a program that the CPU target can print.
+/// Runs every pass, in order, and leaves a program that the target can print.
 ir::Program optimize(ir::Program program, const transform::Settings& settings = {});
 
 }  // namespace levada::driver

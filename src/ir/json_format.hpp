@@ -12,6 +12,17 @@ inline constexpr unsigned kVersion = 1;
 inline constexpr auto kAtoms =
     std::to_array<std::string_view>({"symbol", "floor_div", "mod", "min", "max", "select"});
 inline constexpr auto kPlacements = std::to_array<std::string_view>({"heap", "stack", "register"});
-inline constexpr auto kImplementations = std::to_array<std::string_view>({"undecided", "blas"});
+inline constexpr auto kImplementations =
+    std::to_array<std::string_view>({"undecided", "blas", "device"});
+inline constexpr auto kSides = std::to_array<std::string_view>({"host", "device"});
+inline constexpr auto kNeeds =
+    std::to_array<std::string_view>({"element", "read", "update", "replace", "reserve"});
+inline constexpr auto kSpreads =
+    std::to_array<std::string_view>({"none", "grid x", "grid y", "grid z", "team", "batch"});
+
+template <class Enum>
+std::string_view spelling(const auto& names, Enum value) {
+  return names.at(static_cast<std::size_t>(value));
+}
 
 }  // namespace levada::ir::stored

@@ -326,7 +326,10 @@ class Reader {
     const Field work = field["threaded_work"];
     return {field["vector"].truth(),
             work.json().is_null() ? std::nullopt : std::optional(value(work)),
-            field["uniform"].truth()};
+            field["uniform"].truth(),
+            field.json().contains("spread") ? field["spread"].one_of<Spread>(stored::kSpreads)
+                                            : Spread::None,
+            field.flag("searches")};
   }
 
   Block::Sink sink(const Field& field, std::string_view kind) {
@@ -353,12 +356,25 @@ class Reader {
           field["implementation"].one_of<ProductImplementation>(stored::kImplementations),
           field.flag("accumulates")};
     }
+    if (kind == "transfer") {
+      return Transfer{container(field["container"]), field["side"].one_of<Side>(stored::kSides),
+                      field["need"].one_of<Need>(stored::kNeeds),
+                      list(field["element"], &Reader::expr), expr(field["count"])};
+    }
+    if (kind == "choose") {
+      return Choose{container(field["verdict"]), value(field["work"]), value(field["width"]),
+                    containers(field["read"]), containers(field["written"])};
+    }
     if (kind == "routine") return routine(field);
     if (kind != "call") return field["kind"].known<Block::Sink>(std::nullopt);
-    Call call{field["function"].count(), list(field["arguments"], &Reader::operand), {}};
-    field["results"].for_each(
-        [&](const Field& result) { call.results.push_back(container(result)); });
-    return call;
+    return Call{field["function"].count(), list(field["arguments"], &Reader::operand),
+                containers(field["results"])};
+  }
+
+  static std::vector<Container> containers(const Field& field) {
+    std::vector<Container> found;
+    field.for_each([&](const Field& item) { found.push_back(container(item)); });
+    return found;
   }
 
   Routine routine(const Field& field) {

@@ -138,7 +138,9 @@ class Writer {
   Json put(const Schedule& schedule) {
     return {{"vector", schedule.vector},
             {"threaded_work", schedule.threaded_work ? put(*schedule.threaded_work) : Json()},
-            {"uniform", schedule.uniform}};
+            {"uniform", schedule.uniform},
+            {"spread", stored::spelling(stored::kSpreads, schedule.spread)},
+            {"searches", schedule.searches}};
   }
   Json put(const std::pair<Container, Container>& overlap) {
     return Json::array({put(overlap.first), put(overlap.second)});
@@ -195,7 +197,7 @@ class Writer {
     return {{"kind", "allocate"},
             {"container", put(sink.container)},
             {"layout", put(sink.layout)},
-            {"placement", stored::kPlacements.at(static_cast<std::size_t>(sink.placement))}};
+            {"placement", stored::spelling(stored::kPlacements, sink.placement)}};
   }
   Json fields(const Alias& sink) {
     return {{"kind", "alias"},
@@ -221,9 +223,21 @@ class Writer {
             {"result", put(sink.result)},
             {"left", put(sink.left)},
             {"right", put(sink.right)},
-            {"implementation",
-             stored::kImplementations.at(static_cast<std::size_t>(sink.implementation))},
+            {"implementation", stored::spelling(stored::kImplementations, sink.implementation)},
             {"accumulates", sink.accumulates}};
+  }
+  Json fields(const Transfer& sink) {
+    return {{"kind", "transfer"},
+            {"container", put(sink.container)},
+            {"side", stored::spelling(stored::kSides, sink.side)},
+            {"need", stored::spelling(stored::kNeeds, sink.need)},
+            {"element", put(sink.element)},
+            {"count", put(sink.count)}};
+  }
+  Json fields(const Choose& sink) {
+    return {{"kind", "choose"},       {"verdict", put(sink.verdict)},
+            {"work", put(sink.work)}, {"width", put(sink.width)},
+            {"read", put(sink.read)}, {"written", put(sink.written)}};
   }
   Json fields(const Call& call) {
     return {{"kind", "call"},

@@ -54,6 +54,11 @@ const Loop* Node::as_loop() const {
   return as<Reduce>();
 }
 
+const Schedule* Node::schedule() const {
+  if (const auto* map = as<Map>()) return &map->schedule;
+  return as<Reduce>() ? &as<Reduce>()->schedule : nullptr;
+}
+
 NodePtr make_node(NodeId id, Location location, Node::Kind kind) {
   return std::make_shared<Node>(Node{id, location, std::move(kind)});
 }

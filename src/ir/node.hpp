@@ -82,7 +82,7 @@ struct Release {
   Container container;
 };
 
-enum class ProductImplementation : std::uint8_t { Undecided, Blas };
+enum class ProductImplementation : std::uint8_t { Undecided, Blas, Device };
 
 /// `result = left @ right`, on matrices of one dtype. `result` overlaps neither operand.
 struct Product {
@@ -116,9 +116,41 @@ struct Routine {
   bool is_observable = false;
 };
 
+enum class Side : std::uint8_t { Host, Device };
+
+/// What the code after a `Transfer` does with a buffer.
+enum class Need : std::uint8_t {
+  Element,  ///< The host reads one element.
+  Read,
+  Update,
+  Replace,  ///< The device writes `count` different elements, and reads none.
+  Reserve,  ///< The buffer is new, so neither side has anything to give the other.
+};
+
+/// In a program for a device, each buffer has a copy on each side. This brings one up to date, if
+/// it is not, and allocates the device's on first need. For a `Reference` container, it does so for
+/// every buffer that can be reached from there.
+struct Transfer {
+  Container container;
+  Side side;
+  Need need;
+  std::vector<Expr> element = {};
+  Expr count = 0;
+};
+
+/// Sets a `Bool` register to whether some code had better run on the device, given where its arrays
+/// are now. Both estimates are `Float64` and read no memory.
+struct Choose {
+  Container verdict;
+  Value work;   ///< In units of `OpInfo::cost`.
+  Value width;  ///< How many threads could share it, or zero if it is sequential.
+  std::vector<Container> read;
+  std::vector<Container> written;
+};
+
 struct Block {
-  using Sink =
-      std::variant<Let, Store, Allocate, Alias, Point, Open, Release, Product, Call, Routine>;
+  using Sink = std::variant<Let, Store, Allocate, Alias, Point, Open, Release, Product, Call,
+                            Routine, Transfer, Choose>;
   Sink sink;
 };
 
@@ -150,6 +182,16 @@ struct While {
   NodePtr body;
 };
 
+/// Who shares a loop's iterations on a device. The outermost loop with a spread is a kernel.
+enum class Spread : std::uint8_t {
+  None,
+  GridX,  ///< Neighboring threads, or teams, take neighboring iterations.
+  GridY,
+  GridZ,
+  Team,   ///< The threads that together run one iteration of the grid.
+  Batch,  ///< The body is one `Product`, and a library runs all iterations at once.
+};
+
 struct Schedule {
   bool vector = false;
   /// If set, the loop goes to threads whenever this estimate of its whole work, in units of
@@ -158,6 +200,9 @@ struct Schedule {
   std::optional<Value> threaded_work;
   /// Each thread takes one stretch of iterations, rather than many short ones as it gets free.
   bool uniform = true;
+  Spread spread = Spread::None;
+  /// The kernel ends once its `Bool` accumulators are settled, or its first match is found.
+  bool searches = false;
 };
 
 /// Iterations are independent, and none leaves the loop except by failing. If several fail, the
@@ -166,7 +211,8 @@ struct Map : Loop {
   Schedule schedule;
 };
 
-/// A `Register` container that a loop touches only by stores that combine with `combiner`.
+/// A container that a loop touches only by stores that combine with `combiner`. It is a `Register`,
+/// or in a kernel an array, whose updates are atomic.
 struct Accumulator {
   Container container;
   Op combiner;
@@ -230,6 +276,8 @@ struct Node {
   }
   /// What `For`, `Map` and `Reduce` share.
   const Loop* as_loop() const;
+  /// Of a `Map` or a `Reduce`.
+  const Schedule* schedule() const;
 };
 
 NodePtr make_node(NodeId id, Location location, Node::Kind kind);

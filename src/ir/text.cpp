@@ -6,6 +6,7 @@
 #include <unordered_set>
 #include <utility>
 
+#include "ir/json_format.hpp"
 #include "ir/walk.hpp"
 #include "support/overloaded.hpp"
 
@@ -146,6 +147,9 @@ std::string show(const Failure& failure) {
 std::string show(const Schedule& schedule) {
   std::string text = schedule.vector ? " vector" : "";
   if (schedule.threaded_work) text += schedule.uniform ? " threads" : " threads dynamic";
+  if (schedule.spread != Spread::None)
+    text += fmt::format(" {}", stored::spelling(stored::kSpreads, schedule.spread));
+  if (schedule.searches) text += " search";
   return text;
 }
 
@@ -180,10 +184,26 @@ std::string show(const Block& block) {
       },
       [](const Release& sink) { return "release " + show(sink.container); },
       [](const Product& sink) {
-        return fmt::format("product {} {} {} @ {}{}", to_string(sink.result),
-                           sink.accumulates ? "+=" : "=", to_string(sink.left),
-                           to_string(sink.right),
-                           sink.implementation == ProductImplementation::Blas ? " blas" : "");
+        return fmt::format(
+            "product {} {} {} @ {}{}", to_string(sink.result), sink.accumulates ? "+=" : "=",
+            to_string(sink.left), to_string(sink.right),
+            sink.implementation == ProductImplementation::Undecided
+                ? ""
+                : fmt::format(" {}",
+                              stored::spelling(stored::kImplementations, sink.implementation)));
+      },
+      [](const Transfer& sink) {
+        return fmt::format("transfer {} to {}, {}",
+                           sink.need == Need::Element
+                               ? to_string(Memlet{sink.container, sink.element})
+                               : show(sink.container),
+                           stored::spelling(stored::kSides, sink.side),
+                           stored::spelling(stored::kNeeds, sink.need));
+      },
+      [](const Choose& sink) {
+        const auto named = [](Container array) { return show(array); };
+        return fmt::format("choose {} reading ({}) writing ({})", show(sink.verdict),
+                           listed(sink.read, named), listed(sink.written, named));
       },
       [](const Routine& routine) {
         return fmt::format("routine {:?}({}){}", routine.name, show(routine.arguments),

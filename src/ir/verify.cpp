@@ -173,8 +173,13 @@ class FunctionVerifier {
   }
 
   void check(const Schedule& schedule) {
-    if (!schedule.threaded_work) return;
-    const Value& work = *schedule.threaded_work;
+    if (schedule.threaded_work) check_estimate(*schedule.threaded_work);
+    expect(schedule.spread != Spread::Team || kernel_depth_ > 1, "a team needs a grid around it");
+    expect(kernel_depth_ == 0 || !(schedule.vector || schedule.threaded_work),
+           "a kernel has no schedule of the host's");
+  }
+
+  void check_estimate(const Value& work) {
     expect(work.dtype() == DType::Float64 && !work->reads_memory,
            "an estimate of work must be a float64 that reads no memory");
     check(work);
@@ -275,6 +280,27 @@ class FunctionVerifier {
     }
   }
 
+  void visit(const Transfer& sink) {
+    const Scope::Entry& entry = scope_.find(sink.container);
+    expect(entry.role != Role::Register || sink.container.dtype == DType::Reference,
+           "the register c{} has no buffer", sink.container.id);
+    expect(parallel_depth_ == 0, "a transfer cannot be in a map or a reduce");
+    if (sink.need == Need::Element) check(Memlet{sink.container, sink.element});
+    check(sink.count);
+  }
+
+  void visit(const Choose& sink) {
+    check(Memlet{sink.verdict, {}});
+    expect(sink.verdict.dtype == DType::Bool, "a verdict must be a bool");
+    check_estimate(sink.work);
+    check_estimate(sink.width);
+    for (const auto* arrays : {&sink.read, &sink.written}) {
+      for (Container array : *arrays)
+        expect(scope_.find(array).role != Role::Register, "the register c{} has no buffer",
+               array.id);
+    }
+  }
+
   void visit(const Call& call) {
     expect(call.function < program_.functions.size(), "there is no function f{}", call.function);
     const std::vector<Parameter>& parameters = program_.functions[call.function].parameters;
@@ -328,8 +354,9 @@ class FunctionVerifier {
     for (const auto& [container, combiner] : loop.accumulators) {
       check_combiner(combiner, container.dtype);
       Scope::Entry& entry = scope_.find(container);
-      expect(entry.role == Role::Register, "the accumulator c{} is not a register", container.id);
-      check(Memlet{container, {}}, combiner);
+      expect(entry.role == Role::Register || kernel_depth_ > 0,
+             "the accumulator c{} is not a register", container.id);
+      check(Memlet{container, std::vector<Expr>(entry.rank)}, combiner);
       expect(outer_combiners.emplace(&entry, entry.combiner).second,
              "the accumulator c{} is listed twice", container.id);
       entry.combiner = combiner;
@@ -375,7 +402,9 @@ class FunctionVerifier {
     const int parallel = node->as<Map>() || node->as<Reduce>() ? 1 : 0;
     const bool continues = node->as_loop() || node->as<While>();
     const bool breaks = node->as<Sequence>() || (continues && !parallel);
+    const int spread = parallel && node->schedule()->spread != Spread::None ? 1 : 0;
     parallel_depth_ += parallel;
+    kernel_depth_ += spread;
     if (breaks) break_targets_[node->id].push_back(parallel_depth_);
     if (continues) continue_targets_[node->id].push_back(parallel_depth_);
     if (node->as<Call>()) calls.push_back(node);
@@ -384,6 +413,9 @@ class FunctionVerifier {
              "#{} is not below the program's next node id", number(node->id));
       expect(node->location.file < std::max<std::size_t>(program_.files.size(), 1),
              "the program lists no file {}", node->location.file);
+      expect(kernel_depth_ == 0 || !(node->as<Call>() || node->as<Routine>() || node->as<Open>() ||
+                                     node->as<Point>()),
+             "a kernel can neither call the host nor use references");
       std::visit([&](const auto& kind) { visit(kind); }, node->kind);
     } catch (Fault& fault) {
       if (!fault.node) fault.node = node;
@@ -392,6 +424,7 @@ class FunctionVerifier {
     if (breaks) break_targets_[node->id].pop_back();
     if (continues) continue_targets_[node->id].pop_back();
     parallel_depth_ -= parallel;
+    kernel_depth_ -= spread;
   }
 
   const Program& program_;
@@ -399,6 +432,7 @@ class FunctionVerifier {
   Targets break_targets_;
   Targets continue_targets_;
   int parallel_depth_ = 0;
+  int kernel_depth_ = 0;
 };
 
 void check_results(const NodePtr& node, const Returns& callee) {

@@ -49,6 +49,10 @@ void for_each_part(Part& part, Visit& visit) {
     each(part.arguments);
   } else if constexpr (OneOf<Part, Routine>) {
     each(part.address, part.arguments);
+  } else if constexpr (OneOf<Part, Transfer>) {
+    each(part.element, part.count);
+  } else if constexpr (OneOf<Part, Choose>) {
+    each(part.work, part.width);
   } else if constexpr (OneOf<Part, IfElse>) {
     each(part.condition);
   } else if constexpr (OneOf<Part, For>) {
@@ -292,6 +296,12 @@ NodePtr with_loop(const NodePtr& original, const Loop& loop) {
       },
       kind);
   return with_kind(*original, std::move(kind));
+}
+
+NodePtr with_schedule(const NodePtr& original, const Schedule& schedule) {
+  if (const auto* reduce = original->as<Reduce>())
+    return with_kind(*original, Reduce{*reduce, reduce->accumulators, schedule});
+  return with_kind(*original, Map{*original->as_loop(), schedule});
 }
 
 }  // namespace levada::ir

@@ -52,5 +52,7 @@ NodePtr substitute(const NodePtr& root, const sym::Substitution& replacements);
 NodePtr with_nodes(const NodePtr& original, std::vector<NodePtr> nodes);
 /// The `For`, `Map` or `Reduce` with other bounds or another body.
 NodePtr with_loop(const NodePtr& original, const Loop& loop);
+/// The `Map` or `Reduce` with another schedule.
+NodePtr with_schedule(const NodePtr& original, const Schedule& schedule);
 
 }  // namespace levada::ir

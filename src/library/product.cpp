@@ -47,4 +47,29 @@ NodePtr expand_product(const Node& node, Names& names) {
   return with_kind(node, Map{over(i, product.result.axes[0].extent, row), {}});
 }
 
+NodePtr expand_product_by_elements(const Node& node, Names& names) {
+  const Product& product = *node.as<Product>();
+  const auto make = [&](Node::Kind kind) {
+    return make_node(names.node(), node.location, std::move(kind));
+  };
+  const Symbol i = names.symbol();
+  const Symbol j = names.symbol();
+  const Symbol k = names.symbol();
+  const Memlet element = product.result.at({i, j});
+  const Memlet total{names.container(element.container.dtype), {}};
+  const bool is_logical = total.container.dtype == DType::Bool;
+  const Op add = is_logical ? Op::Or : Op::Add;
+  const Value term = apply(is_logical ? Op::And : Op::Multiply,
+                           {load(product.left.at({i, k})), load(product.right.at({k, j}))});
+  const Loop terms{k, 0, product.left.axes[1].extent,
+                   make(Sequence{{make(Block{Store{total, term, add}})}})};
+  const Value start = product.accumulates ? load(element) : integer(0, total.container.dtype);
+  const Sequence one{{make(Block{Allocate{total.container, {}, Placement::Register}}),
+                      make(Block{Store{total, start, std::nullopt}}),
+                      make(Reduce{terms, {{total.container, add}}, {}}),
+                      make(Block{Store{element, load(total), std::nullopt}})}};
+  const NodePtr row = make(Map{{j, 0, product.result.axes[1].extent, make(one)}, {}});
+  return with_kind(node, Map{{i, 0, product.result.axes[0].extent, make(Sequence{{row}})}, {}});
+}
+
 }  // namespace levada::library

@@ -1,4 +1,5 @@
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
@@ -10,6 +11,7 @@
 #include "ir/text.hpp"
 #include "python/bindings.hpp"
 #include "targets/cpu/generate.hpp"
+#include "targets/gpu/generate.hpp"
 
 namespace nb = nanobind;
 
@@ -24,11 +26,20 @@ std::vector<std::uint32_t> written_parameter_ids(const ir::Program& program) {
   return ids;
 }
 
+std::vector<std::tuple<std::string, bool, bool>> kernels_of(const ir::Program& program) {
+  std::vector<gpu::KernelText> kernels;
+  gpu::generate(program, &kernels);
+  std::vector<std::tuple<std::string, bool, bool>> found;
+  for (const auto& [source, has_teams, has_scratch] : kernels)
+    found.emplace_back(source, has_teams, has_scratch);
+  return found;
+}
+
 using Line = std::tuple<std::string, std::uint32_t, std::string>;
 
-std::vector<Line> explain(const ir::Program& program, bool reorder) {
+std::vector<Line> explain(const ir::Program& program, bool reorder, const std::string& target) {
   std::vector<Line> lines;
-  for (transform::Remark& remark : driver::explain(program, reorder)) {
+  for (transform::Remark& remark : driver::explain(program, reorder, target != driver::kCpu)) {
     lines.emplace_back(program.files.at(remark.location.file), remark.location.line,
                        std::move(remark.text));
   }
@@ -54,13 +65,20 @@ void bind_program(nb::module_& module) {
           nb::arg("text"))
       .def(
           "optimized",
-          [](const Program& program, bool reorder) { return driver::optimize(program, {reorder}); },
-          nb::arg("reorder") = true, without_gil)
-      .def("explain", &explain, nb::arg("reorder"), without_gil)
+          [](const Program& program, bool reorder, const std::string& target) {
+            return driver::optimize(program,
+                                    {.reorder = reorder, .for_device = target != driver::kCpu});
+          },
+          nb::arg("reorder") = true, nb::arg("target") = "cpu", without_gil)
+      .def("explain", &explain, nb::arg("reorder"), nb::arg("target"), without_gil)
       .def(
-          "generated_code", [](const Program& program) { return cpu::generate(program).text; },
-          without_gil)
-      .def("load", &driver::load, nb::arg("use_cache"), without_gil)
+          "generated_code",
+          [](const Program& program, const std::string& target) {
+            return (target == driver::kCpu ? cpu::generate(program) : gpu::generate(program)).text;
+          },
+          nb::arg("target") = "cpu", without_gil)
+      .def("kernels", &kernels_of, without_gil)
+      .def("load", &driver::load, nb::arg("use_cache"), nb::arg("target") = "cpu", without_gil)
       .def("written_parameters", &written_parameter_ids);
 }
 

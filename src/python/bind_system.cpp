@@ -42,7 +42,8 @@ std::vector<Failure> failures_of(const Executable& executable) {
 }
 
 std::optional<Executable> from_cache(const std::string& key, Cells cells,
-                                     const std::vector<Failure>& failures) {
+                                     const std::vector<Failure>& failures,
+                                     const std::string& target) {
   codegen::CSource source;
   std::tie(source.argument_cells, source.result_cells) = cells;
   for (const auto& [kind, message, dtypes, file, line] : failures) {
@@ -55,7 +56,9 @@ std::optional<Executable> from_cache(const std::string& key, Cells cells,
     source.failures.push_back(std::move(site));
   }
   const nb::gil_scoped_release without_gil;
-  return driver::load_cached(key, std::move(source));
+  std::optional<Executable> executable = driver::load_cached(key, std::move(source));
+  if (executable) driver::attach_device(*executable, target, true);
+  return executable;
 }
 
 void bind_disk_cache(nb::module_& module) {
@@ -103,7 +106,7 @@ void bind_system(nb::module_& module) {
                      return Cells{executable.source.argument_cells, executable.source.result_cells};
                    })
       .def_prop_ro("failures", failures_of)
-      .def_static("from_cache", from_cache, "key"_a, "cells"_a, "failures"_a);
+      .def_static("from_cache", from_cache, "key"_a, "cells"_a, "failures"_a, "target"_a);
   nb::class_<HostCompiler>(module, "HostCompiler", nb::is_final())
       .def_static("find", &HostCompiler::find)
       .def_prop_ro("identity", &HostCompiler::identity)

@@ -3,8 +3,13 @@
 #include <nanobind/nanobind.h>
 
 // Each adds one section of python/levada/_core.pyi to the module.
+#include "support/error.hpp"
+
 namespace levada::python {
 
+void bind_devices(nanobind::module_& module);
+/// Makes it Python's current exception, as a `levada.DeviceError`.
+void set_device_error(const DeviceError& error);
 void bind_system(nanobind::module_& module);
 void bind_program(nanobind::module_& module);
 void bind_ir(nanobind::module_& module);

@@ -42,6 +42,8 @@ PyObject* translating_errors(Body body) {
     error.restore();
   } catch (const nb::builtin_exception& error) {
     PyErr_SetString(PyExc_TypeError, error.what());
+  } catch (const DeviceError& error) {
+    set_device_error(error);
   } catch (const std::bad_alloc&) {
     PyErr_NoMemory();
   } catch (const std::exception& error) {

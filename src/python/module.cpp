@@ -35,6 +35,7 @@ NB_MODULE(_core, module) {
   nb::set_leak_warnings(false);
   bind_exceptions(module);
   bind_system(module);
+  bind_devices(module);
   bind_program(module);
   bind_ir(module);
   bind_array(module);

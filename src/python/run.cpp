@@ -9,6 +9,7 @@
 #include "python/gil.hpp"
 #include "python/scipy_blas.hpp"
 #include "python/signal_timer.hpp"
+#include "runtime/device/session.hpp"
 #include "runtime/host.hpp"
 
 namespace nb = nanobind;
@@ -53,13 +54,29 @@ class PythonHost final : public runtime::Host {
   std::exception_ptr error_;
 };
 
+[[gnu::noinline]] Outcome run_on_device(const driver::Executable& executable, PythonHost& host,
+                                        levada_runtime& runtime, const levada_cell* arguments,
+                                        levada_cell* results) {
+  runtime::device::Session session(*executable.gpu, executable.binaries);
+  runtime.device = session.table();
+  PyThreadState* thread = PyEval_SaveThread();
+  const int status = executable.entry(&runtime, arguments, results);
+  host.team.dismiss();
+  const std::exception_ptr error = session.finish();
+  take_gil([thread] { PyEval_RestoreThread(thread); });
+  return {status, error ? error : host.error()};
+}
+
 }  // namespace
 
-Outcome run_compiled(levada_function* entry, const levada_cell* arguments, levada_cell* results) {
+Outcome run_compiled(const driver::Executable& executable, const levada_cell* arguments,
+                     levada_cell* results) {
   PythonHost host;
-  const levada_runtime runtime = runtime::make_runtime(host, signal_check_due());
+  levada_runtime runtime = runtime::make_runtime(host, signal_check_due());
+  if (executable.gpu != nullptr)
+    return run_on_device(executable, host, runtime, arguments, results);
   PyThreadState* thread = PyEval_SaveThread();
-  const int status = entry(&runtime, arguments, results);
+  const int status = executable.entry(&runtime, arguments, results);
   host.team.dismiss();
   take_gil([thread] { PyEval_RestoreThread(thread); });
   return {status, host.error()};

@@ -2,7 +2,7 @@
 
 #include <exception>
 
-#include "runtime/abi.h"
+#include "driver/executable.hpp"
 
 namespace levada::python {
 
@@ -13,6 +13,7 @@ struct Outcome {
 };
 
 /// Runs compiled code without the GIL.
-Outcome run_compiled(levada_function* entry, const levada_cell* arguments, levada_cell* results);
+Outcome run_compiled(const driver::Executable& executable, const levada_cell* arguments,
+                     levada_cell* results);
 
 }  // namespace levada::python

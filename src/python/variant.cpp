@@ -94,7 +94,7 @@ bool Variant::matches(std::span<PyObject* const> arguments, Inputs& inputs) cons
 bool Variant::accepts(std::span<PyObject* const> arguments) const {
   Inputs inputs(input_count_);
   return matches(arguments, inputs) &&
-         run_compiled(executable_.entry, inputs.cells.begin(), nullptr).status != LEVADA_DECLINED;
+         run_compiled(executable_, inputs.cells.begin(), nullptr).status != LEVADA_DECLINED;
 }
 
 nb::object Variant::run(std::span<PyObject* const> arguments) const {
@@ -104,7 +104,7 @@ nb::object Variant::run(std::span<PyObject* const> arguments) const {
   if (!lock_steps_.empty()) locks.acquire(lock_steps_, inputs);
   const ShortVector<levada_cell, 64> room(result_cells_);
   levada_cell* results = room.begin();
-  const auto [status, error] = run_compiled(executable_.entry, inputs.cells.begin(), results);
+  const auto [status, error] = run_compiled(executable_, inputs.cells.begin(), results);
   // Built even after an error, since that is what releases the operands.
   nb::object result;
   if (status >= 0) {

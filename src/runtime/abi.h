@@ -87,6 +87,8 @@ struct levada_runtime {
   /* Whether this thread has too little stack left for another call. */
   int (*stack_is_low)(void);
   void* host;
+  /* Null unless the program is for a GPU; see device/abi.h. */
+  const struct levada_device* device;
 };
 
 /* The entry point, `levada_main`. `results` has room for the operands of any `Return` and for

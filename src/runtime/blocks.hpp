@@ -9,11 +9,14 @@
 
 namespace levada::runtime {
 
+class Attachment;
+
 /// The header of a buffer. Its data follows directly.
 struct alignas(64) Block {
   std::atomic<long> count;
   long bytes;
   bool holds_references;
+  Attachment* attachment;
   Block* next_idle;
   std::size_t capacity;
   void* origin;        ///< What the system handed out.

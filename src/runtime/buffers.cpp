@@ -122,6 +122,7 @@ levada_owner allocate(long bytes, int holds_references) noexcept {
   if (block == nullptr) return 0;
   block->count.store(1, std::memory_order_relaxed);
   block->bytes = bytes;
+  block->attachment = nullptr;
   block->holds_references = holds_references != 0;
   const auto buffer = reinterpret_cast<levada_owner>(block + 1);
   open_data(block, bytes);
@@ -146,11 +147,16 @@ void release(levada_owner owner) noexcept {
                                block->bytes / sizeof(levada_reference));
     for (const levada_reference& reference : references) release(reference.owner);
   }
+  delete block->attachment;
   open_data(block, 0);
   keep_idle(block);
 }
 
 long buffer_bytes(levada_owner buffer) { return header(buffer)->bytes; }
+
+bool holds_references(levada_owner buffer) { return header(buffer)->holds_references; }
+
+Attachment*& attachment_of(levada_owner buffer) { return header(buffer)->attachment; }
 
 long live_buffers() {
   long live = blocks_outside_pool();

@@ -21,6 +21,15 @@ inline char* buffer_data(levada_owner buffer) { return reinterpret_cast<char*>(b
 /// The size that was asked for.
 long buffer_bytes(levada_owner buffer);
 
+bool holds_references(levada_owner buffer);
+
+/// Something that a buffer owns, and that goes with its last release.
+class Attachment {
+ public:
+  virtual ~Attachment() = default;
+};
+Attachment*& attachment_of(levada_owner buffer);
+
 /// How many buffers are in use. Exact only while no other thread allocates or releases.
 long live_buffers();
 

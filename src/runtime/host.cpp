@@ -25,6 +25,7 @@ levada_runtime make_runtime(Host& host, const volatile int& signalled) {
       },
       .stack_is_low = stack_is_low,
       .host = &host,
+      .device = nullptr,
   };
 }
 

@@ -53,21 +53,24 @@ bool is_written_in_parallel(Container array, const NodePtr& body) {
 }
 
 /// Null if the array must stay as it is.
-NodePtr with_slice_inside(const NodePtr& node, const Node& allocation, std::size_t axis) {
+NodePtr with_slice_inside(const NodePtr& node, const Node& allocation, std::size_t axis,
+                          Names& names) {
   Allocate slice = *allocation.as<Allocate>();
+  const Container array = slice.container;
   slice.layout = without_axis(slice.layout, axis);
   const bool is_single =
       std::ranges::all_of(slice.layout.shape, [](Expr extent) { return extent == Expr(1); });
   // No thread may write a register from outside its loop, even if just one iteration does.
   if (is_single && is_written_in_parallel(slice.container, node->as_loop()->body)) return nullptr;
-  if (is_single) slice = {slice.container, {}, Placement::Register};
+  // In another version of the code it may stay an array, and passes tell registers by their names.
+  if (is_single) slice = {names.container(array.dtype), {}, Placement::Register};
 
   Loop loop = *node->as_loop();
   loop.body = rewrite_tree(
       loop.body, {.memlet = [&](Memlet memlet) {
-        if (memlet.container != slice.container) return memlet;
+        if (memlet.container != array) return memlet;
+        if (is_single) return Memlet{slice.container, {}};
         memlet.subscripts.erase(memlet.subscripts.begin() + static_cast<std::ptrdiff_t>(axis));
-        if (is_single) memlet.subscripts.clear();
         return memlet;
       }});
   std::vector<NodePtr> body = nodes_of(loop.body);
@@ -103,7 +106,7 @@ std::vector<int> axis_order(const Layout& layout) {
   return order;
 }
 
-std::vector<NodePtr> contract_temporaries(std::vector<NodePtr> nodes) {
+std::vector<NodePtr> contract_temporaries(std::vector<NodePtr> nodes, Names& names) {
   std::map<Container, std::set<std::size_t>> users;
   std::set<Container> addressed;
   for (std::size_t position = 0; position < nodes.size(); ++position) {
@@ -129,7 +132,7 @@ std::vector<NodePtr> contract_temporaries(std::vector<NodePtr> nodes) {
     const auto axis = loop
                           ? axis_of_index(*loop, allocate->container, allocate->layout.shape.size())
                           : std::nullopt;
-    const NodePtr shrunk = axis ? with_slice_inside(user, *node, *axis) : nullptr;
+    const NodePtr shrunk = axis ? with_slice_inside(user, *node, *axis, names) : nullptr;
     if (!shrunk) continue;
     user = shrunk;
     node = nullptr;

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "ir/node.hpp"
+#include "ir/program.hpp"
 
 namespace levada::transform {
 
@@ -11,6 +11,6 @@ std::vector<int> axis_order(const ir::Layout& layout);
 
 /// Moves each array that one loop alone uses, a slice for each iteration, into that loop as that
 /// slice. An array that is down to one element becomes a register.
-std::vector<ir::NodePtr> contract_temporaries(std::vector<ir::NodePtr> nodes);
+std::vector<ir::NodePtr> contract_temporaries(std::vector<ir::NodePtr> nodes, ir::Names& names);
 
 }  // namespace levada::transform

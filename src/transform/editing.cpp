@@ -27,6 +27,16 @@ NodePtr map_children(const NodePtr& node, const sym::Facts& facts, const Rewrite
   return with_nodes(node, std::move(nodes));
 }
 
+std::set<Container> registers_in(const NodePtr& root) {
+  std::set<Container> registers;
+  for_each_node(root, [&](const NodePtr& node) {
+    const auto* allocate = node->as<Allocate>();
+    if (allocate && allocate->placement == Placement::Register)
+      registers.insert(allocate->container);
+  });
+  return registers;
+}
+
 std::map<Container, Layout> layouts_of(const Function& function) {
   std::map<Container, Layout> layouts;
   for (const Parameter& parameter : function.parameters) {

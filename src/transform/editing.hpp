@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <set>
 #include <vector>
 
 #include "ir/program.hpp"
@@ -37,6 +38,9 @@ class NodeMaker {
 /// The layout of each container in a function, but for those that two versions of some code define
 /// with different layouts.
 std::map<ir::Container, ir::Layout> layouts_of(const ir::Function& function);
+
+/// The registers that `root` defines.
+std::set<ir::Container> registers_in(const ir::NodePtr& root);
 
 /// A run of `Let`s and `Store`s with `replacements` made, and new symbols for the `Let`s.
 std::vector<ir::NodePtr> instantiate(const std::vector<ir::NodePtr>& blocks,

@@ -114,13 +114,13 @@ bool are_far_rows(const Item& first, const Item& second) {
 
 class Fuser {
  public:
-  explicit Fuser(const Function& function) : aliasing_(function) {}
+  Fuser(const Function& function, Names& names) : aliasing_(function), names_(names) {}
 
   NodePtr visit(const NodePtr& node, const Facts& facts) {
     if (!any_node(node, [](const Node& inner) { return inner.as_loop(); })) return node;
     const NodePtr fused =
         node->as<Sequence>()
-            ? with_nodes(node, contract_temporaries(fuse_all(nodes_of(node), facts)))
+            ? with_nodes(node, contract_temporaries(fuse_all(nodes_of(node), facts), names_))
             : node;
     return map_children(fused, facts, [&](const NodePtr& child, const Facts& inside) {
       return visit(child, inside);
@@ -257,12 +257,13 @@ class Fuser {
   }
 
   analysis::Aliasing aliasing_;
+  Names& names_;
 };
 
 }  // namespace
 
-NodePtr fuse_loops(const Function& function, Names& /*names*/) {
-  return Fuser(function).visit(function.body, entry_facts(function));
+NodePtr fuse_loops(const Function& function, Names& names) {
+  return Fuser(function, names).visit(function.body, entry_facts(function));
 }
 
 }  // namespace levada::transform

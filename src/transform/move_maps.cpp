@@ -75,7 +75,7 @@ class MapMover {
     const NodePtr map_node = body.back();
     Loop outer = *map_node->as_loop();
 
-    if (analysis::effects_of(outer.body).has_loop) {
+    if (strips_ == 0 || analysis::effects_of(outer.body).has_loop) {
       body.back() = outer.body;
     } else {
       const Expr count = outer.end - outer.begin;

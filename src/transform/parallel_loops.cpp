@@ -19,14 +19,9 @@ class ParallelLoopFinder {
   ParallelLoopFinder(const Function& function, Names& names, const Settings& settings)
       : aliasing_(function),
         layouts_(backed_layouts(function)),
+        registers_(registers_in(function.body)),
         names_(names),
-        settings_(settings) {
-    for_each_node(function.body, [&](const NodePtr& node) {
-      const auto* allocate = node->as<Allocate>();
-      if (allocate && allocate->placement == Placement::Register)
-        registers_.insert(allocate->container);
-    });
-  }
+        settings_(settings) {}
 
   NodePtr visit(const NodePtr& node, const Facts& facts) {
     if (!any_node(node, [](const Node& inner) { return inner.as<For>(); })) return node;

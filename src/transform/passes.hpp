@@ -36,7 +36,8 @@ ir::NodePtr find_parallel_loops(const ir::Function& function, ir::Names& names,
 /// used by one iteration at a time.
 ir::NodePtr fuse_loops(const ir::Function& function, ir::Names& names);
 
-/// Moves a map out of the sequential loop around it, in strips of `strips` if it is innermost.
+/// Moves a map out of the sequential loop around it, in strips of `strips` if it is innermost. With
+/// no strips, each of its iterations gets the sequential loop to itself.
 ir::NodePtr move_maps_outwards(const ir::Function& function, ir::Names& names, int strips);
 
 /// Adds several rows to an array in one pass over it, where a loop adds one at a time.

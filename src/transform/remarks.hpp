@@ -22,6 +22,8 @@ struct Settings {
   bool reorder = true;
   /// Null if nobody is listening.
   std::vector<Remark>* remarks = nullptr;
+  /// Whether the work is for a GPU, which wants it in large pieces and not cut to fit a cache.
+  bool for_device = false;
 
   void remark(const ir::Node& node, std::string text) const {
     if (remarks) remarks->push_back({node.id, node.location, std::move(text)});

@@ -77,7 +77,7 @@ def _observe(function, arguments):
         warnings.simplefilter("ignore")
         try:
             result = function(*arguments)
-        except levada.CompileError:
+        except (levada.CompileError, levada.DeviceError):
             raise
         except Exception as raised:
             error = raised

@@ -72,7 +72,7 @@ def test_doctor_finds_a_working_machine(as_json):
     assert report["works"]
     for name in ("compiler", "blas", "openmp", "cache"):
         assert report["checks"][name]["status"] == "ok"
-    assert "no GPU target" in report["checks"]["gpu"]["detail"]
+    assert "a trial kernel ran" in report["checks"]["opencl"]["detail"]
 
 
 @pytest.mark.parametrize(

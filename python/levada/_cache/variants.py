@@ -52,6 +52,7 @@ class Shelf:
         self._disk = disk
         self._function = function
         self._arguments = arguments
+        self._target = options.target
         setting = sys.version, np.__version__, _own_files(), _core.HostCompiler.find().identity
         code = Catalog().fingerprint(function.__code__)
         self._key = _digest((setting, tuple(options), code, kinds_of(arguments)))
@@ -116,11 +117,11 @@ class Shelf:
                 return None
             file, line = now.pop() if now else ("", 0)
             failures.append((kind, message, dtypes, file, line))
-        executable = _core.Executable.from_cache(stored.key, stored.cells, failures)
+        executable = _core.Executable.from_cache(stored.key, stored.cells, failures, self._target)
         if executable is None:
             return None
         recipe = Recipe(steps, *catalog.loads(stored.rest_of_recipe))
-        return recipe.variant(executable), recipe.fixed
+        return recipe.variant(executable, self._target), recipe.fixed
 
 
 def _digest(data: object) -> str:

@@ -18,7 +18,7 @@ import numpy as np
 
 from levada import _core
 from levada._binding import parameter_names, unbind
-from levada._errors import CompileError, FallbackWarning, VerificationError
+from levada._errors import CompileError, DeviceError, FallbackWarning, VerificationError
 from levada._jit import is_reference_run
 from levada._verify.agreement import first_difference
 from levada._verify.state import State
@@ -53,7 +53,7 @@ def call_and_verify(
         finally:
             before.restore()
         result, error = run(compiled)
-        if isinstance(error, (CompileError, FallbackWarning, VerificationError)):
+        if isinstance(error, (CompileError, DeviceError, FallbackWarning, VerificationError)):
             raise error
         if _public_type(error) is not _public_type(expected_error):
             raise fail(

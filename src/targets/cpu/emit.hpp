@@ -12,6 +12,9 @@ void emit_local_loop(codegen::Printer& printer, const codegen::ParallelLoop& par
 void emit_threaded_loop(codegen::Printer& printer, const codegen::ParallelLoop& parallel);
 void emit_blas_product(codegen::Printer& printer, const ir::Product& product);
 
+/// The runtime's name for the type of a product, with its flags.
+std::string product_type(const ir::Product& product);
+
 /// Runs the iterations [`begin`, `end`) on this thread, with vectors if the schedule has them.
 /// The bounds are names or literals.
 void emit_stretch(codegen::Printer& printer, const codegen::ParallelLoop& parallel,

@@ -17,14 +17,18 @@ std::string declare_matrix(codegen::Printer& printer, const ir::View& view) {
 
 }  // namespace
 
-void emit_blas_product(codegen::Printer& printer, const ir::Product& product) {
+std::string product_type(const ir::Product& product) {
   static const std::map<ir::DType, std::string_view> kTypes = {
       {ir::DType::Float32, "LEVADA_FLOAT32"},     {ir::DType::Float64, "LEVADA_FLOAT64"},
       {ir::DType::Complex64, "LEVADA_COMPLEX64"}, {ir::DType::Complex128, "LEVADA_COMPLEX128"},
       {ir::DType::Int32, "LEVADA_INT32"},         {ir::DType::UInt32, "LEVADA_INT32"},
       {ir::DType::Int64, "LEVADA_INT64"},         {ir::DType::UInt64, "LEVADA_INT64"}};
-  std::string call = fmt::format("runtime->product(runtime, {}", kTypes.at(product.result.dtype()));
-  if (product.accumulates) call += " + LEVADA_ACCUMULATE";
+  return fmt::format("{}{}", kTypes.at(product.result.dtype()),
+                     product.accumulates ? " + LEVADA_ACCUMULATE" : "");
+}
+
+void emit_blas_product(codegen::Printer& printer, const ir::Product& product) {
+  std::string call = "runtime->product(runtime, " + product_type(product);
   for (const ir::View::Axis* axis :
        {&product.result.axes[0], &product.result.axes[1], &product.left.axes[1]}) {
     call += ", " + print_index(printer, axis->extent);

@@ -25,9 +25,9 @@ bool has_vector_version(const std::string& symbol, int arity, ir::DType dtype) {
   return libmvec() != nullptr && dlsym(libmvec(), mangled.c_str()) != nullptr;
 }
 
-codegen::CSource generate(const ir::Program& program) {
+codegen::Target target() {
   using codegen::ScheduleKind;
-  const codegen::Target target{
+  return {
       .loops = {{ScheduleKind::Serial, emit_local_loop},
                 {ScheduleKind::Vector, emit_local_loop},
                 {ScheduleKind::Threaded, emit_threaded_loop}},
@@ -36,7 +36,10 @@ codegen::CSource generate(const ir::Program& program) {
       .has_fma = machine::has_fma(),
       .most_parts = machine::capacities().processors,
   };
-  return codegen::print_program(program, target);
+}
+
+codegen::CSource generate(const ir::Program& program) {
+  return codegen::print_program(program, target());
 }
 
 bool has_vector_math() { return has_vector_version("exp", 1, ir::DType::Float64); }

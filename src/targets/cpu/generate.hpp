@@ -3,10 +3,12 @@
 #include <string>
 #include <vector>
 
-#include "codegen/c_source.hpp"
+#include "codegen/printer.hpp"
 #include "ir/program.hpp"
 
 namespace levada::cpu {
+
+codegen::Target target();
 
 /// C for this machine. Every `Product` must have an implementation.
 codegen::CSource generate(const ir::Program& program);

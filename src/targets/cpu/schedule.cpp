@@ -27,14 +27,19 @@ bool has_product_routine(DType dtype) { return size_in_bytes(dtype) >= 4; }
 
 bool is_few(Expr count) { return count.as_constant().value_or(kFewTrips + 1) <= kFewTrips; }
 
+/// Whether plain loops, which can fuse, serve better than any routine.
+bool suits_loops(const Product& product) {
+  return !has_product_routine(product.result.dtype()) ||
+         (is_few(product.left.axes[1].extent) && is_few(product.result.axes[1].extent));
+}
+
 NodePtr choose_product(const NodePtr& node, Names& names) {
   Product product = *node->as<Product>();
   const Expr rows = product.result.axes[0].extent;
   const Expr columns = product.result.axes[1].extent;
   const Expr depth = product.left.axes[1].extent;
   const NodePtr loops = library::expand_product(*node, names);
-  if (!has_product_routine(product.result.dtype()) || (is_few(depth) && is_few(columns)))
-    return loops;
+  if (suits_loops(product)) return loops;
 
   const transform::NodeMaker make(names, *node);
   product.implementation = ProductImplementation::Blas;
@@ -88,6 +93,7 @@ bool is_uniform(const Loop& loop) {
 NodePtr schedule(const NodePtr& node, const Facts& facts, bool has_threads) {
   if (!any_node(node, [](const Node& inner) { return inner.as<Map>() || inner.as<Reduce>(); }))
     return node;
+  if (node->schedule() && node->schedule()->spread != Spread::None) return node;
   Schedule chosen;
   const bool is_parallel = node->as<Map>() || node->as<Reduce>();
   if (is_parallel) {
@@ -97,8 +103,7 @@ NodePtr schedule(const NodePtr& node, const Facts& facts, bool has_threads) {
         is_few(loop.end - loop.begin) && any_node(loop.body, [](const Node& inner) {
           return inner.as<Map>() || inner.as<Reduce>();
         });
-    const Schedule& asked =
-        node->as<Map>() ? node->as<Map>()->schedule : node->as<Reduce>()->schedule;
+    const Schedule& asked = *node->schedule();
     if (!has_threads && asked.threaded_work) {
       chosen = {chosen.vector, asked.threaded_work, asked.uniform};
       has_threads = true;
@@ -114,9 +119,7 @@ NodePtr schedule(const NodePtr& node, const Facts& facts, bool has_threads) {
       transform::map_children(node, facts, [&](const NodePtr& child, const Facts& inside) {
         return schedule(child, inside, has_threads);
       });
-  if (const auto* reduce = result->as<Reduce>())
-    return with_kind(*node, Reduce{*reduce, reduce->accumulators, chosen});
-  return is_parallel ? with_kind(*node, Map{*result->as_loop(), chosen}) : result;
+  return is_parallel ? with_schedule(result, chosen) : result;
 }
 
 }  // namespace
@@ -138,6 +141,14 @@ std::optional<std::string_view> obstacle_to_vectors(const Loop& loop) {
   });
   if (!is_plain) return "it makes arrays, or jumps";
   return scalar_part_of(loop);
+}
+
+NodePtr expand_thin_products(const Function& function, Names& names) {
+  const std::function<NodePtr(const NodePtr&)> visit = [&](const NodePtr& node) {
+    const bool is_thin = node->as<Product>() && suits_loops(*node->as<Product>());
+    return is_thin ? library::expand_product(*node, names) : map_children(node, visit);
+  };
+  return visit(function.body);
 }
 
 NodePtr choose_products(const Function& function, Names& names) {

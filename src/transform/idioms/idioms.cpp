@@ -87,10 +87,11 @@ Value is_worthwhile(const MatrixForm& box) {
 }
 
 /// How many iterations of the outermost loop to serve with one product.
-Expr panel_height(const MatrixForm& form) {
+Expr panel_height(const MatrixForm& form, bool for_device) {
   const MatrixForm box = box_of(form);
   const machine::Capacities& machine = machine::capacities();
-  const std::int64_t cached = machine.l2_bytes / size_in_bytes(form.sum.term.dtype());
+  const std::int64_t cached =
+      for_device ? kMostScratch : machine.l2_bytes / size_in_bytes(form.sum.term.dtype());
   const auto side = static_cast<std::int64_t>(std::sqrt(static_cast<double>(cached)));
   const Expr inner = size_of(inner_rows(box));
   const Expr scratch = size_of(box.columns) + (packs_left(box) ? size_of(box.depth) : Expr(0));
@@ -101,7 +102,8 @@ Expr panel_height(const MatrixForm& form) {
     rows = sym::min(rows, sym::max(side / 4, floor_div(size_of(box.rows), 6)));
   rows = sym::min(rows, floor_div(kMostScratch, scratch));
   const Expr height = floor_div(rows, inner);
-  return form.has_ragged_depth ? sym::min(height, std::max<std::int64_t>(side / 12, 2)) : height;
+  const std::int64_t ragged_height = for_device ? 64 : std::max<std::int64_t>(side / 12, 2);
+  return form.has_ragged_depth ? sym::min(height, ragged_height) : height;
 }
 
 bool is_negative_zero_free(const Value& value) {
@@ -194,7 +196,7 @@ class ProductRecognizer {
     Expr tallest = trips;
     for (const MatrixForm& form : forms) {
       version.condition = version.condition && is_worthwhile(box_of(form));
-      tallest = sym::min(tallest, panel_height(form));
+      tallest = sym::min(tallest, panel_height(form, settings_.for_device));
       settings_.remark(*nest, "sums on line " + std::to_string(form.sum.store->location.line) +
                                   " computed as a matrix product");
     }

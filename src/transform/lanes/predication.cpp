@@ -56,16 +56,6 @@ bool is_scalar(const Tasklet& tasklet) {
 
 }  // namespace
 
-std::set<Container> registers_in(const NodePtr& root) {
-  std::set<Container> registers;
-  for_each_node(root, [&](const NodePtr& node) {
-    const auto* allocate = node->as<Allocate>();
-    if (allocate && allocate->placement == Placement::Register)
-      registers.insert(allocate->container);
-  });
-  return registers;
-}
-
 DType lane_type(DType dtype) {
   if (dtype == DType::Bool) return DType::Float64;
   return is_integer(dtype) && size_in_bytes(dtype) < 4 ? DType::Int64 : dtype;

@@ -9,9 +9,6 @@
 
 namespace levada::transform {
 
-/// The registers that `root` defines.
-std::set<ir::Container> registers_in(const ir::NodePtr& root);
-
 /// The type in which lanes keep a value in memory. The narrowest array in a loop decides how many
 /// lanes fill a vector, and gcc makes an integer of a truth value by way of bytes.
 ir::DType lane_type(ir::DType dtype);

@@ -165,6 +165,20 @@ bool stays_in_bounds(const NodePtr& node, const Facts& facts,
 
 }  // namespace
 
+bool is_truth_test(const Reduce& reduce) {
+  const auto is_flag = [](const Accumulator& one) {
+    return one.container.dtype == DType::Bool &&
+           (one.combiner == Op::Or || one.combiner == Op::And);
+  };
+  if (!std::ranges::all_of(reduce.accumulators, is_flag)) return false;
+  analysis::Effects effects = analysis::effects_of(reduce.body);
+  for (const Accumulator& one : reduce.accumulators) effects.writes.erase(one.container);
+  for_each_node(reduce.body, [&](const NodePtr& node) {
+    if (const auto* allocate = node->as<Allocate>()) effects.writes.erase(allocate->container);
+  });
+  return effects.writes.empty() && !effects.may_fail;
+}
+
 NodePtr probe_of(const NodePtr& loop, Container first, const Facts& facts,
                  const std::map<Container, Layout>& layouts, Names& names) {
   const NodePtr probe = ProbeWriter(loop, first, names).write();

@@ -13,17 +13,11 @@ namespace levada::transform {
 namespace {
 
 using namespace ir;
-using analysis::Effects;
 using sym::Facts;
 
 constexpr std::int64_t kFewTrips = 4;
 /// Once blocks are large enough for threads, none is more than this part of the range.
 constexpr std::int64_t kSmallestPart = 8;
-
-const Schedule* schedule_of(const Node& node) {
-  if (const auto* map = node.as<Map>()) return &map->schedule;
-  return node.as<Reduce>() ? &node.as<Reduce>()->schedule : nullptr;
-}
 
 /// Vector units have no integer division.
 bool suits_vectors(const NodePtr& body) {
@@ -42,21 +36,6 @@ bool suits_vectors(const NodePtr& body) {
     });
     return divides || node.as_loop() || node.as<Break>() || node.as<Continue>();
   });
-}
-
-/// Whether nothing that the rest of the loop does can matter once its accumulators are settled.
-bool is_truth_test(const Reduce& reduce) {
-  const auto is_flag = [](const Accumulator& one) {
-    return one.container.dtype == DType::Bool &&
-           (one.combiner == Op::Or || one.combiner == Op::And);
-  };
-  if (!std::ranges::all_of(reduce.accumulators, is_flag)) return false;
-  Effects effects = analysis::effects_of(reduce.body);
-  for (const Accumulator& one : reduce.accumulators) effects.writes.erase(one.container);
-  for_each_node(reduce.body, [&](const NodePtr& node) {
-    if (const auto* allocate = node->as<Allocate>()) effects.writes.erase(allocate->container);
-  });
-  return effects.writes.empty() && !effects.may_fail;
 }
 
 NodePtr with_jumps_to(const NodePtr& node, NodeId old, NodeId breaks, NodeId continues) {
@@ -166,7 +145,7 @@ class Searcher {
   }
 
   NodePtr visit_inside(const NodePtr& node, const Facts& facts, bool has_threads) {
-    const Schedule* schedule = schedule_of(*node);
+    const Schedule* schedule = node->schedule();
     if (schedule && schedule->vector) return node;
     const bool takes_threads =
         schedule && !has_threads &&
@@ -178,12 +157,6 @@ class Searcher {
     if (result == node || !takes_threads || schedule->threaded_work) return result;
     // Blocks hide how much work there is.
     return with_schedule(result, {.threaded_work = analysis::work_of(node), .uniform = false});
-  }
-
-  static NodePtr with_schedule(const NodePtr& node, const Schedule& schedule) {
-    if (const auto* reduce = node->as<Reduce>())
-      return with_kind(*node, Reduce{*reduce, reduce->accumulators, schedule});
-    return with_kind(*node, Map{*node->as_loop(), schedule});
   }
 
   /// How many iterations of `node` have about this much work, and at least one.
@@ -205,7 +178,7 @@ class Searcher {
       if (node->id != loop->id) return ir::map_children(node, replace);
       Loop part = *node->as_loop();
       part.body = whole->as_loop()->body;
-      Schedule schedule = *schedule_of(*whole);
+      Schedule schedule = *whole->schedule();
       if (schedule.threaded_work) {
         const auto length = [](const Loop& one) {
           return cast(index(one.end - one.begin), DType::Float64);

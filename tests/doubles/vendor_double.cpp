@@ -1,0 +1,319 @@
+// Stands in for the drivers, compilers and BLAS libraries of CUDA and HIP, and runs kernels on the
+// CPU. It is as strict as their manuals, but it is no GPU: it knows nothing of speed, of a weak
+// memory order or of the vendors' math functions.
+//
+// DOUBLE_LOG names a file that gets a line for each call. DOUBLE_FAILS names a function that fails.
+// DOUBLE_BYTES limits the device's memory.
+#include <dlfcn.h>
+#include <sys/mman.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+#include <complex>
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <map>
+#include <mutex>
+#include <sstream>
+#include <string>
+#include <vector>
+
+#define IS_THE_DOUBLE
+#include "kernel_support.hpp"
+
+namespace {
+
+constexpr int kDevices = 2;
+constexpr int kInvalidValue = 1;
+constexpr int kOutOfMemory = 2;
+constexpr int kInvalidImage = 200;
+constexpr int kNoContext = 201;
+constexpr int kLaunchFailed = 719;
+
+struct Allocation {
+  std::size_t bytes;
+  int device;
+};
+
+std::recursive_mutex mutex;
+std::map<const char*, Allocation> allocations;
+std::size_t allocated_bytes = 0;
+thread_local std::vector<int> cuda_contexts;
+thread_local int hip_device = 0;
+int streams[kDevices];
+
+const Allocation* find(const void* address, std::size_t bytes = 0) {
+  const auto* start = static_cast<const char*>(address);
+  auto after = allocations.upper_bound(start);
+  if (after-- == allocations.begin()) return nullptr;
+  return start + bytes <= after->first + after->second.bytes ? &after->second : nullptr;
+}
+
+std::string variable(const char* name) { return std::getenv(name) ? std::getenv(name) : ""; }
+
+/// Logs a call, and runs `body` unless the call is to fail.
+template <class Body>
+int call(const std::string& name, Body body) {
+  const std::lock_guard lock(mutex);
+  if (!variable("DOUBLE_LOG").empty())
+    std::ofstream(variable("DOUBLE_LOG"), std::ios::app) << name << '\n';
+  return variable("DOUBLE_FAILS") == name ? kLaunchFailed : body();
+}
+
+/// The same for a call that needs a current device, which `body` gets.
+template <class Body>
+int on_device(const std::string& name, Body body) {
+  const bool is_cuda = name.starts_with("cu");
+  if (is_cuda && cuda_contexts.empty()) return kNoContext;
+  return call(name, [&] { return body(is_cuda ? cuda_contexts.back() : hip_device); });
+}
+
+bool is_on(int device, const void* address, std::size_t bytes) {
+  const Allocation* found = find(address, bytes);
+  return found != nullptr && found->device == device;
+}
+
+// One block's threads, as fibers.
+
+using Entry = void(Machine*, void**);
+
+struct Block {
+  Machine machine;
+  Entry* entry;
+  void** arguments;
+  ucontext_t scheduler;
+  std::vector<ucontext_t> fibers;
+  std::vector<bool> can_run;
+  std::map<std::pair<unsigned, unsigned>, unsigned> arrivals;
+  unsigned current;
+  unsigned finished;
+  const char* failure;
+} block;
+
+void give_way() {
+  block.can_run[block.current] = false;
+  swapcontext(&block.fibers[block.current], &block.scheduler);
+}
+
+void wait_for(unsigned first, unsigned count) {
+  if (++block.arrivals[{first, count}] < count) return give_way();
+  block.arrivals.erase({first, count});
+  for (unsigned rank = first; rank < first + count; ++rank) block.can_run[rank] = true;
+}
+
+void run_fiber() {
+  block.entry(&block.machine, block.arguments);
+  ++block.finished;
+  give_way();
+}
+
+void run_block(unsigned size) {
+  constexpr std::size_t kStackBytes = 64 << 10;
+  static std::vector<char> stacks(1024 * kStackBytes);
+  block.fibers.resize(size);
+  block.can_run.assign(size, true);
+  block.arrivals.clear();
+  block.finished = 0;
+  for (unsigned rank = 0; rank < size; ++rank) {
+    getcontext(&block.fibers[rank]);
+    block.fibers[rank].uc_stack = {&stacks[rank * kStackBytes], 0, kStackBytes};
+    makecontext(&block.fibers[rank], run_fiber, 0);
+  }
+  // The last thread goes first, so that relying on the order of threads shows.
+  for (bool has_run = true; std::exchange(has_run, false) && !block.failure;) {
+    for (unsigned rank = size; rank-- > 0;) {
+      if (!block.can_run[rank]) continue;
+      const Triple shape = block.machine.threads;
+      block.machine.thread = {rank % shape.x, rank / shape.x % shape.y, rank / shape.x / shape.y};
+      block.current = rank;
+      has_run = true;
+      swapcontext(&block.scheduler, &block.fibers[rank]);
+    }
+  }
+  if (block.finished < size && !block.failure) block.failure = "threads wait at different barriers";
+}
+
+int launch(Entry* entry, Triple blocks, Triple threads, void** arguments) {
+  const unsigned size = threads.x * threads.y * threads.z;
+  if (size == 0 || size > 1024 || threads.z > 64 || blocks.x * blocks.y * blocks.z == 0 ||
+      blocks.y > 65535 || blocks.z > 65535)
+    return kInvalidValue;
+  block.machine = {{},
+                   threads,
+                   {},
+                   blocks,
+                   wait_for,
+                   [](const char* cause) { block.failure = cause, give_way(); },
+                   [](const void* address) { return find(address) != nullptr; },
+                   {}};
+  block.entry = entry;
+  block.arguments = arguments;
+  block.failure = nullptr;
+  for (std::size_t rank = std::size_t{blocks.x} * blocks.y * blocks.z;
+       rank-- > 0 && !block.failure;) {
+    const auto narrow = static_cast<unsigned>(rank);
+    block.machine.block = {narrow % blocks.x, narrow / blocks.x % blocks.y,
+                           narrow / blocks.x / blocks.y};
+    run_block(size);
+  }
+  return block.failure ? kLaunchFailed : 0;
+}
+
+const char* error_text(int status) {
+  return status == kLaunchFailed && block.failure ? block.failure : "the double refuses";
+}
+
+// A binary is its length and a shared library.
+
+struct Program {
+  std::string source;
+  std::string log = {};
+  std::string binary = {};
+};
+
+std::string contents(const std::filesystem::path& path) {
+  return (std::ostringstream() << std::ifstream(path).rdbuf()).str();
+}
+
+int compile(Program& program) {
+  std::string folder = std::filesystem::temp_directory_path() / "double-XXXXXX";
+  if (mkdtemp(folder.data()) == nullptr) return kInvalidValue;
+  std::ofstream(folder + "/kernel.cpp")
+      << contents(std::filesystem::path(__FILE__).replace_filename("kernel_support.hpp"))
+      << program.source
+      << "extern \"C\" void run_thread(Machine* m, void** a) { run_with(kernel_main, m, a); }\n";
+  const int status = std::system(
+      ("cd '" + folder +
+       "' && g++ -std=c++20 -w -ffp-contract=off -fsanitize=alignment "
+       "-fsanitize-undefined-trap-on-error -fPIC -shared kernel.cpp -o kernel.so 2> log")
+          .c_str());
+  program.log = contents(folder + "/log");
+  const std::string image = contents(folder + "/kernel.so");
+  const std::size_t size = image.size();
+  program.binary = std::string(reinterpret_cast<const char*>(&size), sizeof size) + image;
+  std::filesystem::remove_all(folder);
+  return status == 0 ? 0 : kInvalidValue;
+}
+
+int load(void** module, const std::size_t* binary) {
+  const int file = memfd_create("kernel", MFD_CLOEXEC);
+  if (write(file, binary + 1, *binary) < 0) return kInvalidImage;
+  *module = dlopen(("/proc/self/fd/" + std::to_string(file)).c_str(), RTLD_NOW);
+  return *module != nullptr ? 0 : kInvalidImage;
+}
+
+/// Column-major, as the BLAS defines it. `plain` is the library's number for no transposition.
+template <class T>
+int gemm(int device, int plain, int left_form, int right_form, long m, long n, long k, T alpha,
+         const T* a, long lda, long a_stride, const T* b, long ldb, long b_stride, T beta, T* c,
+         long ldc, long c_stride, long batches) {
+  const bool a_turned = left_form == plain + 1;
+  const bool b_turned = right_form == plain + 1;
+  if ((!a_turned && left_form != plain) || (!b_turned && right_form != plain) ||
+      lda < (a_turned ? k : m) || ldb < (b_turned ? n : k) || ldc < m || !is_on(device, a, 1) ||
+      !is_on(device, b, 1))
+    return kInvalidValue;
+  for (; batches-- > 0; a += a_stride, b += b_stride, c += c_stride) {
+    for (long j = 0; j < n; ++j) {
+      for (long i = 0; i < m; ++i) {
+        T sum{};
+        for (long p = 0; p < k; ++p)
+          sum += a[a_turned ? p + i * lda : i + p * lda] * b[b_turned ? j + p * ldb : p + j * ldb];
+        c[i + j * ldc] = beta == T{} ? alpha * sum : alpha * sum + beta * c[i + j * ldc];
+      }
+    }
+  }
+  return 0;
+}
+
+}  // namespace
+
+// Defines a function under CUDA's name and HIP's. `name` is the one in use.
+#define ONE(function, parameters, ...)  \
+  extern "C" int function parameters {  \
+    const std::string name = #function; \
+    return __VA_ARGS__;                 \
+  }
+#define BOTH(cuda, hip, parameters, ...) \
+  ONE(cuda, parameters, __VA_ARGS__) ONE(hip, parameters, __VA_ARGS__)
+#define SUCCEEDS(...) call(name, [&] { return __VA_ARGS__, 0; })
+#define IF_ON_DEVICE(condition, ...) \
+  on_device(name, [&](int device) { return (condition) ? (__VA_ARGS__, 0) : kInvalidValue; })
+
+// clang-format off
+BOTH(cuInit, hipInit, (unsigned), SUCCEEDS(void()))
+BOTH(cuDeviceGetCount, hipGetDeviceCount, (int* count), SUCCEEDS(*count = kDevices))
+BOTH(cuDeviceGet, hipDeviceGet, (int* device, int number), SUCCEEDS(*device = number))
+BOTH(cuDeviceGetName, hipDeviceGetName, (char* text, int room, int), SUCCEEDS(std::strncpy(text, "A double", room)))
+BOTH(cuDeviceGetAttribute, hipDeviceGetAttribute, (int* value, int, int), SUCCEEDS(*value = 1))
+BOTH(cuDeviceTotalMem_v2, hipDeviceTotalMem, (std::size_t* bytes, int), SUCCEEDS(*bytes = 1 << 30))
+ONE(cuDevicePrimaryCtxRetain, (int** context, int device), SUCCEEDS(*context = &streams[device]))
+extern "C" int cuCtxPushCurrent_v2(int* context) { return cuda_contexts.push_back(context - streams), 0; }
+extern "C" int cuCtxPopCurrent_v2(void**) { return cuda_contexts.pop_back(), 0; }
+extern "C" int hipGetDevice(int* device) { return *device = hip_device, 0; }
+extern "C" int hipSetDevice(int device) { return hip_device = device, 0; }
+extern "C" int cuGetErrorString(int status, const char** text) { return *text = error_text(status), 0; }
+extern "C" const char* hipGetErrorString(int status) { return error_text(status); }
+/// For tests: whether Levada has left the thread's device as it was.
+extern "C" int is_untouched() { return cuda_contexts.empty() && hip_device == 0; }
+
+BOTH(cuStreamCreate, hipStreamCreateWithFlags, (void** stream, unsigned), IF_ON_DEVICE(true, *stream = &streams[device]))
+BOTH(cuStreamSynchronize, hipStreamSynchronize, (void*), IF_ON_DEVICE(device >= 0, void()))
+BOTH(cuCtxSynchronize, hipDeviceSynchronize, (), IF_ON_DEVICE(device >= 0, void()))
+
+BOTH(cuMemAlloc_v2, hipMalloc, (char** memory, std::size_t bytes), on_device(name, [&](int device) {
+  if (!variable("DOUBLE_BYTES").empty() && allocated_bytes + bytes > std::stoul(variable("DOUBLE_BYTES"))) return kOutOfMemory;
+  *memory = static_cast<char*>(std::memset(std::aligned_alloc(256, (bytes + 255) / 256 * 256), 0xcd, bytes));
+  allocations[*memory] = {bytes, device};
+  allocated_bytes += bytes;
+  return 0;
+}))
+BOTH(cuMemFree_v2, hipFree, (char* memory), IF_ON_DEVICE(is_on(device, memory, 0), allocated_bytes -= allocations.extract(memory).mapped().bytes, std::free(memory)))
+BOTH(cuMemcpyHtoDAsync_v2, hipMemcpyHtoDAsync, (void* to, const void* from, std::size_t bytes, void* stream),
+     IF_ON_DEVICE(is_on(device, to, bytes) && !find(from) && stream == &streams[device], std::memcpy(to, from, bytes)))
+BOTH(cuMemcpyDtoHAsync_v2, hipMemcpyDtoHAsync, (void* to, const void* from, std::size_t bytes, void* stream),
+     IF_ON_DEVICE(is_on(device, from, bytes) && !find(to) && stream == &streams[device], std::memcpy(to, from, bytes)))
+BOTH(cuMemsetD8Async, hipMemsetD8Async, (void* to, unsigned char byte, std::size_t bytes, void* stream),
+     IF_ON_DEVICE(is_on(device, to, bytes) && stream == &streams[device], std::memset(to, byte, bytes)))
+BOTH(cuPointerGetAttribute, hipPointerGetAttribute, (int* home, int, const void* address),
+     IF_ON_DEVICE(device >= 0 && find(address), *home = find(address)->device))
+
+BOTH(cuModuleLoadData, hipModuleLoadData, (void** module, const std::size_t* binary), on_device(name, [&](int) { return load(module, binary); }))
+BOTH(cuModuleGetFunction, hipModuleGetFunction, (void** function, void* module, const char* wanted),
+     IF_ON_DEVICE(device >= 0 && dlsym(module, wanted), *function = dlsym(module, "run_thread")))
+BOTH(cuLaunchKernel, hipModuleLaunchKernel,
+     (Entry* entry, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, unsigned bz, unsigned, void* stream, void** arguments, void**),
+     on_device(name, [&](int device) { return stream == &streams[device] ? launch(entry, {gx, gy, gz}, {bx, by, bz}, arguments) : kInvalidValue; }))
+
+BOTH(nvrtcVersion, hiprtcVersion, (int* major, int* minor), SUCCEEDS(*major = *minor = 1))
+BOTH(nvrtcCreateProgram, hiprtcCreateProgram, (Program** program, const char* source, const char*, int, void*, void*), SUCCEEDS(*program = new Program{source}))
+BOTH(nvrtcCompileProgram, hiprtcCompileProgram, (Program* program, int, const char**), call(name, [&] { return compile(*program); }))
+BOTH(nvrtcGetProgramLogSize, hiprtcGetProgramLogSize, (Program* program, std::size_t* size), SUCCEEDS(*size = program->log.size() + 1))
+BOTH(nvrtcGetProgramLog, hiprtcGetProgramLog, (Program* program, char* log), SUCCEEDS(std::strcpy(log, program->log.c_str())))
+BOTH(nvrtcGetCUBINSize, hiprtcGetCodeSize, (Program* program, std::size_t* size), SUCCEEDS(*size = program->binary.size()))
+BOTH(nvrtcGetCUBIN, hiprtcGetCode, (Program* program, char* binary), SUCCEEDS(program->binary.copy(binary, std::string::npos)))
+extern "C" int nvrtcGetPTXSize(Program*, std::size_t*) { return kInvalidValue; }
+extern "C" int nvrtcGetPTX(Program*, char*) { return kInvalidValue; }
+BOTH(nvrtcDestroyProgram, hiprtcDestroyProgram, (Program** program), SUCCEEDS(delete *program))
+
+// A handle is the stream that it has been given.
+BOTH(cublasCreate_v2, rocblas_create_handle, (void*** handle), IF_ON_DEVICE(device >= 0, *handle = new void*()))
+BOTH(cublasSetStream_v2, rocblas_set_stream, (void** handle, void* stream), SUCCEEDS(*handle = stream))
+BOTH(cublasDdot_v2, rocblas_ddot, (void** handle, int n, const double* x, int x_step, const double* y, int y_step, double* sum),
+     on_device(name, [&](int device) {
+       return *handle == &streams[device] ? gemm(device, 0, 0, 1, 1, 1, n, 1.0, x, x_step, 0, y, y_step, 0, 0.0, sum, 1, 0, 1) : kInvalidValue;
+     }))
+#define GEMM(cuda, hip, T)                                                                              \
+  BOTH(cuda, hip, (void** handle, int left, int right, int m, int n, int k, const T* alpha, const T* a, int lda, long long a_stride, \
+                   const T* b, int ldb, long long b_stride, const T* beta, T* c, int ldc, long long c_stride, int batches), \
+       on_device(name, [&](int device) {                                                                \
+         if (*handle != &streams[device] || !is_on(device, c, 1)) return kInvalidValue;                 \
+         return gemm<T>(device, name.starts_with("cu") ? 0 : 111, left, right, m, n, k, *alpha, a, lda, a_stride, b, ldb, b_stride, \
+                        *beta, c, ldc, c_stride, batches);                                              \
+       }))
+GEMM(cublasSgemmStridedBatched, rocblas_sgemm_strided_batched, float)
+GEMM(cublasDgemmStridedBatched, rocblas_dgemm_strided_batched, double)
+GEMM(cublasCgemmStridedBatched, rocblas_cgemm_strided_batched, std::complex<float>)
+GEMM(cublasZgemmStridedBatched, rocblas_zgemm_strided_batched, std::complex<double>)
+// clang-format on
