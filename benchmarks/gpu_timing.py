@@ -1,0 +1,98 @@
+"""What the benchmarks for GPUs share: arrays on the device, timing, and a line for each result.
+
+With CUDA, the data starts and ends on the device, and the peer is CuPy. Any other target only
+rehearses: NumPy stands in for CuPy, so the times include the transfers.
+"""
+
+import importlib
+import json
+import statistics
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+import levada
+from agreement import differences
+from levada import _core
+
+SECONDS_OF_RUNS = 0.3
+FEWEST_RUNS = 3
+MOST_RUNS = 50
+
+
+class Device:
+    def __init__(self, target: str) -> None:
+        self.target = target
+        self.is_rehearsal = not target.startswith("cuda")
+        self.xp: Any = np if self.is_rehearsal else importlib.import_module("cupy")
+        if not self.is_rehearsal:
+            self.xp.cuda.Device(int(target.partition(":")[2] or 0)).use()
+
+    def compile(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        return levada.jit(function, target=self.target, fallback="none")
+
+    def wait(self) -> None:
+        if not self.is_rehearsal:
+            self.xp.cuda.Device().synchronize()
+
+    def seconds(self, function: Callable[..., Any], arguments: Callable[[], Any]) -> float:
+        """The median wall time of a call and the wait for its end, after one call to warm up."""
+        times: list[float] = []
+        while len(times) <= FEWEST_RUNS or (
+            sum(times[1:]) < SECONDS_OF_RUNS and len(times) < MOST_RUNS
+        ):
+            given = arguments()
+            self.wait()
+            start = time.perf_counter()
+            function(*given)
+            self.wait()
+            times.append(time.perf_counter() - start)
+        return statistics.median(times[1:])
+
+    def checked_seconds(self, function: Callable[..., Any], *arguments: Any) -> tuple[float, float]:
+        """Levada's time and the peer's, for a function that leaves its arguments alone."""
+        compiled, before = self.compile(function), work_done()
+        require_same(*(converted(run(*arguments), sampled) for run in (function, compiled)))
+        if work_done() == before:
+            raise AssertionError("nothing ran on the device")
+        return self.seconds(compiled, lambda: arguments), self.seconds(function, lambda: arguments)
+
+
+def sampled(array: Any) -> Any:
+    """A few million of its elements at most, since comparing gigabytes on the host is slow."""
+    return array.ravel()[:: array.size >> 22 | 1]
+
+
+def work_done() -> int:
+    counts = _core.device_traffic()
+    return counts["launches"] + counts["library_calls"]
+
+
+def converted(value: Any, convert: Callable[[Any], Any]) -> Any:
+    """`value` with each array in it converted."""
+    if type(value) in (tuple, list):
+        return type(value)(converted(item, convert) for item in value)
+    if type(value) is dict:
+        return {key: converted(item, convert) for key, item in value.items()}
+    return convert(value) if hasattr(value, "__dlpack__") else value
+
+
+def require_same(expected: Any, actual: Any) -> None:
+    def on_host(value: Any) -> Any:
+        return converted(
+            value, lambda array: np.asarray(array.get() if hasattr(array, "get") else array)
+        )
+
+    for problem in differences(on_host(expected), on_host(actual), "the answer", same_types=False):
+        raise AssertionError(problem)
+
+
+def report(name: str, measure: Callable[[], dict[str, Any]]) -> None:
+    """Prints one line of JSON. A failure is a result too, so that the rest still runs."""
+    try:
+        figures = measure()
+    except Exception as error:
+        figures = {"error": f"{type(error).__name__}: {error}"[:2000]}
+    print(json.dumps({"name": name, **figures}), flush=True)
