@@ -1,0 +1,120 @@
+"""Traces as files of Chrome trace events. What those have no place for is under `levada`."""
+
+import dataclasses
+import json
+import math
+import os
+import types
+import typing
+from typing import Any
+
+from levada._measure.records import Region, Span, Trace
+
+FORMAT = "levada-trace"
+VERSION = 1
+MAX_BYTES = 1 << 30
+_MICROSECONDS = 1e6
+
+
+def save(trace: Trace, path: str | os.PathLike[str]) -> None:
+    everything = trace.regions + trace.overheads
+    tracks = {name: n for n, name in enumerate(dict.fromkeys(s.track for s in trace.spans), 1)}
+    events: list[dict[str, Any]] = [
+        {"ph": "M", "name": "thread_name", "pid": 1, "tid": number, "args": {"name": name}}
+        for name, number in tracks.items()
+    ]
+    events += [_event(span, everything[span.region], tracks[span.track]) for span in trace.spans]
+    rest = to_plain(dataclasses.replace(trace, spans=()))
+    del rest["spans"]
+    text = json.dumps({"traceEvents": events, "levada": {"format": FORMAT, "version": VERSION, **rest}})
+    with open(path, "w", encoding="utf-8") as file:
+        file.write(text)
+
+
+def load(path: str | os.PathLike[str]) -> Trace:
+    """Raises ValueError if the file holds no trace."""
+    with open(path, "rb") as file:
+        data = file.read(MAX_BYTES + 1)
+    try:
+        if len(data) > MAX_BYTES:
+            raise ValueError("it is larger than the limit of 1 GiB")
+        return _trace_in(json.loads(data))
+    except KeyError as error:
+        cause = f"{error} is missing"
+    except (ValueError, TypeError, OverflowError, RecursionError) as error:
+        cause = str(error)
+    raise ValueError(f"{os.fspath(path)} is not a trace that Levada can read: {cause}")
+
+
+def to_plain(value: Any) -> Any:
+    """Records as JSON's objects and lists."""
+    if dataclasses.is_dataclass(value):
+        value = vars(value)
+    elif hasattr(value, "_asdict"):
+        value = value._asdict()
+    if isinstance(value, dict):
+        return {key: to_plain(item) for key, item in value.items()}
+    return [to_plain(item) for item in value] if isinstance(value, (tuple, list)) else value
+
+
+def from_plain(kind: Any, value: Any, place: str) -> Any:
+    """The inverse of `to_plain`, for a value of the type `kind`. Raises ValueError."""
+    origin, parts = typing.get_origin(kind), typing.get_args(kind)
+    if origin is types.UnionType:
+        if value is None and type(None) in parts:
+            return None
+        return from_plain(next((part for part in parts if part is type(value)), parts[0]), value, place)
+    if origin is tuple and isinstance(value, list):
+        kinds = parts[:1] * len(value) if parts[-1] is ... else parts
+        if len(kinds) == len(value):
+            return tuple(from_plain(k, item, place) for k, item in zip(kinds, value, strict=True))
+    elif origin is dict and isinstance(value, dict):
+        return {key: from_plain(parts[1], item, place) for key, item in value.items()}
+    elif kind is float:
+        if type(value) in (int, float) and math.isfinite(value):
+            return float(value)
+    elif type(value) is kind:
+        return value
+    elif isinstance(value, dict) and hasattr(kind, "__annotations__"):
+        fields = typing.get_type_hints(kind)
+        return kind(**{key: from_plain(k, value[key], key) for key, k in fields.items() if key in value})
+    raise ValueError(f"{place!r} cannot be {value!r:.60}")
+
+
+def _event(span: Span, region: Region, track: int) -> dict[str, Any]:
+    return {
+        "ph": "X",
+        "name": f"{region.name} ({os.path.basename(region.file)}:{region.line})",
+        "cat": region.kind,
+        "pid": 1,
+        "tid": track,
+        "ts": round(span.start * _MICROSECONDS, 3),
+        "dur": round(span.duration * _MICROSECONDS, 3),
+        "args": {"region": span.region, "function": region.function},
+    }
+
+
+def _trace_in(document: Any) -> Trace:
+    ours = document.get("levada") if isinstance(document, dict) else None
+    if not isinstance(ours, dict) or ours.get("format") != FORMAT:
+        raise ValueError("it was not written by a profile")
+    if ours["version"] != VERSION:
+        raise ValueError(f"its format has version {ours['version']!r}, and only {VERSION} is known")
+    events = from_plain(tuple[dict, ...], document["traceEvents"], "traceEvents")  # type: ignore[type-arg]
+    tracks = {event["tid"]: event["args"]["name"] for event in events if event["ph"] == "M"}
+    spans = tuple(
+        Span(
+            from_plain(int, event["args"]["region"], "region"),
+            str(tracks[event["tid"]]),
+            *(from_plain(float, event[key], key) / _MICROSECONDS for key in ("ts", "dur")),
+        )
+        for event in events
+        if event["ph"] == "X"
+    )
+    trace: Trace = from_plain(Trace, ours | {"spans": []}, "levada")
+    everything = trace.regions + trace.overheads
+    if any(not 0 <= span.region < len(everything) for span in spans):
+        raise ValueError("an event names a region that is not there")
+    if any(region.program not in (None, *range(len(trace.programs))) for region in everything):
+        raise ValueError("a region names a program that is not there")
+    return dataclasses.replace(trace, spans=spans)
