@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "runtime/openmp.hpp"
+#include "runtime/team_watchers.hpp"
 
 namespace levada::runtime {
 
@@ -54,6 +55,7 @@ class Crew {
   void serve() {
     const long thread = library_.thread_number();
     const long size = library_.team_size();
+    watchers_.greet(static_cast<int>(thread));
     for (std::uint64_t served = 0;; served += kNextJob) {
       std::uint64_t state = served;
       if (!soon([&] { return (state = mailbox_.state.load(std::memory_order_acquire)) != served; }))
@@ -79,6 +81,7 @@ class Crew {
   Mailbox mailbox_;
   alignas(128) std::atomic<long> finished_ = 0;
   alignas(128) const OpenMp& library_;
+  TeamWatchers watchers_;
   long size_;
   long expected_ = 0;
   std::uint64_t posted_ = 0;

@@ -13,6 +13,7 @@
 #include "runtime/crew.hpp"
 #include "runtime/host.hpp"
 #include "runtime/openmp.hpp"
+#include "runtime/team_watchers.hpp"
 
 namespace levada::runtime {
 namespace {
@@ -98,13 +99,20 @@ void Loop::run(long thread, long size) const {
   in_parallel_loop = false;
 }
 
-void run_in_new_region(Loop loop) {
+void run_in_new_region(const Loop& loop) {
+  struct Work {
+    Loop loop;
+    TeamWatchers watchers;
+  } shared{loop, {}};
   const auto work = [](void* data) {
     const OpenMp& library = *openmp();
-    static_cast<const Loop*>(data)->run(library.thread_number(), library.team_size());
+    const Work& given = *static_cast<const Work*>(data);
+    const int thread = library.thread_number();
+    given.watchers.greet(thread);
+    given.loop.run(thread, library.team_size());
   };
   // Always the whole team: libgomp ends the threads that a smaller one leaves out.
-  openmp()->parallel(work, &loop, 0, 0);
+  openmp()->parallel(work, &shared, 0, 0);
 }
 
 // The address below which a call is refused. The reserve is for the frame that asks, and for the

@@ -18,12 +18,13 @@ class HostCounters {
 
   /// For each event, why it cannot be read, or nothing. A GPU's events never can.
   const std::vector<std::string>& obstacles() const;
-  /// Sets a total for each event that has no obstacle.
+  /// Sets a total for each event that has no obstacle. A counter that fails on the way gets an
+  /// obstacle then, and its total is NaN from there on.
   void read(std::span<double> totals);
 
  private:
   struct State;
-  std::unique_ptr<State> state_;
+  std::shared_ptr<State> state_;
 };
 
 }  // namespace levada::runtime::counters
