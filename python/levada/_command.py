@@ -2,10 +2,12 @@
 
 import argparse
 import json
+import os
 import sys
 from collections.abc import Sequence
 
 from levada import _core, _doctor
+from levada._measure import events_command
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -14,6 +16,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         status: int = options.run(options)
     except _core.Refusal as refusal:
         print(f"levada: {refusal}", file=sys.stderr)
+        return 1
+    except BrokenPipeError:
+        # A reader such as `head` has seen enough. Python would fail again as it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     return status
 
@@ -41,6 +47,7 @@ def _parser() -> argparse.ArgumentParser:
     doctor.set_defaults(run=_examine)
     for command in (cache, doctor):
         command.add_argument("--json", action="store_true", help="print the result as JSON")
+    events_command.add_commands(commands)
     return parser
 
 

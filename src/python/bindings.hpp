@@ -10,6 +10,7 @@ namespace levada::python {
 void bind_devices(nanobind::module_& module);
 /// Makes it Python's current exception, as a `levada.DeviceError`.
 void set_device_error(const DeviceError& error);
+void bind_counters(nanobind::module_& module);
 void bind_system(nanobind::module_& module);
 void bind_program(nanobind::module_& module);
 void bind_ir(nanobind::module_& module);

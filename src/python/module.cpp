@@ -36,6 +36,7 @@ NB_MODULE(_core, module) {
   bind_exceptions(module);
   bind_system(module);
   bind_devices(module);
+  bind_counters(module);
   bind_program(module);
   bind_ir(module);
   bind_array(module);

@@ -19,4 +19,7 @@ struct Event {
 /// malformed. A counter that merely cannot be read on this machine is no fault.
 Event event_named(std::string_view name);
 
+/// Whether `name`, even if misspelled, is that of a GPU's metric.
+bool is_meant_for_gpu(std::string_view name);
+
 }  // namespace levada::runtime::counters

@@ -7,6 +7,7 @@
 #include <limits>
 #include <mutex>
 
+#include "runtime/counters/papi.hpp"
 #include "runtime/counters/perf.hpp"
 #include "runtime/team_watchers.hpp"
 
@@ -15,7 +16,7 @@ namespace {
 
 std::unique_ptr<ThreadCounter> count_this_thread(const Event& event) {
   if (const auto known = find_perf_event(event.name)) return count_with_perf(*known);
-  throw Unavailable("PAPI is not loaded");
+  return count_with_papi(event.name);
 }
 
 /// Unlike the system's ids, these are never used again.

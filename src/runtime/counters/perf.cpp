@@ -178,6 +178,12 @@ std::optional<PerfEvent> find_perf_event(std::string_view name) {
   return raw_event(name);
 }
 
+std::string hardware_obstacle() {
+  if (has_pmu()) return {};
+  const int error = errno;
+  return explain(error, {"", "", "", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES});
+}
+
 std::unique_ptr<ThreadCounter> count_with_perf(const PerfEvent& event) {
   return std::make_unique<PerfCounter>(event);
 }

@@ -28,6 +28,9 @@ const std::vector<PerfEvent>& perf_events();
 /// In either case, with or without `perf::`. `r01c2` is a raw event of this CPU.
 std::optional<PerfEvent> find_perf_event(std::string_view name);
 
+/// Why this process can read no hardware counter at all, or nothing.
+std::string hardware_obstacle();
+
 /// Throws `Unavailable`.
 std::unique_ptr<ThreadCounter> count_with_perf(const PerfEvent& event);
 

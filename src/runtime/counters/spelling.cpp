@@ -43,15 +43,30 @@ bool equal_but_for_case(std::string_view a, std::string_view b) {
   return std::ranges::equal(a, b, {}, lower, lower);
 }
 
-void Nearest::consider(std::string_view candidate) {
+std::string_view leading_word(std::string_view text, std::string_view others) {
+  const auto belongs = [&](char letter) {
+    return (lower(letter) >= 'a' && lower(letter) <= 'z') || (letter >= '0' && letter <= '9') ||
+           others.find(letter) != std::string_view::npos;
+  };
+  return {text.begin(), std::ranges::find_if_not(text, belongs)};
+}
+
+Nearest& Nearest::consider(std::string_view candidate) {
   const std::size_t edits = edits_between(word_, candidate, edits_);
-  if (edits >= edits_) return;
+  if (edits >= edits_) return *this;
   edits_ = edits;
   name_ = candidate;
+  return *this;
+}
+
+void require_short_name(std::string_view name) {
+  constexpr std::size_t kLongest = 255;
+  if (name.size() > kLongest)
+    throw Refusal(fmt::format("an event's name has at most {} bytes, not {}", kLongest, name.size()));
 }
 
 void refuse_name(std::string_view name, std::string_view cause, std::string_view nearest) {
-  std::string message = fmt::format("'{}' is not an event: {}.", name, cause);
+  std::string message = fmt::format("{:?} is not an event: {}.", name, cause);
   if (!nearest.empty()) message += fmt::format(" The nearest valid name is {}", nearest);
   throw Refusal(message);
 }

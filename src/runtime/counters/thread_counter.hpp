@@ -1,14 +1,8 @@
 #pragma once
 
-#include <stdexcept>
+#include "runtime/counters/unavailable.hpp"
 
 namespace levada::runtime::counters {
-
-/// Why a counter with a valid name cannot be read here. The message is written for the user.
-class Unavailable : public std::runtime_error {
- public:
-  using std::runtime_error::runtime_error;
-};
 
 /// Counts one event for the thread that made it. Any thread may read it, even once that has ended.
 class ThreadCounter {
