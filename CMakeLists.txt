@@ -72,10 +72,12 @@ levada_layer(transform USES analysis library machine)
 levada_layer(codegen USES analysis runtime)
 levada_layer(targets USES codegen transform machine)
 levada_layer(driver USES targets)
+levada_layer(measure USES driver)
 target_compile_definitions(levada_driver PRIVATE LEVADA_VERSION="${PROJECT_VERSION}")
 
 # Every generated C file starts with the text of the runtime's contract.
 levada_embed(levada_codegen src/runtime/abi.h abi_text.hpp kAbiText)
+levada_embed(levada_measure src/runtime/abi.h abi_text.hpp kAbiText)
 levada_embed(levada_targets src/runtime/device/abi.h device_abi_text.hpp kDeviceAbiText)
 
 if(LEVADA_BUILD_PYTHON)

@@ -1,7 +1,39 @@
 """Levada compiles the numeric code that you already have."""
 
+import importlib as _importlib
+import os as _os
+import typing as _typing
+
 from levada._errors import CompileError, DeviceError, FallbackWarning, VerificationError
 from levada._jit import jit
 from levada._program import Program
 
-__all__ = ["CompileError", "DeviceError", "FallbackWarning", "Program", "VerificationError", "jit"]
+__all__ = [
+    "CompileError",
+    "DeviceError",
+    "FallbackWarning",
+    "Program",
+    "VerificationError",
+    "jit",
+    "profile",
+]
+
+if _typing.TYPE_CHECKING:
+    from levada._measure.profile import profile
+else:
+    # Few programs use these, and so none waits for their import.
+    _HOMES = {"profile": "levada._measure.profile"}
+
+    def __getattr__(name):
+        if name not in _HOMES:
+            raise AttributeError(f"module 'levada' has no attribute {name!r}")
+        return getattr(_importlib.import_module(_HOMES[name]), name)
+
+    def __dir__():
+        return sorted({*globals(), *_HOMES})
+
+
+if _os.environ.get("LEVADA_PROFILE"):
+    from levada._measure.whole_process import profile_until_exit as _profile_until_exit
+
+    _profile_until_exit(_os.environ["LEVADA_PROFILE"])

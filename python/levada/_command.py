@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 
 from levada import _core, _doctor
-from levada._measure import events_command
+from levada._measure import events_command, whole_process
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -48,6 +48,7 @@ def _parser() -> argparse.ArgumentParser:
     for command in (cache, doctor):
         command.add_argument("--json", action="store_true", help="print the result as JSON")
     events_command.add_commands(commands)
+    whole_process.add_commands(commands)
     return parser
 
 

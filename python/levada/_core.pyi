@@ -1,9 +1,11 @@
 """The compiler's Python binding. Dtypes cross it by NumPy's names, and operations by the IR's."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, final
+from typing import Any, Literal, TypeVar, final
 
 from typing_extensions import disjoint_base
+
+_Result = TypeVar("_Result")
 
 class Refusal(Exception):
     """The compiler declines; the message is for the user."""
@@ -105,6 +107,8 @@ class Program:
         """The text of each kernel in that, and whether it has teams, and scratch memory."""
     def load(self, use_cache: bool, target: str = "cpu") -> Executable:
         """Builds this program as it stands with the host compiler, or finds it in the cache."""
+    def load_for_profile(self, use_cache: bool, target: str, description: str) -> Executable:
+        """The same with regions. Its records come with the description."""
     def written_parameters(self) -> list[int]:
         """The containers, among the entry's parameters, that a run may write."""
 
@@ -509,5 +513,34 @@ class Dispatcher:
     def _trapped(self, arguments: tuple[Any, ...]) -> Any:
         """The result of a call that is made while `numpy_traps_errors()`."""
 
+@final
+class Recording:
+    """Raises Refusal if an event is misspelled."""
+
+    def __init__(self, events: Sequence[str]) -> None: ...
+    def combinations(self) -> list[str]:
+        """For each event, "sum", "min", "max" or "mean"."""
+    def tallies(self) -> list[tuple[str, int, tuple[Any, ...], tuple[Any, ...]]]:
+        """A description, a site's position, the site, and its sums for some of the calls."""
+
+def record_into(recording: Recording | None) -> None:
+    """From now on, all threads' calls take the variants that are for a profile, or the others."""
+
+def is_profiling() -> bool: ...
+
+@final
+class Overhead:
+    def __init__(self, name: str, is_compilation: bool, description: str) -> None: ...
+    def run(self, action: Callable[[], _Result]) -> _Result:
+        """Records the time of `action`, without that of the compiled code that it calls."""
+
+def cache_shares() -> list[int]:
+    """One processor's bytes of each level."""
+
+def host_bandwidth(bytes: int, threads: int, is_memory: bool) -> float: ...
+def host_flops(is_single: bool, threads: int) -> float: ...
+def device_bandwidth(target: str, bytes: int) -> float: ...
+def device_flops(target: str, is_single: bool) -> float: ...
+def bus_bandwidth(target: str) -> float: ...
 def numpy_traps_errors() -> bool:
     """Whether `np.errstate` asks for more than a warning on some floating-point error."""

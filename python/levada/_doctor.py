@@ -123,13 +123,15 @@ def _openmp() -> Finding:
     return Finding("warning", "no library, so loops run on one thread", remedy)
 
 
-def _cpu() -> Finding:
+def cpu_model() -> str:
     lines = (line.partition(":") for line in _core.cpu_identity().splitlines())
     model = {name.strip(): value.strip() for name, _, value in lines}.get("model name")
+    return model or platform.machine()
+
+
+def _cpu() -> Finding:
     usable = f"{len(os.sched_getaffinity(0))} of {os.cpu_count()} processors usable"
-    return Finding(
-        "ok", f"{model or platform.machine()}; {usable}; {8 * _core.vector_bytes()}-bit vectors"
-    )
+    return Finding("ok", f"{cpu_model()}; {usable}; {8 * _core.vector_bytes()}-bit vectors")
 
 
 def _cache() -> Finding:

@@ -95,6 +95,17 @@ class JitFunction(_core.Dispatcher):
         return Specializer(self.py_func, self._options)
 
     @functools.cached_property
+    def _profiling_specializer(self) -> "Specializer":
+        from levada._specialize import ProfilingSpecializer
+
+        return ProfilingSpecializer(self.py_func, self._options)
+
+    @property
+    def _maker(self) -> "Specializer":
+        """Of the variants that a call runs now."""
+        return self._profiling_specializer if _core.is_profiling() else self._specializer
+
+    @functools.cached_property
     def _binder(self) -> Any:
         return make_binder(self.py_func)
 
@@ -125,19 +136,19 @@ class JitFunction(_core.Dispatcher):
     def _serve(self, arguments: tuple[Any, ...]) -> Any:
         if self._memory and (refused := self._fallback.recall(arguments)):
             return self._in_python(refused.function, arguments)
-        seen = self._specializer.count
+        seen = self._maker.count
         # A variant that another thread has just added may serve, so try again before compiling.
         while (result := self._run(arguments, _DECLINED)) is _DECLINED:
             with self._lock:
-                is_needed = self._specializer.count == seen
+                is_needed = self._maker.count == seen
                 error = self._refusal_of(self._compile, arguments) if is_needed else None
-                seen = self._specializer.count
+                seen = self._maker.count
             if error:  # with no lock held, and no exception being handled
                 return self._refused(arguments, error)
         return result
 
     def _compile(self, arguments: tuple[Any, ...]) -> None:
-        self._add(self._specializer.variant(arguments))
+        self._add(self._maker.variant(arguments))
 
     def _refusal_of(
         self, action: Callable[[tuple[Any, ...]], object], arguments: tuple[Any, ...]
@@ -190,6 +201,14 @@ class JitFunction(_core.Dispatcher):
         return self._memory
 
     def _in_python(self, function: types.FunctionType, arguments: tuple[Any, ...]) -> Any:
+        if not _core.is_profiling():
+            return self._interpret(function, arguments)
+        from levada._measure.descriptions import as_fallback
+
+        action = functools.partial(self._interpret, function, arguments)
+        return as_fallback(self.py_func, self._options.target, self._fallback.told_lines(), action)
+
+    def _interpret(self, function: types.FunctionType, arguments: tuple[Any, ...]) -> Any:
         if self._options.target != "cpu":
             from levada._device_arrays import in_python
 

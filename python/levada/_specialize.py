@@ -1,6 +1,7 @@
 """From a function and one call's arguments to a compiled variant."""
 
 import contextlib
+import functools
 import types
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
@@ -58,7 +59,7 @@ class Specializer:
         return variant
 
     def _find_or_compile(self, arguments: tuple[Any, ...]) -> tuple[_core.Variant, Fixed]:
-        disk = _core.DiskCache.from_environment() if self._options.cache else None
+        disk = self._disk()
         shelf = disk and Shelf(disk, self._function, self._options, arguments)
         generation = self._history.policy(arguments).generation
         if shelf and (stored := shelf.find(generation)):
@@ -66,13 +67,19 @@ class Specializer:
         reading = self._read(arguments)
         self._latest = reading.program
         target = self._options.target
-        executable = self._optimize(reading.program).load(self._options.cache, target)
+        executable = self._build(reading.program)
         variant = reading.recipe.variant(executable, target)
         if not variant.accepts(arguments):  # nor would the next one
             raise _core.Refusal("something that this function reads changed while it was compiled")
         if shelf:
             shelf.store(generation, reading.recipe, reading.samples, executable)
         return variant, reading.recipe.fixed
+
+    def _disk(self) -> _core.DiskCache | None:
+        return _core.DiskCache.from_environment() if self._options.cache else None
+
+    def _build(self, program: _core.Program) -> _core.Executable:
+        return self._optimize(program).load(self._options.cache, self._options.target)
 
     def _optimize(self, program: _core.Program) -> _core.Program:
         return program.optimized(self._options.reorder, self._options.target)
@@ -93,3 +100,23 @@ class Specializer:
             raise CompileError(str(refusal), code.co_filename, code.co_firstlineno) from None
         except CompileError as error:
             raise error.with_traceback(None) from None  # the reader's frames are noise
+
+
+class ProfilingSpecializer(Specializer):
+    """Makes variants that time and count their regions."""
+
+    def variant(self, arguments: tuple[Any, ...]) -> _core.Variant:
+        from levada._measure.descriptions import as_compilation
+
+        action = functools.partial(super().variant, arguments)
+        return as_compilation(self._function, self._options.target, action)
+
+    def _disk(self) -> None:
+        """A stored variant lacks the program and the remarks. The machine code is cached anyway."""
+
+    def _build(self, program: _core.Program) -> _core.Executable:
+        from levada._measure.descriptions import of_program
+
+        optimized, options = self._optimize(program), self._options
+        description = of_program(self._function, options, program, optimized)
+        return optimized.load_for_profile(options.cache, options.target, description)

@@ -15,6 +15,7 @@
 #include "codegen/prelude.hpp"
 #include "codegen/writer.hpp"
 #include "ir/program.hpp"
+#include "runtime/profile/sites.hpp"
 
 namespace levada::codegen {
 
@@ -36,6 +37,8 @@ struct Target {
   std::map<ir::ProductImplementation, void (*)(Printer&, const ir::Product&)> products = {};
   /// Asked first about each node, if set. It says whether it has printed the node in its own way.
   std::function<bool(Printer&, const ir::Node&)> takes_over = nullptr;
+  /// How a profile times a node, as the emitter that prints it would have it.
+  runtime::profile::EventKind (*event_kind)(const ir::Node&) = nullptr;
   /// Prints what comes before the body of the entry function, if set.
   void (*prologue)(Printer&, const ir::Function&) = nullptr;
   std::string_view header = {};  ///< Declarations that follow those of runtime/abi.h.

@@ -44,14 +44,28 @@ Executable executable_in(const std::shared_ptr<Slot>& slot, const std::string& k
   return {entry, std::move(source), slot, key};
 }
 
+Executable generate_and_load(const ir::Program& program, bool use_cache, std::string_view target,
+                             std::vector<runtime::profile::Site>* sites) {
+  Executable executable = load_source(
+      target == kCpu ? cpu::generate(program, sites) : gpu::generate(program, sites), use_cache);
+  attach_device(executable, target, use_cache);
+  return executable;
+}
+
 }  // namespace
 
 const char* version() { return LEVADA_VERSION; }
 
 Executable load(const ir::Program& program, bool use_cache, std::string_view target) {
-  Executable executable =
-      load_source(target == kCpu ? cpu::generate(program) : gpu::generate(program), use_cache);
-  attach_device(executable, target, use_cache);
+  return generate_and_load(program, use_cache, target, nullptr);
+}
+
+Executable load_for_profile(const ir::Program& program, bool use_cache, std::string_view target,
+                            std::string description) {
+  const auto table = std::make_shared<runtime::profile::SiteTable>();
+  table->description = std::move(description);
+  Executable executable = generate_and_load(program, use_cache, target, &table->sites);
+  executable.sites = table;
   return executable;
 }
 

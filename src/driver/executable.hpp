@@ -8,6 +8,7 @@
 #include "ir/program.hpp"
 #include "runtime/abi.h"
 #include "runtime/device/gpu.hpp"
+#include "runtime/profile/sites.hpp"
 
 namespace levada::driver {
 
@@ -19,6 +20,8 @@ struct Executable {
   std::string key;                      ///< Of the machine code in the disk cache.
   runtime::device::Gpu* gpu = nullptr;  ///< Null for the CPU.
   runtime::device::BinaryStore binaries = {};
+  /// Null unless the code is for a profile.
+  std::shared_ptr<const runtime::profile::SiteTable> sites = nullptr;
 };
 
 inline constexpr std::string_view kCpu = "cpu";
@@ -28,6 +31,10 @@ const char* version();
 /// Builds an optimized program with the host C compiler, or finds it in the disk cache.
 /// Throws `Refusal` if there is no compiler, and `DeviceError` if the target's device is missing.
 Executable load(const ir::Program& program, bool use_cache, std::string_view target = kCpu);
+
+/// The same, for code that times and counts its regions. `description` goes into its table.
+Executable load_for_profile(const ir::Program& program, bool use_cache, std::string_view target,
+                            std::string description);
 
 /// Makes code that was generated for a device run on the one that `target` names.
 void attach_device(Executable& executable, std::string_view target, bool use_cache);

@@ -394,7 +394,7 @@ class Reader {
     if (kind == "sequence") return Sequence{list(field["nodes"], &Reader::node)};
     if (kind == "if")
       return IfElse{value(field["condition"]), node(field["then"]), node(field["otherwise"])};
-    if (kind == "for") return For{loop(field)};
+    if (kind == "for") return For{loop(field), field.flag("revisits")};
     if (kind == "while") return While{node(field["body"])};
     if (kind == "map") return Map{loop(field), schedule(field["schedule"])};
     if (kind == "reduce") {

@@ -265,11 +265,8 @@ class Writer {
             {"otherwise", put(branch.otherwise)}};
   }
   Json fields(const For& loop) {
-    return {{"kind", "for"},
-            {"index", loop.index},
-            {"begin", put(loop.begin)},
-            {"end", put(loop.end)},
-            {"body", put(loop.body)}};
+    return {{"kind", "for"},        {"index", loop.index},    {"begin", put(loop.begin)},
+            {"end", put(loop.end)}, {"body", put(loop.body)}, {"revisits", loop.revisits}};
   }
   Json fields(const While& loop) { return {{"kind", "while"}, {"body", put(loop.body)}}; }
   Json fields(const Map& loop) {

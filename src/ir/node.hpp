@@ -175,7 +175,11 @@ struct Loop {
 };
 
 /// Runs its iterations in order.
-struct For : Loop {};
+struct For : Loop {
+  /// Each goes over much the same elements as the last, as the steps in a time tile do. This bears
+  /// only on how the bytes are counted.
+  bool revisits = false;
+};
 
 /// Repeats until something leaves it.
 struct While {

@@ -28,7 +28,7 @@ std::vector<std::uint32_t> written_parameter_ids(const ir::Program& program) {
 
 std::vector<std::tuple<std::string, bool, bool>> kernels_of(const ir::Program& program) {
   std::vector<gpu::KernelText> kernels;
-  gpu::generate(program, &kernels);
+  gpu::generate(program, nullptr, &kernels);
   std::vector<std::tuple<std::string, bool, bool>> found;
   for (const auto& [source, has_teams, has_scratch] : kernels)
     found.emplace_back(source, has_teams, has_scratch);
@@ -79,6 +79,8 @@ void bind_program(nb::module_& module) {
           nb::arg("target") = "cpu", without_gil)
       .def("kernels", &kernels_of, without_gil)
       .def("load", &driver::load, nb::arg("use_cache"), nb::arg("target") = "cpu", without_gil)
+      .def("load_for_profile", &driver::load_for_profile, nb::arg("use_cache"), nb::arg("target"),
+           nb::arg("description"), without_gil)
       .def("written_parameters", &written_parameter_ids);
 }
 

@@ -10,6 +10,7 @@
 #include "python/bindings.hpp"
 #include "python/error_state.hpp"
 #include "python/numpy_api.hpp"
+#include "python/profiling.hpp"
 #include "python/signal_timer.hpp"
 #include "python/variant.hpp"
 #include "runtime/buffers.hpp"
@@ -24,8 +25,9 @@ namespace {
 // Written on the C API, since nanobind would make each call go through a bound `__call__`.
 struct Dispatcher {
   PyObject base;
-  /// A tuple, or null. `_add` replaces it, so a call in progress keeps the one that it began with.
-  PyObject* variants;
+  /// The plain ones, and those for a profile. Each is a tuple, or null. `_add` replaces it, so a
+  /// call in progress keeps the one that it began with.
+  PyObject* variants[2];
   /// Null, or the function whose parameters a call is matched to without `_bind`.
   PyObject* function;
   PyObject* weak_references;
@@ -54,7 +56,7 @@ PyObject* translating_errors(Body body) {
 
 /// Null if no variant accepts.
 nb::object try_variants(PyObject* self, std::span<PyObject* const> arguments) {
-  const nb::object variants = nb::borrow(dispatcher(self).variants);
+  const nb::object variants = nb::borrow(dispatcher(self).variants[is_profiling()]);
   if (!variants.is_valid()) return {};
   for (PyObject* variant : items_of(variants)) {
     nb::object result = nb::inst_ptr<Variant>(variant)->run(arguments);
@@ -108,7 +110,8 @@ PyObject* add(PyObject* self, PyObject* variant) {
       throw nb::type_error("`_add` takes a Variant");
     }
     const nb::object added = nb::make_tuple(nb::handle(variant));
-    PyObject*& variants = dispatcher(self).variants;
+    PyObject*& variants =
+        dispatcher(self).variants[nb::inst_ptr<Variant>(variant)->is_for_profile()];
     // Making a tuple may collect garbage, and so let another thread add one first.
     while (true) {
       const nb::object before = nb::borrow(variants);
@@ -135,13 +138,13 @@ int initialize(PyObject* self, PyObject* positional, PyObject* keywords) {
 
 int traverse(PyObject* self, visitproc visit, void* arg) {
   Py_VISIT(Py_TYPE(self));
-  Py_VISIT(dispatcher(self).variants);
+  for (PyObject* variants : dispatcher(self).variants) Py_VISIT(variants);
   Py_VISIT(dispatcher(self).function);
   return 0;
 }
 
 int clear(PyObject* self) {
-  Py_CLEAR(dispatcher(self).variants);
+  for (PyObject*& variants : dispatcher(self).variants) Py_CLEAR(variants);
   Py_CLEAR(dispatcher(self).function);
   return 0;
 }

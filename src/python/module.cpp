@@ -2,6 +2,7 @@
 
 #include "ir/builder.hpp"
 #include "python/bindings.hpp"
+#include "python/profiling.hpp"
 #include "support/error.hpp"
 
 namespace nb = nanobind;
@@ -38,6 +39,7 @@ NB_MODULE(_core, module) {
   bind_devices(module);
   bind_counters(module);
   bind_program(module);
+  bind_profile(module);
   bind_ir(module);
   bind_array(module);
   bind_routines(module);

@@ -7,10 +7,12 @@
 #include <exception>
 
 #include "python/gil.hpp"
+#include "python/profiling.hpp"
 #include "python/scipy_blas.hpp"
 #include "python/signal_timer.hpp"
 #include "runtime/device/session.hpp"
 #include "runtime/host.hpp"
+#include "runtime/profile/recorder.hpp"
 
 namespace nb = nanobind;
 
@@ -62,9 +64,35 @@ class PythonHost final : public runtime::Host {
   PyThreadState* thread = PyEval_SaveThread();
   const int status = executable.entry(&runtime, arguments, results);
   host.team.dismiss();
+  if (host.recorder != nullptr) {
+    host.recorder->fail_open_regions();
+    host.recorder->enter(runtime::profile::kResultsSite);
+  }
   const std::exception_ptr error = session.finish();
+  if (host.recorder != nullptr) host.recorder->leave(runtime::profile::Work{});
   take_gil([thread] { PyEval_RestoreThread(thread); });
   return {status, error ? error : host.error()};
+}
+
+inline Outcome run(const driver::Executable& executable, PythonHost& host, levada_runtime& runtime,
+                   const levada_cell* arguments, levada_cell* results) {
+  if (executable.gpu != nullptr)
+    return run_on_device(executable, host, runtime, arguments, results);
+  PyThreadState* thread = PyEval_SaveThread();
+  const int status = executable.entry(&runtime, arguments, results);
+  host.team.dismiss();
+  take_gil([thread] { PyEval_RestoreThread(thread); });
+  return {status, host.error()};
+}
+
+[[gnu::noinline]] Outcome run_recorded(const driver::Executable& executable, PythonHost& host,
+                                       levada_runtime& runtime, const levada_cell* arguments,
+                                       levada_cell* results) {
+  runtime::profile::Recorder recorder(profile_for_call(), executable.sites);
+  runtime::record_regions(runtime, recorder);
+  const Outcome outcome = run(executable, host, runtime, arguments, results);
+  if (outcome.status == LEVADA_DECLINED) recorder.discard();
+  return outcome;
 }
 
 }  // namespace
@@ -73,13 +101,9 @@ Outcome run_compiled(const driver::Executable& executable, const levada_cell* ar
                      levada_cell* results) {
   PythonHost host;
   levada_runtime runtime = runtime::make_runtime(host, signal_check_due());
-  if (executable.gpu != nullptr)
-    return run_on_device(executable, host, runtime, arguments, results);
-  PyThreadState* thread = PyEval_SaveThread();
-  const int status = executable.entry(&runtime, arguments, results);
-  host.team.dismiss();
-  take_gil([thread] { PyEval_RestoreThread(thread); });
-  return {status, host.error()};
+  return executable.sites && results != nullptr
+             ? run_recorded(executable, host, runtime, arguments, results)
+             : run(executable, host, runtime, arguments, results);
 }
 
 }  // namespace levada::python

@@ -29,6 +29,7 @@ class Variant {
 
   /// Holds every Python object that the variant refers to.
   nanobind::handle kept() const { return kept_; }
+  bool is_for_profile() const { return executable_.sites != nullptr; }
 
  private:
   bool matches(std::span<PyObject* const> arguments, Inputs& inputs) const;

@@ -89,6 +89,12 @@ struct levada_runtime {
   void* host;
   /* Null unless the program is for a GPU; see device/abi.h. */
   const struct levada_device* device;
+  /* Null unless the program is profiled. Regions nest, and within a parallel loop are ignored.
+     `counts` has the flops in float32 and in float64, and the bytes that may have been touched
+     besides those that follow. Then each buffer has its lowest address, its span (0 if it is not
+     known), and the different bytes that were read and that were written. */
+  void (*enter_region)(const levada_runtime* runtime, int site);
+  void (*leave_region)(const levada_runtime* runtime, int buffers, const long* counts);
 };
 
 /* The entry point, `levada_main`. `results` has room for the operands of any `Return` and for

@@ -2,6 +2,7 @@
 
 #include "runtime/buffers.hpp"
 #include "runtime/product.hpp"
+#include "runtime/profile/recorder.hpp"
 #include "runtime/threads.hpp"
 
 namespace levada::runtime {
@@ -26,6 +27,18 @@ levada_runtime make_runtime(Host& host, const volatile int& signalled) {
       .stack_is_low = stack_is_low,
       .host = &host,
       .device = nullptr,
+      .enter_region = nullptr,
+      .leave_region = nullptr,
+  };
+}
+
+void record_regions(levada_runtime& runtime, profile::Recorder& recorder) {
+  host_of(&runtime).recorder = &recorder;
+  runtime.enter_region = [](const levada_runtime* self, int site) {
+    if (!is_in_parallel_loop()) host_of(self).recorder->enter(site);
+  };
+  runtime.leave_region = [](const levada_runtime* self, int buffers, const long* counts) {
+    if (!is_in_parallel_loop()) host_of(self).recorder->leave(profile::work_from(buffers, counts));
   };
 }
 

@@ -5,6 +5,9 @@
 #include "runtime/threads.hpp"
 
 namespace levada::runtime {
+namespace profile {
+class Recorder;
+}
 
 /// What the program that calls compiled code supplies. Any thread of the call may ask.
 class Host {
@@ -15,6 +18,7 @@ class Host {
   virtual bool interrupted() = 0;
 
   HeldTeam team;
+  profile::Recorder* recorder = nullptr;
 
  protected:
   ~Host() = default;
@@ -22,6 +26,9 @@ class Host {
 
 /// The table for one call. `host` and `signalled` must last as long as the call does.
 levada_runtime make_runtime(Host& host, const volatile int& signalled);
+
+/// For a program that has regions.
+void record_regions(levada_runtime& runtime, profile::Recorder& recorder);
 
 inline Host& host_of(const levada_runtime* runtime) { return *static_cast<Host*>(runtime->host); }
 

@@ -19,6 +19,7 @@ namespace levada::runtime {
 namespace {
 
 thread_local bool in_parallel_loop = false;
+thread_local int widest_team = 1;
 
 /// So many loops in a row are taken for the steps of a time loop.
 constexpr int kLoopsBeforeHolding = 3;
@@ -170,6 +171,7 @@ int parallel_for(const levada_runtime* runtime, levada_body* body, void* capture
     }
     return 0;
   }
+  widest_team = std::max(widest_team, threads);
   Progress progress(failure);
   loop.progress = &progress;
   if (runtime != nullptr) {
@@ -184,6 +186,10 @@ int parallel_for(const levada_runtime* runtime, levada_body* body, void* capture
   run_in_new_region(loop);
   return progress.status();
 }
+
+bool is_in_parallel_loop() noexcept { return in_parallel_loop; }
+
+int take_widest_team() noexcept { return std::exchange(widest_team, 1); }
 
 int stack_is_low() noexcept {
   void* limit = pthread_getspecific(stack_limit_key);

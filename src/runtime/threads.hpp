@@ -28,6 +28,10 @@ int thread_count();
 int parallel_for(const levada_runtime* runtime, levada_body* body, void* captured, long begin,
                  long end, long chunks, levada_cell* failure) noexcept;
 
+bool is_in_parallel_loop() noexcept;
+/// The most threads that any loop begun by this thread has had, since it last asked.
+int take_widest_team() noexcept;
+
 int stack_is_low() noexcept;
 
 }  // namespace levada::runtime

@@ -9,6 +9,7 @@
 #include <ucontext.h>
 #include <unistd.h>
 
+#include <chrono>
 #include <complex>
 #include <cstdlib>
 #include <filesystem>
@@ -164,6 +165,8 @@ const char* error_text(int status) {
   return status == kLaunchFailed && block.failure ? block.failure : "the double refuses";
 }
 
+using Moment = std::chrono::steady_clock::time_point;
+
 // A binary is its length and a shared library.
 
 struct Program {
@@ -261,6 +264,14 @@ extern "C" int is_untouched() { return cuda_contexts.empty() && hip_device == 0;
 BOTH(cuStreamCreate, hipStreamCreateWithFlags, (void** stream, unsigned), IF_ON_DEVICE(true, *stream = &streams[device]))
 BOTH(cuStreamSynchronize, hipStreamSynchronize, (void*), IF_ON_DEVICE(device >= 0, void()))
 BOTH(cuCtxSynchronize, hipDeviceSynchronize, (), IF_ON_DEVICE(device >= 0, void()))
+
+// An event is the time at which it was recorded.
+BOTH(cuEventCreate, hipEventCreateWithFlags, (Moment** event, unsigned), IF_ON_DEVICE(device >= 0, *event = new Moment))
+BOTH(cuEventRecord, hipEventRecord, (Moment* event, void* stream), IF_ON_DEVICE(stream == &streams[device], *event = Moment::clock::now()))
+BOTH(cuEventSynchronize, hipEventSynchronize, (Moment*), IF_ON_DEVICE(device >= 0, void()))
+BOTH(cuEventElapsedTime, hipEventElapsedTime, (float* time, const Moment* from, const Moment* to),
+     IF_ON_DEVICE(device >= 0, *time = std::chrono::duration<float, std::milli>(*to - *from).count()))
+BOTH(cuEventDestroy_v2, hipEventDestroy, (Moment* event), IF_ON_DEVICE(device >= 0, delete event))
 
 BOTH(cuMemAlloc_v2, hipMalloc, (char** memory, std::size_t bytes), on_device(name, [&](int device) {
   if (!variable("DOUBLE_BYTES").empty() && allocated_bytes + bytes > std::stoul(variable("DOUBLE_BYTES"))) return kOutOfMemory;

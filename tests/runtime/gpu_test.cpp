@@ -20,6 +20,9 @@ class WithoutFloat64 final : public Adapter {
   Kernel load(const std::string&) override { return nullptr; }
   void launch(Kernel, const Grid&, std::span<const Handle>, std::span<const long>) override {}
   void finish() override {}
+  Mark mark() override { return nullptr; }
+  double seconds_between(Mark, Mark) override { return 0; }
+  void forget(Mark) noexcept override {}
 
  private:
   Capabilities capabilities_{Dialect::OpenCl, "Tiny", "tiny", 1, 1 << 20, 1 << 10, false};

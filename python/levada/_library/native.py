@@ -62,12 +62,14 @@ def call(
     writes: tuple[int, ...] = (),
     returns: Any = None,
     observable: bool = False,
+    label: str | None = None,
 ) -> Any:
     """Calls a C function, which the reader does. It must be safe without the GIL.
 
     A NumPy scalar is passed as its C type, a Python int as a long, a float as a double, and an
     array as a pointer to its first element. `writes` lists the arrays that the function changes,
     and `returns` is the dtype of its result. A call whose results are not used is dropped, and one
-    in a parallel loop runs on several threads, unless it is `observable`.
+    in a parallel loop runs on several threads, unless it is `observable`. `label` names it for
+    people, where `name` would not tell them much.
     """
     raise NotImplementedError("only compiled code can call this")

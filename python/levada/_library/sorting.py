@@ -31,7 +31,9 @@ def _call_sort(traits: str, stable: bool, *arrays: Any) -> None:
     name = f"sort:{arrays[0].dtype.name}{traits}{'/stable' if stable else ''}"
     count, written = len(arrays[0]), (len(arrays) - 1,)
     if count > 1:
-        status = native.call(name, *arrays, count, _NULL, writes=written, returns=np.intc)
+        status = native.call(
+            name, *arrays, count, _NULL, writes=written, returns=np.intc, label="sort"
+        )
         if stable and status < 0:  # the others allocate nothing
             raise MemoryError
 
@@ -40,14 +42,24 @@ def select(row: Any, ranks: Any) -> None:
     """Partitions a contiguous row about each of `ranks`, which are in range, and reorders those."""
     name = row.dtype.name
     sort = native.address(f"sort:{name}")
-    native.call(f"select:{name}", sort, row, len(row), ranks, len(ranks), writes=(1, 3))
+    native.call(
+        f"select:{name}", sort, row, len(row), ranks, len(ranks), writes=(1, 3), label="partition"
+    )
 
 
 def _argselect(values: Any, order: Any, ranks: Any) -> None:
     name = f"{values.dtype.name}/indirect"
     sort = native.address(f"sort:{name}")
     native.call(
-        f"select:{name}", sort, values, order, len(values), ranks, len(ranks), writes=(2, 4)
+        f"select:{name}",
+        sort,
+        values,
+        order,
+        len(values),
+        ranks,
+        len(ranks),
+        writes=(2, 4),
+        label="partition",
     )
 
 

@@ -35,7 +35,7 @@ class Region:
     flops: int | None = None
     bytes: int | None = None
     working_set: int | None = None  # in bytes, for the calls that moved the most
-    # Whose ceiling the bytes are held against: "L1", "L2", "L3", "memory", "device memory" or "bus".
+    # What the bytes are held against: "L1", "L2", "L3", "memory", "device memory" or "bus".
     level: str | None = None
     bandwidth_utilization: float | None = None
     flops_utilization: float | None = None

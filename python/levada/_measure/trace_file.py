@@ -26,7 +26,9 @@ def save(trace: Trace, path: str | os.PathLike[str]) -> None:
     events += [_event(span, everything[span.region], tracks[span.track]) for span in trace.spans]
     rest = to_plain(dataclasses.replace(trace, spans=()))
     del rest["spans"]
-    text = json.dumps({"traceEvents": events, "levada": {"format": FORMAT, "version": VERSION, **rest}})
+    text = json.dumps(
+        {"traceEvents": events, "levada": {"format": FORMAT, "version": VERSION, **rest}}
+    )
     with open(path, "w", encoding="utf-8") as file:
         file.write(text)
 
@@ -63,7 +65,9 @@ def from_plain(kind: Any, value: Any, place: str) -> Any:
     if origin is types.UnionType:
         if value is None and type(None) in parts:
             return None
-        return from_plain(next((part for part in parts if part is type(value)), parts[0]), value, place)
+        return from_plain(
+            next((part for part in parts if part is type(value)), parts[0]), value, place
+        )
     if origin is tuple and isinstance(value, list):
         kinds = parts[:1] * len(value) if parts[-1] is ... else parts
         if len(kinds) == len(value):
@@ -77,7 +81,9 @@ def from_plain(kind: Any, value: Any, place: str) -> Any:
         return value
     elif isinstance(value, dict) and hasattr(kind, "__annotations__"):
         fields = typing.get_type_hints(kind)
-        return kind(**{key: from_plain(k, value[key], key) for key, k in fields.items() if key in value})
+        return kind(
+            **{key: from_plain(k, value[key], key) for key, k in fields.items() if key in value}
+        )
     raise ValueError(f"{place!r} cannot be {value!r:.60}")
 
 

@@ -58,6 +58,7 @@ struct Gemm {
 class Adapter {
  public:
   using Kernel = void*;
+  using Mark = void*;
 
   virtual ~Adapter() = default;
   virtual const Capabilities& capabilities() const = 0;
@@ -78,11 +79,18 @@ class Adapter {
                       std::span<const long> words) = 0;
   virtual void finish() = 0;
 
-  /// Both say whether the vendor's BLAS was there to do it.
-  virtual bool multiply(const Gemm& /*call*/) { return false; }
-  virtual bool dot(int /*length*/, Place /*x*/, int /*x_step*/, Place /*y*/, int /*y_step*/,
-                   double& /*sum*/) {
-    return false;
+  /// Has the device note its time when it has done what is queued so far.
+  virtual Mark mark() = 0;
+  /// Waits until the device has reached `to`.
+  virtual double seconds_between(Mark from, Mark to) = 0;
+  virtual void forget(Mark mark) noexcept = 0;
+
+  /// Loads the vendor's BLAS, if there is one.
+  virtual bool has_blas() { return false; }
+  // These two need it.
+  virtual void multiply(const Gemm& /*call*/) {}
+  virtual double dot(int /*length*/, Place /*x*/, int /*x_step*/, Place /*y*/, int /*y_step*/) {
+    return 0;
   }
 };
 

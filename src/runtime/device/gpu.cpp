@@ -25,6 +25,11 @@ Traffic& traffic() {
   return counts;
 }
 
+Observer*& Observer::current() {
+  thread_local Observer* observer = nullptr;
+  return observer;
+}
+
 Gpu& Gpu::open(std::string_view target) {
   const std::size_t colon = std::min(target.find(':'), target.size());
   const std::optional<Dialect> dialect = dialect_named(target.substr(0, colon));
@@ -78,34 +83,56 @@ Adapter::Kernel Gpu::kernel(std::string_view name, std::string_view text, Shape 
   const std::string source = source_for(device.dialect, shape, text);
   const std::string key = digest(
       {device.identity, fmt::to_string(fmt::join(compiler_options(device.dialect), " ")), source});
-  const std::optional<std::string> kept = binaries.find ? binaries.find(key) : std::nullopt;
-  Adapter::Kernel kernel = kept ? adapter_->load(*kept) : nullptr;
-  if (kernel == nullptr) {
+  Adapter::Kernel kernel = nullptr;
+  observed(Activity::Build, 0, [&] {
+    const std::optional<std::string> kept = binaries.find ? binaries.find(key) : std::nullopt;
+    if (kept && (kernel = adapter_->load(*kept)) != nullptr) return;
     std::string binary;
     kernel = adapter_->build(source, binaries.store ? &binary : nullptr);
     ++traffic().kernels_built;
     if (!binary.empty()) binaries.store(key, binary);
-  }
+  });
   kernels_.emplace(variant, kernel);
   return kernel;
 }
 
 void Gpu::upload(Place to, const void* from, std::size_t bytes) {
   if (bytes == 0) return;
-  adapter_->upload(to, from, bytes);
+  observed(Activity::Copy, bytes, [&] { adapter_->upload(to, from, bytes); });
   traffic().bytes_to_device += static_cast<long>(bytes);
 }
 
 void Gpu::download(void* to, Place from, std::size_t bytes) {
   if (bytes == 0) return;
-  adapter_->download(to, from, bytes);
+  observed(Activity::Copy, bytes, [&] { adapter_->download(to, from, bytes); });
   traffic().bytes_to_host += static_cast<long>(bytes);
 }
 
 void Gpu::launch(Adapter::Kernel kernel, const Grid& grid, std::span<const Handle> buffers,
                  std::span<const long> words) {
-  adapter_->launch(kernel, grid, buffers, words);
-  if (++traffic().launches % kLongestQueue == 0) adapter_->finish();
+  observed(Activity::Kernel, 0, [&] { adapter_->launch(kernel, grid, buffers, words); });
+  if (++traffic().launches % kLongestQueue == 0)
+    observed(Activity::Wait, 0, [&] { adapter_->finish(); });
+}
+
+bool Gpu::has_blas() {
+  std::call_once(blas_is_sought_,
+                 [&] { observed(Activity::Build, 0, [&] { adapter_->has_blas(); }); });
+  return adapter_->has_blas();
+}
+
+bool Gpu::multiply(const Gemm& call) {
+  if (!has_blas()) return false;
+  observed(Activity::Kernel, 0, [&] { adapter_->multiply(call); });
+  ++traffic().library_calls;
+  return true;
+}
+
+bool Gpu::dot(int length, Place x, int x_step, Place y, int y_step, double& sum) {
+  if (!has_blas()) return false;
+  observed(Activity::Kernel, 0, [&] { sum = adapter_->dot(length, x, x_step, y, y_step); });
+  ++traffic().library_calls;
+  return true;
 }
 
 }  // namespace levada::runtime::device

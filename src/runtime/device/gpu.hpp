@@ -27,6 +27,23 @@ struct Traffic {
 };
 Traffic& traffic();
 
+class Gpu;
+
+enum class Activity : std::uint8_t { Build, Kernel, Copy, Wait };
+
+/// Sees all that one thread asks of any device.
+class Observer {
+ public:
+  /// This thread's, or null.
+  static Observer*& current();
+  /// Must call `work` once. `bytes` are those of a copy.
+  virtual void observe(Gpu& gpu, Activity activity, std::size_t bytes,
+                       const std::function<void()>& work) = 0;
+
+ protected:
+  ~Observer() = default;
+};
+
 /// An open device, with its memory and its kernels. It lasts as long as the process.
 class Gpu {
  public:
@@ -51,13 +68,24 @@ class Gpu {
   void download(void* to, Place from, std::size_t bytes);
   void launch(Adapter::Kernel kernel, const Grid& grid, std::span<const Handle> buffers,
               std::span<const long> words);
+  /// Both say whether the vendor's BLAS was there to do it.
+  bool multiply(const Gemm& call);
+  bool dot(int length, Place x, int x_step, Place y, int y_step, double& sum);
 
  private:
+  template <class Work>
+  void observed(Activity activity, std::size_t bytes, const Work& work) {
+    Observer* observer = Observer::current();
+    observer != nullptr ? observer->observe(*this, activity, bytes, work) : work();
+  }
+  bool has_blas();
+
   std::unique_ptr<Adapter> adapter_;
   int number_;
   pid_t process_;
   Pool pool_;
   std::mutex mutex_;
+  std::once_flag blas_is_sought_;
   std::map<std::tuple<std::string, int, int, long>, Adapter::Kernel, std::less<>> kernels_;
 };
 

@@ -48,7 +48,7 @@ class OpenClAdapter final : public Adapter {
     int status = 0;
     context_ = clCreateContext(nullptr, 1, &device_, nullptr, nullptr, &status);
     check(status, "open the device");
-    queue_ = clCreateCommandQueue(context_, device_, 0, &status);
+    queue_ = clCreateCommandQueue(context_, device_, kKeepsTimes, &status);
     check(status, "create a queue");
   }
 
@@ -134,6 +134,24 @@ class OpenClAdapter final : public Adapter {
   }
 
   void finish() override { check(clFinish(queue_), "finish its work"); }
+
+  Mark mark() override {
+    Mark made = nullptr;
+    check(clEnqueueMarkerWithWaitList(queue_, 0, nullptr, &made), "record an event");
+    return made;
+  }
+
+  double seconds_between(Mark from, Mark to) override {
+    const auto nanoseconds = [&](Mark mark) {
+      std::int64_t time = 0;
+      check(clWaitForEvents(1, &mark), "finish its work");
+      check(clGetEventProfilingInfo(mark, kEndTime, sizeof time, &time, nullptr), "time its work");
+      return time;
+    };
+    return static_cast<double>(nanoseconds(to) - nanoseconds(from)) / 1e9;
+  }
+
+  void forget(Mark mark) noexcept override { clReleaseEvent(mark); }
 
  private:
   using Program = std::unique_ptr<void, int (*)(void*)>;

@@ -31,6 +31,10 @@
   X(clSetKernelArg, int, (void*, unsigned, std::size_t, const void*))                              \
   X(clEnqueueNDRangeKernel, int,                                                                   \
     (void*, void*, unsigned, const std::size_t*, const std::size_t*, const std::size_t*, unsigned, const void*, void*)) \
+  X(clEnqueueMarkerWithWaitList, int, (void*, unsigned, const void*, void**))                      \
+  X(clWaitForEvents, int, (unsigned, void* const*))                                                \
+  X(clGetEventProfilingInfo, int, (void*, unsigned, std::size_t, void*, std::size_t*))             \
+  X(clReleaseEvent, int, (void*))                                                                  \
   X(clFinish, int, (void*))
 
 // Our name, the header's and the value.
@@ -46,6 +50,8 @@
   X(kDriverVersion, CL_DRIVER_VERSION, 0x102D)                                                     \
   X(kExtensions, CL_DEVICE_EXTENSIONS, 0x1030)                                                     \
   X(kRoundsDivision, CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT, 1 << 7)                                  \
+  X(kKeepsTimes, CL_QUEUE_PROFILING_ENABLE, 1 << 1)                                                \
+  X(kEndTime, CL_PROFILING_COMMAND_END, 0x1283)                                                    \
   X(kReadWrite, CL_MEM_READ_WRITE, 1)                                                              \
   X(kBinarySizes, CL_PROGRAM_BINARY_SIZES, 0x1165)                                                 \
   X(kBinaries, CL_PROGRAM_BINARIES, 0x1166)                                                        \

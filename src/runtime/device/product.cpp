@@ -164,11 +164,7 @@ std::atomic<bool>& uses_vendor_blas() {
 void multiply(Gpu& gpu, const BinaryStore& binaries, const Multiplication& product) {
   if (std::min({product.batches, product.m, product.n}) <= 0) return;
   const std::optional<Gemm> call = uses_vendor_blas() ? as_gemm(product) : std::nullopt;
-  if (call && gpu.adapter().multiply(*call)) {
-    ++traffic().library_calls;
-  } else {
-    multiply_in_tiles(gpu, binaries, product);
-  }
+  if (!call || !gpu.multiply(*call)) multiply_in_tiles(gpu, binaries, product);
 }
 
 std::vector<std::string> product_kernels() {

@@ -290,11 +290,8 @@ int Session::dot(long length, const levada_stack* vectors, double* sum) {
   if (std::min({length, x.row_stride, y.row_stride}) < 1 ||
       std::max(x.row_stride, y.row_stride) > INT_MAX / length)
     return 0;
-  const bool is_done = gpu_.adapter().dot(static_cast<int>(length), place_of(x.first),
-                                          static_cast<int>(x.row_stride), place_of(y.first),
-                                          static_cast<int>(y.row_stride), *sum);
-  traffic().library_calls += is_done;
-  return is_done;
+  return gpu_.dot(static_cast<int>(length), place_of(x.first), static_cast<int>(x.row_stride),
+                  place_of(y.first), static_cast<int>(y.row_stride), *sum);
 }
 
 }  // namespace levada::runtime::device

@@ -129,11 +129,39 @@ class VendorAdapter final : public SharingAdapter {
 
   void finish() override { finish_stream(stream()); }
 
-  bool multiply(const Gemm& call) override {
+  Mark mark() override {
+    const Current current(*this);
+    Mark made = nullptr;
+    check(driver_.create_event(&made, 0), "create an event");
+    const int status = driver_.record_event(made, stream_);
+    if (status != 0) driver_.destroy_event(made);
+    check(status, "record an event");
+    return made;
+  }
+
+  double seconds_between(Mark from, Mark to) override {
+    const Current current(*this);
+    float milliseconds = 0;
+    check(driver_.finish_event(to), "finish its work");
+    check(driver_.time_events(&milliseconds, from, to), "time its work");
+    return milliseconds / 1e3;
+  }
+
+  void forget(Mark mark) noexcept override {
+    const Current current(*this);
+    driver_.destroy_event(mark);
+  }
+
+  bool has_blas() override {
+    const std::lock_guard lock(blas_mutex_);
+    const Current current(*this);
+    return find_blas() != nullptr;
+  }
+
+  void multiply(const Gemm& call) override {
     const std::lock_guard lock(blas_mutex_);
     const Current current(*this);
     const Blas* blas = find_blas();
-    if (blas == nullptr) return false;
     // The real part of a complex number comes first, so these serve the real types too.
     const std::complex<float> singles[] = {0, 1};
     const std::complex<double> doubles[] = {0, 1};
@@ -151,16 +179,15 @@ class VendorAdapter final : public SharingAdapter {
         address_of(left.first), left.leading, left.batch_stride, address_of(right.first),
         right.leading, right.batch_stride, factor(call.accumulates), address_of(result.first),
         result.leading, result.batch_stride, call.batches));
-    return true;
   }
 
-  bool dot(int length, Place x, int x_step, Place y, int y_step, double& sum) override {
+  double dot(int length, Place x, int x_step, Place y, int y_step) override {
+    double sum = 0;
     const std::lock_guard lock(blas_mutex_);
     const Current current(*this);
     const Blas* blas = find_blas();
-    if (blas == nullptr) return false;
     check_blas(blas->dot(blas->handle, length, address_of(x), x_step, address_of(y), y_step, &sum));
-    return true;
+    return sum;
   }
 
   std::uintptr_t stream() const override { return reinterpret_cast<std::uintptr_t>(stream_); }

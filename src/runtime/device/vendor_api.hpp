@@ -17,6 +17,11 @@
   X(create_stream, cuStreamCreate, hipStreamCreateWithFlags, (void**, unsigned))                   \
   X(finish_stream, cuStreamSynchronize, hipStreamSynchronize, (void*))                             \
   X(finish_device, cuCtxSynchronize, hipDeviceSynchronize, ())                                     \
+  X(create_event, cuEventCreate, hipEventCreateWithFlags, (void**, unsigned))                      \
+  X(record_event, cuEventRecord, hipEventRecord, (void*, void*))                                   \
+  X(finish_event, cuEventSynchronize, hipEventSynchronize, (void*))                                \
+  X(time_events, cuEventElapsedTime, hipEventElapsedTime, (float*, void*, void*))                  \
+  X(destroy_event, cuEventDestroy_v2, hipEventDestroy, (void*))                                    \
   X(allocate, cuMemAlloc_v2, hipMalloc, (std::uintptr_t*, std::size_t))                            \
   X(free, cuMemFree_v2, hipFree, (std::uintptr_t))                                                 \
   X(upload, cuMemcpyHtoDAsync_v2, hipMemcpyHtoDAsync, (std::uintptr_t, const void*, std::size_t, void*)) \

@@ -2,10 +2,12 @@
 
 #include <dlfcn.h>
 
-#include "codegen/functions.hpp"
+#include <algorithm>
+
 #include "machine/capacities.hpp"
 #include "machine/cpu.hpp"
 #include "targets/cpu/emit.hpp"
+#include "targets/regions/instrument.hpp"
 
 namespace levada::cpu {
 namespace {
@@ -14,6 +16,19 @@ namespace {
 void* libmvec() {
   static void* const library = dlopen("libmvec.so.1", RTLD_LAZY | RTLD_LOCAL);
   return library;
+}
+
+runtime::profile::EventKind event_kind(const ir::Node& node) {
+  using runtime::profile::EventKind;
+  const auto* routine = node.as<ir::Routine>();
+  const bool takes_arrays =
+      routine && std::ranges::any_of(routine->arguments, [](const ir::Operand& operand) {
+        return std::holds_alternative<ir::Memlet>(operand);
+      });
+  return node.as_loop() || node.as<ir::While>() || node.as<ir::Product>() || node.as<ir::Call>() ||
+                 takes_arrays
+             ? EventKind::Host
+             : EventKind::None;
 }
 
 }  // namespace
@@ -32,14 +47,15 @@ codegen::Target target() {
                 {ScheduleKind::Vector, emit_local_loop},
                 {ScheduleKind::Threaded, emit_threaded_loop}},
       .products = {{ir::ProductImplementation::Blas, emit_blas_product}},
+      .event_kind = event_kind,
       .has_vector_version = has_vector_version,
       .has_fma = machine::has_fma(),
       .most_parts = machine::capacities().processors,
   };
 }
 
-codegen::CSource generate(const ir::Program& program) {
-  return codegen::print_program(program, target());
+codegen::CSource generate(const ir::Program& program, std::vector<runtime::profile::Site>* sites) {
+  return regions::print_program(program, target(), sites);
 }
 
 bool has_vector_math() { return has_vector_version("exp", 1, ir::DType::Float64); }

@@ -10,8 +10,10 @@ namespace levada::cpu {
 
 codegen::Target target();
 
-/// C for this machine. Every `Product` must have an implementation.
-codegen::CSource generate(const ir::Program& program);
+/// C for this machine. Every `Product` must have an implementation. If `sites` is given, the
+/// code is for a profile, and that gets its regions.
+codegen::CSource generate(const ir::Program& program,
+                          std::vector<runtime::profile::Site>* sites = nullptr);
 
 /// Whether the C library has vector versions of math functions.
 bool has_vector_math();

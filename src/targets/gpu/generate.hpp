@@ -5,6 +5,7 @@
 
 #include "codegen/c_source.hpp"
 #include "ir/program.hpp"
+#include "runtime/profile/sites.hpp"
 
 namespace levada::gpu {
 
@@ -15,7 +16,9 @@ struct KernelText {
 };
 
 /// C for the host, which holds the text of each kernel. It is the same for every dialect. If
-/// `kernels` is given, it gets those texts too.
-codegen::CSource generate(const ir::Program& program, std::vector<KernelText>* kernels = nullptr);
+/// `kernels` is given, it gets those texts too. `sites` is as for the CPU.
+codegen::CSource generate(const ir::Program& program,
+                          std::vector<runtime::profile::Site>* sites = nullptr,
+                          std::vector<KernelText>* kernels = nullptr);
 
 }  // namespace levada::gpu

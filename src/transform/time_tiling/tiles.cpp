@@ -190,7 +190,8 @@ class TileWriter {
     const Span rows{time_.rows, size,           is_tiled_, phase, start,
                     length,     front * height, height,    pieces};
     const auto sweep = [&](const std::vector<Span>& spans) {
-      return in_order(front, 0, fronts, {in_order(loop_.index, first_, last_, step_in(spans))});
+      const Loop steps{loop_.index, first_, last_, make_.sequence(step_in(spans))};
+      return in_order(front, 0, fronts, {make_(For{steps, /*revisits=*/true})});
     };
     if (const auto& skew = time_.columns) {
       const Symbol band = names_.symbol();

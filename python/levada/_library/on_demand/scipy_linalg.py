@@ -40,7 +40,7 @@ def _lapack(name: str, dtype: Any, work: Any, arguments: Any, writes: Any) -> An
     pointers = [_by_reference(each) for each in arguments] + [info] * (_ARGUMENT_SLOTS - count + 1)
     head = native.address("lapack:" + prefix + name), float(work), count
     written = tuple(len(head) + k for k in (*writes, count - 1))
-    native.call(_RUN_LAPACK, *head, *pointers, writes=written)
+    native.call(_RUN_LAPACK, *head, *pointers, writes=written, label=prefix + name)
     return int(info)
 
 

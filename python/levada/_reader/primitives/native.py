@@ -27,10 +27,11 @@ def call(
     writes: tuple[int, ...] = (),
     returns: Any = None,
     observable: bool = False,
+    label: str | None = None,
 ) -> Any:
     address = address_of(r, name).value
     operands = [a.view if isinstance(a, Array) else numbers.to_value(r, a) for a in arguments]
     result = None if returns is None else r.builder.variable(np.dtype(returns).name)
     r.inputs.has_effects |= observable
-    r.builder.routine(name, address, operands, writes, result, observable)
+    r.builder.routine(label or name, address, operands, writes, result, observable)
     return None if result is None else numpy_result(r.builder.let(result.load()))

@@ -69,7 +69,9 @@ def _run_loop(
     written = [0] * overwrites + list(range(ufunc.nin, ufunc.nargs))
     unused = [Array(geometry)] * (_OPERAND_SLOTS - len(operands))
     writes = tuple(len(head) + k for k in written)
-    return native.call(r, _RUN_LOOP, *head, *operands, *unused, writes=writes, returns=np.intc)
+    return native.call(
+        r, _RUN_LOOP, *head, *operands, *unused, writes=writes, returns=np.intc, label=name
+    )
 
 
 @primitive(ufunc_loops.empty_result)

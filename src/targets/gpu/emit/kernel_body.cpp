@@ -203,9 +203,11 @@ void KernelBody::print_poll(Printer& printer, const std::string& index) {
   const std::string word =
       fmt::format("((volatile LV_GLOBAL unsigned long*)report)[{}]", int{LEVADA_SEARCH_WORD});
   Value is_settled = boolean(true);
-  for (const auto& [container, combiner] : kernel_.results)
+  for (const auto& [container, combiner] : kernel_.results) {
+    if (combiner == Op::Add) continue;  // a profile's count
     is_settled = is_settled &&
                  apply(Op::NotEqual, {load({container, {}}), identity(combiner, container.dtype)});
+  }
   const bool is_truth_test = kernel_.results.front().container.dtype == DType::Bool;
   const std::string position = is_truth_test
                                    ? "1"

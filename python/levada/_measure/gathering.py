@@ -1,0 +1,103 @@
+"""From what the runtime has recorded to a trace."""
+
+import dataclasses
+import functools
+import json
+import linecache
+import os
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from levada import _core
+from levada._measure import roofline
+from levada._measure.records import Ceiling, CompiledProgram, Region, Span, Trace
+from levada._measure.tallies import Site, Tally
+
+_REGION_KINDS = ("host", "device", "transfer")
+
+
+class Part(NamedTuple):
+    """The records of one profile, which may have run within another."""
+
+    events: tuple[str, ...]
+    tallies: list[tuple[str, int, tuple[Any, ...], tuple[Any, ...]]]
+
+
+def gather(parts: Iterable[Part], combinations: dict[str, str], start: float, end: float) -> Trace:
+    """`combinations` says how each event's values make one. The times are `time.monotonic`'s."""
+    tallies: dict[tuple[str, int], Tally] = {}
+    for events, found in parts:
+        for description, position, site, sums in found:
+            tallies.setdefault((description, position), Tally(Site._make(site))).add(sums, events)
+
+    read = functools.cache(json.loads)
+    descriptions = [
+        text for text in dict.fromkeys(key[0] for key in tallies) if "stored" in read(text)
+    ]
+    positions = {text: position for position, text in enumerate(descriptions)}
+    used: set[Ceiling] = set()
+    made = [
+        (_region(tally, read(text), positions.get(text), combinations, used), tally)
+        for (text, _), tally in tallies.items()
+    ]
+    made.sort(key=lambda pair: (pair[1].site.kind not in _REGION_KINDS, -pair[1].seconds))
+    spans = [
+        Span(position, f"thread {thread}" if thread else region.target, begun - start, duration)
+        for position, (region, tally) in enumerate(made)
+        for thread, begun, duration in tally.spans
+    ]
+    programs = tuple(_program(read(text)) for text in descriptions)
+    files = [file for region, _ in made for file, _ in region.lines]
+    files += [file for program in programs for file, _, _ in program.remarks]
+    return Trace(
+        seconds=end - start,
+        machine=_machine(region.target for region, _ in made),
+        regions=tuple(region for region, tally in made if tally.site.kind in _REGION_KINDS),
+        overheads=tuple(region for region, tally in made if tally.site.kind not in _REGION_KINDS),
+        spans=tuple(sorted(spans, key=lambda span: (span.start, -span.duration))),
+        ceilings=tuple({ceiling[:-1]: ceiling for ceiling in sorted(used)}.values()),
+        programs=programs,
+        sources={file: "".join(linecache.getlines(file)) for file in dict.fromkeys(files)},
+    )
+
+
+def _region(
+    tally: Tally,
+    function: dict[str, Any],
+    program: int | None,
+    combinations: dict[str, str],
+    used: set[Ceiling],
+) -> Region:
+    site, target = tally.site, function["target"]
+    lines = site.lines or tuple((file, line) for file, line in function["lines"])
+    counts = {event: tally.count(event, how) for event, how in combinations.items()}
+    region = Region(
+        name=site.name,
+        function=function["name"],
+        kind=target.partition(":")[0] if site.kind == "device" else site.kind,
+        target="cpu" if site.kind == "host" else target,
+        file=lines[0][0],
+        line=lines[0][1],
+        lines=tuple(sorted(lines)),
+        calls=tally.calls,
+        time=tally.times(),
+        node=site.node,
+        program=program,
+        counters={event: None if isinstance(n, str) else n for event, n in counts.items()},
+        unavailable={event: why for event, why in counts.items() if isinstance(why, str)},
+    )
+    if site.kind not in _REGION_KINDS:
+        return region
+    return dataclasses.replace(region, **roofline.figures_of(tally, target, used))
+
+
+def _program(function: dict[str, Any]) -> CompiledProgram:
+    remarks = tuple(dict.fromkeys((file, line, text) for file, line, text in function["remarks"]))
+    return CompiledProgram(function["name"], function["target"], function["stored"], remarks)
+
+
+def _machine(targets: Iterable[str]) -> str:
+    from levada._doctor import cpu_model
+
+    devices = [_core.open_device(target) for target in sorted(set(targets) - {"cpu"})]
+    return "; ".join([f"{cpu_model()}, {len(os.sched_getaffinity(0))} processors", *devices])

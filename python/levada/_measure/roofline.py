@@ -1,0 +1,119 @@
+"""Holding what a region did against the hardware's limits."""
+
+import collections
+from collections.abc import Iterable
+from typing import Any
+
+from levada import _core
+from levada._errors import DeviceError
+from levada._measure import ceilings
+from levada._measure.records import Ceiling
+from levada._measure.tallies import Tally
+
+# A ceiling that seems to be passed was most likely measured while the machine was busy.
+_MEASUREMENTS = 3
+
+# The seconds that a region's work would take at each ceiling.
+_Needs = dict[Ceiling, float]
+
+
+def figures_of(tally: Tally, target: str, used: set[Ceiling]) -> dict[str, Any]:
+    """Those fields of a `Region` that come from its counts. `used` gets their ceilings."""
+    why_no_flops, why_no_bytes = _why_no_flops(tally), _why_no_bytes(tally)
+    notes = [why_no_flops, why_no_bytes]
+    if tally.site.is_rounded_up:
+        notes.append("in this kernel, a branch on indices counts as if it were always taken")
+    figures: dict[str, Any] = {"threads": max((load.threads for load in tally.loads), default=1)}
+    if not why_no_flops:
+        figures["flops"] = round(sum(load.single_flops + load.double_flops for load in tally.loads))
+    if not why_no_bytes:
+        figures["bytes"] = round(sum(load.bytes for load in tally.loads))
+        figures["working_set"] = max(tally.loads, key=lambda load: load.bytes).working_set
+        if tally.doubtful_bytes:
+            notes.append(
+                f"the bytes leave out up to {round(tally.doubtful_bytes):,} more, at places that "
+                "depend on data"
+            )
+    try:
+        figures |= _shares(tally, target, "flops" in figures, "bytes" in figures, used)
+    except (_core.Refusal, DeviceError, MemoryError) as error:
+        notes.append(f"a ceiling cannot be measured: {error or 'there is too little memory'}")
+    return figures | {"notes": tuple(dict.fromkeys(filter(None, notes)))}
+
+
+def _why_no_flops(tally: Tally) -> str | None:
+    if tally.failed_calls:
+        return "a call raised, and what it had done by then is not known"
+    if not tally.site.is_counted:
+        return "the program's counts would not fit in 64 bits"
+    if tally.site.calls_out:
+        return "the flops of a library routine or a recursive call are not known"
+    if not tally.site.has_all_flops:
+        return "the flops depend on data that stays on the device"
+    return None
+
+
+def _why_no_bytes(tally: Tally) -> str | None:
+    if tally.failed_calls or not tally.site.is_counted:
+        return _why_no_flops(tally)
+    if tally.site.is_opaque:
+        return "the bytes that a library routine or a recursive call touches are not known"
+    known = sum(load.bytes for load in tally.loads)
+    if tally.doubtful_bytes > known:
+        return (
+            "the bytes are not known, since most may lie at places that depend on data; they are "
+            f"at least {round(known):,}"
+        )
+    return None
+
+
+def _shares(
+    tally: Tally, target: str, has_flops: bool, has_bytes: bool, used: set[Ceiling]
+) -> dict[str, Any]:
+    if tally.seconds <= 0:
+        return {}
+    shares: dict[str, Any] = {}
+    nearest = 0.0
+    for field, needs_of, is_known in (
+        ("flops_utilization", _flop_needs, has_flops),
+        ("bandwidth_utilization", _byte_needs, has_bytes),
+    ):
+        if not is_known:
+            continue
+        for attempt in range(_MEASUREMENTS):
+            needs = needs_of(tally, target, attempt > 0)
+            if sum(needs.values()) <= tally.seconds:
+                break
+        used.update(needs)
+        shares[field] = sum(needs.values()) / tally.seconds
+        if needs and needs_of is _byte_needs:
+            shares["level"] = max(needs, key=needs.__getitem__).name
+        if shares[field] > nearest:
+            nearest, shares["bound"] = shares[field], shares.get("level", "compute")
+    return shares if has_flops and has_bytes else shares | {"bound": None}
+
+
+def _flop_needs(tally: Tally, target: str, again: bool) -> _Needs:
+    amounts: collections.defaultdict[tuple[int, str], float] = collections.defaultdict(float)
+    for load in tally.loads:
+        amounts[load.threads, "float32"] += load.single_flops
+        amounts[load.threads, "float64"] += load.double_flops
+    return _needs((ceilings.flops(target, *key, again=again), n) for key, n in amounts.items() if n)
+
+
+def _byte_needs(tally: Tally, target: str, again: bool) -> _Needs:
+    amounts: collections.defaultdict[tuple[int, int], float] = collections.defaultdict(float)
+    for load in tally.loads:
+        amounts[load.threads, load.size] += load.bytes
+    if tally.site.kind == "transfer":
+        return _needs([(ceilings.bus(target, again=again), sum(amounts.values()))])
+    return _needs(
+        (ceilings.bandwidth(target, *key, again=again), n) for key, n in amounts.items() if n
+    )
+
+
+def _needs(amounts: Iterable[tuple[Ceiling, float]]) -> _Needs:
+    needs: _Needs = collections.defaultdict(float)
+    for ceiling, amount in amounts:
+        needs[ceiling] += amount / ceiling.rate
+    return needs

@@ -1,0 +1,84 @@
+"""A profile as text, a row for each region."""
+
+import os
+
+from levada._measure.records import Region, Trace
+
+_HEADINGS = (
+    "where",
+    "what",
+    "calls",
+    "time",
+    "share",
+    "flop/s",
+    "of peak",
+    "bytes/s",
+    "of ceiling",
+    "bound",
+)
+_MOST_RUNS = 4
+_TEXT_COLUMNS = 0, 1, 9
+
+
+def by_region(trace: Trace) -> str:
+    everything = trace.regions + trace.overheads
+    if not everything:
+        return "No jitted function ran."
+    events = list(everything[0].counters)
+    total = sum(region.time.total for region in trace.regions)
+    notes: dict[str, int] = {}
+    rows = [[*_HEADINGS, *events, ""]]
+    for region in everything:
+        reasons = [*region.notes, *(f"{name}: {why}" for name, why in region.unavailable.items())]
+        marks = " ".join(f"[{notes.setdefault(reason, len(notes) + 1)}]" for reason in reasons)
+        counts = ["-" if count is None else f"{count:,.6g}" for count in region.counters.values()]
+        rows.append([*_cells(region, total if region in trace.regions else 0), *counts, marks])
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = [
+        "  ".join(
+            cell.ljust(width) if column in (*_TEXT_COLUMNS, len(row) - 1) else cell.rjust(width)
+            for column, (cell, width) in enumerate(zip(row, widths, strict=True))
+        ).rstrip()
+        for row in rows
+    ]
+    if trace.regions and trace.overheads:
+        lines.insert(1 + len(trace.regions), "")
+    return "\n".join([*lines, *(f"[{number}] {note}" for note, number in notes.items())])
+
+
+def _cells(region: Region, total: float) -> list[str]:
+    seconds = region.time.total
+    cells = [_where(region), region.name, f"{region.calls:,}"]
+    cells.append(_in_units(seconds, "s"))
+    if not total:
+        return cells + [""] * 6
+    cells.append(f"{seconds / total:.1%}")
+    for amount, share in (
+        (region.flops, region.flops_utilization),
+        (region.bytes, region.bandwidth_utilization),
+    ):
+        cells.append("-" if amount is None or not seconds else _in_units(amount / seconds, ""))
+        cells.append("-" if share is None else f"{share:.0%}")
+    return [*cells, region.bound or "-"]
+
+
+def _where(region: Region) -> str:
+    """Its lines in the file of its first, such as "heat.py:4,9-11"."""
+    runs: list[list[int]] = []
+    for line in sorted(line for file, line in region.lines if file == region.file):
+        if runs and runs[-1][-1] == line - 1:
+            runs[-1][1:] = [line]
+        else:
+            runs.append([line])
+    texts = ["-".join(map(str, run)) for run in runs]
+    shown = texts if len(texts) <= _MOST_RUNS else [*texts[: _MOST_RUNS - 2], "...", texts[-1]]
+    return f"{os.path.basename(region.file)}:{','.join(shown)}"
+
+
+def _in_units(number: float, unit: str) -> str:
+    for power, prefix in zip(
+        range(12, -12, -3), ("T", "G", "M", "k", "", "m", "u", "n"), strict=True
+    ):
+        if number >= 0.9995 * 10.0**power:
+            return f"{number / 10.0**power:.3g} {prefix}{unit}".rstrip()
+    return f"0 {unit}".rstrip()
