@@ -29,6 +29,7 @@ TEST_GROUPS = {
     "schedules": ("test_schedules.py", ""),
     "products": ("test_device_products.py", ""),
     "transfers": ("test_transfers.py", ""),
+    "profiles": ("test_device_profiles.py", ""),
     "errors": ("test_device_errors.py", ""),
     "other libraries": ("test_other_libraries.py", ""),
 }

@@ -84,6 +84,27 @@ def test_the_order_of_calls(calls):
     assert double.is_untouched()
 
 
+def test_a_profile_records_events_around_blas_and_waits_for_none_between_launches(calls):
+    def power(a, steps):
+        for _ in range(steps):
+            a = a @ a + 1
+        return a
+
+    compiled = levada.jit(power, target=TARGET)
+    with offload_threshold(0), levada.profile() as p:
+        compiled(s.numbers(9, 9), 3)
+        calls()
+        compiled(s.numbers(9, 9), 3)
+    made = calls()
+    record = named("cuEventRecord", "hipEventRecord")
+    working = made[made.index(GEMM) - 1 : made.index(DOWNLOAD)]
+    assert working[:3] == [record, GEMM, named("cuEventCreate", "hipEventCreateWithFlags")]
+    assert not any("Synchronize" in call for call in working)
+    assert made.count(record) == made.count(named("cuEventDestroy_v2", "hipEventDestroy"))
+    kinds = {site[0]: site[1] for _, _, site, _ in p._recording.tallies()}
+    assert (kinds["matrix product"], kinds["loop nest"]) == ("device", "host")
+
+
 def test_each_device_has_its_own_memory_and_stream():
     on_device(*s.CASES["moments"], target=f"{TARGET}:1")
     assert double.is_untouched()
