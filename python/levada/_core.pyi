@@ -112,6 +112,9 @@ class Program:
     def written_parameters(self) -> list[int]:
         """The containers, among the entry's parameters, that a run may write."""
 
+def to_dot(program: Program, captions: list[tuple[int, str]]) -> str:
+    """A picture in Graphviz's language. The nodes with these ids stand out, with their captions."""
+
 @final
 class Builder:
     """See `ir::Builder`. Drafts and node ids are ints. A View as an operand means its origin."""

@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from levada import _core
+from levada import _core, _graphviz
 from levada._errors import CompileError, DeviceError
 from levada._jit import jit
 
@@ -35,6 +35,7 @@ def examine() -> dict[str, Finding]:
         "blas": _blas() if compiler.status == "ok" else Finding("warning", "not tried"),
         "cpu": _cpu(),
         "cache": _cache(),
+        "graphviz": _drawing(),
         **{
             target: _device(target, compiler.status == "ok") for target in ("cuda", "hip", "opencl")
         },
@@ -147,6 +148,14 @@ def _cache() -> Finding:
         return Finding("warning", f"{folder} is read-only", remedy)
     used, limit = sum(disk.entry_sizes()), _core.DiskCache.configured_capacity()
     return Finding("ok", f"{folder}; {in_units(used)} of {in_units(limit)}")
+
+
+def _drawing() -> Finding:
+    try:
+        _graphviz.to_svg("digraph { a -> b }")
+    except _graphviz.LayoutError as error:
+        return Finding("warning", f"programs are not drawn: {error.cause}", error.remedy)
+    return Finding("ok", "dot laid out a trial graph")
 
 
 def _device(target: str, can_compile: bool) -> Finding:

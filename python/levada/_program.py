@@ -1,6 +1,7 @@
 """Programs in the IR, as objects that can be printed, saved and loaded."""
 
 import os
+import warnings
 
 from levada import _core
 
@@ -31,3 +32,12 @@ class Program:
 
     def __str__(self) -> str:
         return str(self._program)
+
+    def _repr_svg_(self) -> str | None:
+        from levada import _graphviz
+
+        try:
+            return _graphviz.to_svg(_core.to_dot(self._program, []))
+        except _graphviz.LayoutError as error:
+            warnings.warn(f"the program is not drawn: {error}", stacklevel=2)
+            return None

@@ -40,6 +40,7 @@ NB_MODULE(_core, module) {
   bind_counters(module);
   bind_program(module);
   bind_profile(module);
+  bind_drawing(module);
   bind_ir(module);
   bind_array(module);
   bind_routines(module);

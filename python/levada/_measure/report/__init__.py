@@ -1,0 +1,1 @@
+"""A trace as a table by source line, and as a page."""

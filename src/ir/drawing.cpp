@@ -1,0 +1,525 @@
+#include "ir/drawing.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <deque>
+#include <limits>
+#include <map>
+#include <set>
+#include <span>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "ir/dot_writer.hpp"
+#include "ir/text.hpp"
+#include "ir/walk.hpp"
+
+namespace levada::ir {
+namespace {
+
+using Id = DotWriter::Id;
+using Label = DotWriter::Label;
+using Shape = DotWriter::Shape;
+using Box = DotWriter::Box;
+
+constexpr std::size_t kDeepestNesting = 16;
+/// The most lines of a note, arrays beside a summary, or operands of a call.
+constexpr std::size_t kLongestList = 6;
+/// A larger graph is always drawn as one tasklet.
+constexpr std::size_t kMostValuesInStatement = 60;
+constexpr std::size_t kNever = std::numeric_limits<std::size_t>::max();
+
+bool has_body(const Node& node) {
+  return node.as_loop() || node.as<While>() || node.as<IfElse>() || node.as<Sequence>();
+}
+
+/// Whether it moves no data, so that a line of text says all.
+bool is_note(const Node& node) {
+  if (const auto* let = node.as<Let>())
+    return !let->value->reads_memory && !is_float(let->value.dtype());
+  if (const auto* store = node.as<Store>())
+    return store->target.subscripts.empty() && is_literal(store->value);
+  return definition_in(node) || node.as<Point>() || node.as<Release>() || node.as<Choose>() ||
+         node.as<Check>();
+}
+
+/// The statements directly in the bodies of `node`.
+std::vector<NodePtr> statements_in(const NodePtr& node) {
+  if (node->as<Sequence>()) return nodes_of(node);
+  std::vector<NodePtr> all;
+  for_each_child(*node, [&](const NodePtr& body) {
+    all.insert(all.end(), nodes_of(body).begin(), nodes_of(body).end());
+  });
+  return all;
+}
+
+/// The node's own line of the text form.
+std::string heading(const NodePtr& node) {
+  if (node->as<Sequence>()) return "sequence";
+  const std::string text = to_string(
+      map_children(node, [](const NodePtr& body) { return with_kind(*body, Sequence{}); }));
+  return text.substr(0, text.find('\n') - (has_body(*node) ? 1 : 0));
+}
+
+std::string counted(std::size_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+Label shortened(Label lines) {
+  if (lines.size() <= kLongestList) return lines;
+  const std::size_t rest = lines.size() - kLongestList + 1;
+  lines.resize(kLongestList);
+  lines.back() = fmt::format("and {} more", rest);
+  return lines;
+}
+
+/// The order in which parts of a program get drawn, as room allows. A picture takes the first
+/// steps.
+class Priorities {
+ public:
+  Priorities(const Program& program, const std::vector<Highlight>& highlights) {
+    for (const Highlight& highlight : highlights)
+      captions[highlight.node].push_back(highlight.caption);
+    if (program.functions.empty()) return;
+    std::vector<NodePtr> path{program.functions[0].body};
+    find_regions(path);
+    std::vector<NodePtr> regions;
+    for (const Highlight& highlight : highlights) {
+      for (const std::vector<NodePtr>& found : paths_[highlight.node]) {
+        for (const NodePtr& node : found) add(shown_, node);
+        regions.push_back(found.back());
+      }
+    }
+    // Regions come first, in full, so that the picture is about where the time goes.
+    for (const NodePtr& region : regions) add_under(region, has_body);
+    for (const NodePtr& region : regions) add_under(region, [](const Node&) { return true; });
+    for (const Function& function : program.functions) {
+      add(shown_, function.body);
+      add_under(function.body, has_body);
+      add_under(function.body, [](const Node&) { return true; });
+    }
+    for (const NodePtr& statement : statements_) add(detailed_, statement);
+  }
+
+  std::size_t steps() const { return steps_; }
+  std::size_t shown_at(const NodePtr& node) const { return step_in(shown_, node); }
+  std::size_t detailed_at(const NodePtr& node) const { return step_in(detailed_, node); }
+  bool is_region(const NodePtr& node) const { return regions_.contains(node.get()); }
+  std::size_t copies_of(NodeId region) const { return paths_.at(region).size(); }
+
+  std::map<NodeId, Label> captions;
+
+ private:
+  using Steps = std::unordered_map<const Node*, std::size_t>;
+
+  static std::size_t step_in(const Steps& steps, const NodePtr& node) {
+    const auto found = steps.find(node.get());
+    return found == steps.end() ? kNever : found->second;
+  }
+
+  bool add(Steps& steps, const NodePtr& node) {
+    const bool is_new = steps.emplace(node.get(), steps_).second;
+    if (is_new) ++steps_;
+    return is_new;
+  }
+
+  /// Breadth first, so that outer structure comes before inner.
+  void add_under(const NodePtr& root, bool (*is_wanted)(const Node&)) {
+    for (std::deque queue{root}; !queue.empty(); queue.pop_front()) {
+      for (const NodePtr& node : statements_in(queue.front())) {
+        if (!is_wanted(*node)) continue;
+        if (add(shown_, node) && !has_body(*node)) statements_.push_back(node);
+        if (has_body(*node)) queue.push_back(node);
+      }
+    }
+  }
+
+  /// The loops that tiling makes of one may share its id. The region is the outermost.
+  void find_regions(std::vector<NodePtr>& path) {
+    if (path.size() > kDeepestNesting) return;
+    for (const NodePtr& node : statements_in(path.back())) {
+      const bool is_first = std::ranges::none_of(
+          path, [&](const NodePtr& outer) { return is_region(outer) && outer->id == node->id; });
+      path.push_back(node);
+      if (is_first && captions.contains(node->id) && !is_note(*node) && !node->as<Sequence>()) {
+        regions_.insert(node.get());
+        paths_[node->id].push_back(path);
+      }
+      find_regions(path);
+      path.pop_back();
+    }
+  }
+
+  Steps shown_;
+  Steps detailed_;
+  std::size_t steps_ = 0;
+  std::vector<NodePtr> statements_;
+  std::unordered_set<const Node*> regions_;
+  std::map<NodeId, std::vector<std::vector<NodePtr>>> paths_;  ///< From the body to each copy.
+};
+
+/// What some code does, in short.
+struct Digest {
+  std::map<Container, std::set<std::string>> reads;  ///< With their subscripts, for one graph.
+  std::set<Container> writes;
+  std::map<std::string_view, std::size_t> operations;
+  std::size_t values = 0;
+  std::size_t statements = 0;
+  std::size_t loops = 0;
+
+  void add(const Value& root, bool with_subscripts) {
+    for_each_value(root, [&](const Value& value) {
+      ++values;
+      if (const auto* tasklet = value.as<Tasklet>()) ++operations[info(tasklet->op).name];
+      const auto* loaded = value.as<Load>();
+      if (loaded == nullptr) return;
+      if (with_subscripts) {
+        reads[loaded->source.container].insert(subscripts_of(loaded->source));
+      } else if (!loaded->source.subscripts.empty()) {
+        reads[loaded->source.container];
+      }
+    });
+  }
+
+  void add(const NodePtr& root) {
+    for_each_node(root, [&](const NodePtr& node) {
+      if (node->as_loop() || node->as<While>()) ++loops;
+      if (!has_body(*node)) ++statements;
+      for_each_operand(*node, [&](const Value& value) { add(value, false); });
+      if (const auto* store = node->as<Store>(); store && !store->target.subscripts.empty())
+        writes.insert(store->target.container);
+      if (const auto* product = node->as<Product>()) {
+        reads[product->left.origin.container];
+        reads[product->right.origin.container];
+        writes.insert(product->result.origin.container);
+      }
+    });
+  }
+
+  static std::string subscripts_of(const Memlet& memlet) {
+    const std::string text = to_string(memlet);
+    return memlet.subscripts.empty() ? "" : text.substr(text.find('['));
+  }
+};
+
+/// Draws the first `steps` of the priorities. Control runs from the top down.
+class Painter {
+ public:
+  Painter(const Program& program, const Priorities& priorities, std::size_t steps)
+      : program_(program), priorities_(priorities), steps_(steps) {
+    std::size_t left_out = 0;
+    for (const Function& function : program.functions) {
+      if (is_shown(function.body)) {
+        draw_function(function);
+      } else {
+        ++left_out;
+      }
+    }
+    if (left_out != 0) shape(Shape::Summary, {counted(left_out, "more function")});
+  }
+
+  bool fits() const { return dot_.size() <= kMostShapes; }
+  std::string finish() const {
+    return dot_.finish(is_summarized_ ? "Dashed shapes summarize parts that are too large to draw."
+                                      : "");
+  }
+
+ private:
+  /// A shape, and the number of rows that its inputs and it take up.
+  struct Drawn {
+    Id id;
+    std::size_t rows = 1;
+  };
+
+  bool is_shown(const NodePtr& node) const { return priorities_.shown_at(node) < steps_; }
+
+  Drawn shape(Shape kind, const Label& label) {
+    is_summarized_ |= kind == Shape::Summary;
+    return {dot_.shape(kind, label)};
+  }
+
+  void flow(Drawn from, Drawn& to, std::string_view label = {}) {
+    dot_.flow(from.id, to.id, label);
+    to.rows = std::max(to.rows, from.rows + 1);
+  }
+
+  /// Makes `end` and its inputs follow all that was drawn before.
+  void append(Drawn end) {
+    if (last_) dot_.order(*last_, end.id, end.rows);
+    last_ = end.id;
+  }
+
+  std::string name_of(Container container) const {
+    const std::string name = to_string(Memlet{container, {}});
+    const auto found = parameters_.find(container);
+    return found == parameters_.end() ? name : fmt::format("{}: {}", name, found->second);
+  }
+
+  Drawn access(Container container) { return shape(Shape::Array, {name_of(container)}); }
+
+  void draw_function(const Function& function) {
+    parameters_.clear();
+    for (const Parameter& parameter : function.parameters) {
+      if (const auto* array = std::get_if<ArrayParameter>(&parameter.kind))
+        parameters_[array->container] = parameter.name;
+    }
+    const auto number = &function - program_.functions.data();
+    dot_.open(Box::Function, {fmt::format("function f{}: {}", number, function.name)});
+    draw_body(function.body, 0);
+    dot_.close();
+  }
+
+  void draw_body(const NodePtr& body, std::size_t depth) {
+    const std::vector<NodePtr>& nodes = nodes_of(body);
+    if (nodes.empty()) append(shape(Shape::Scalar, {"pass"}));
+    const auto is_hidden = [&](const NodePtr& node) {
+      return !is_shown(node) || (has_body(*node) && depth >= kDeepestNesting);
+    };
+    for (auto next = nodes.begin(); next != nodes.end() && fits();) {
+      const auto first = next;
+      const auto take = [&](const auto& belongs) {
+        next = std::find_if_not(first, nodes.end(), belongs);
+        return std::span(first, next);
+      };
+      if (is_hidden(*first)) {
+        draw_summary(take(is_hidden));
+      } else if (is_note(**first)) {
+        draw_notes(take([&](const NodePtr& node) { return is_note(*node) && is_shown(node); }));
+      } else {
+        draw_node(*next++, depth);
+      }
+    }
+  }
+
+  void draw_notes(std::span<const NodePtr> nodes) {
+    Label lines(nodes.size());
+    for (std::size_t n = 0; n < std::min(nodes.size(), kLongestList); ++n)
+      lines[n] = heading(nodes[n]);
+    append(shape(Shape::Note, shortened(std::move(lines))));
+  }
+
+  void draw_summary(std::span<const NodePtr> nodes) {
+    Digest digest;
+    for (const NodePtr& node : nodes) digest.add(node);
+    const std::string loops = digest.loops == 0 ? "" : ", " + counted(digest.loops, "loop");
+    Drawn summary = shape(Shape::Summary, {counted(digest.statements, "statement") + loops});
+    // One shape lists the arrays on each side, which leaves more room for structure.
+    Label read;
+    Label written;
+    for (const auto& [container, subscripts] : digest.reads) read.push_back(name_of(container));
+    for (const Container container : digest.writes) written.push_back(name_of(container));
+    if (!read.empty()) flow(shape(Shape::Array, shortened(std::move(read))), summary);
+    if (written.empty()) return append(summary);
+    Drawn end = shape(Shape::Array, shortened(std::move(written)));
+    flow(summary, end);
+    append(end);
+  }
+
+  std::string place_of(const Node& node) const {
+    const auto [file, line] = node.location;
+    const std::string id = fmt::format("#{}", static_cast<std::uint32_t>(node.id));
+    if (line == 0 || file >= program_.files.size()) return id;
+    const std::string& path = program_.files[file];
+    return fmt::format("{} · {}:{}", id, path.substr(path.find_last_of('/') + 1), line);
+  }
+
+  void open_region(const Node& node) {
+    Label label = shortened(priorities_.captions.at(node.id));
+    if (const std::size_t copies = priorities_.copies_of(node.id); copies > 1)
+      label.push_back(fmt::format("in any of the {} nodes with this id", copies));
+    const bool is_first = opened_regions_.insert(node.id).second;
+    dot_.open(Box::Region, label,
+              is_first ? fmt::format("node-{}", static_cast<std::uint32_t>(node.id)) : "");
+  }
+
+  void draw_node(const NodePtr& node, std::size_t depth) {
+    const bool is_region = priorities_.is_region(node);
+    if (is_region) open_region(*node);
+    if (has_body(*node)) {
+      dot_.open(node->schedule() ? Box::Parallel : Box::Ordered, title_of(node));
+      draw_bodies(node, depth + 1);
+      dot_.close();
+    } else {
+      append(draw_statement(node));
+    }
+    if (is_region) dot_.close();
+  }
+
+  /// A schedule has a line of its own, so that long bounds do not push it out of sight.
+  Label title_of(const NodePtr& node) const {
+    if (!node->schedule()) return {heading(node), place_of(*node)};
+    const std::string plain = heading(with_schedule(node, {}));
+    const std::string schedule = heading(node).substr(plain.size());
+    return {plain, place_of(*node) + (schedule.empty() ? "" : " ·" + schedule)};
+  }
+
+  void draw_bodies(const NodePtr& node, std::size_t depth) {
+    if (node->as<Sequence>()) return draw_body(node, depth);
+    const auto* branch = node->as<IfElse>();
+    if (branch == nullptr)
+      return for_each_child(*node, [&](const NodePtr& body) { draw_body(body, depth); });
+    if (nodes_of(branch->otherwise).empty()) return draw_body(branch->then, depth);
+    // One under the other, since a page scrolls down more easily than sideways.
+    for (const auto& [word, body] :
+         {std::pair{"then", branch->then}, {"else", branch->otherwise}}) {
+      dot_.open(Box::Ordered, {word});
+      draw_body(body, depth);
+      dot_.close();
+    }
+  }
+
+  Drawn draw_statement(const NodePtr& node) {
+    if (const auto* let = node->as<Let>()) {
+      const auto [source, label] = draw_graph(node, let->value);
+      Drawn end = shape(Shape::Scalar, {to_string(use(let->symbol, let->value.dtype()))});
+      flow(source, end, label);
+      return end;
+    }
+    if (const auto* store = node->as<Store>()) {
+      const auto [source, label] = draw_graph(node, store->value);
+      const std::string combiner =
+          store->combine ? fmt::format(" ({})", info(*store->combine).name) : "";
+      const std::string target = Digest::subscripts_of(store->target) + combiner;
+      Drawn end = access(store->target.container);
+      if (label.empty()) {
+        flow(source, end, target);
+        return end;
+      }
+      Drawn copy = shape(Shape::Tasklet, {"copy"});
+      flow(source, copy, label);
+      flow(copy, end, target);
+      return end;
+    }
+    if (const auto* product = node->as<Product>()) return draw_product(*node, *product);
+    if (const auto* routine = node->as<Routine>()) {
+      const std::string name = routine->name.substr(routine->name.find_last_of(":/") + 1);
+      return draw_call({name, place_of(*node)}, routine->arguments, routine->written);
+    }
+    if (const auto* call = node->as<Call>())
+      return draw_call({heading(node), place_of(*node)}, call->arguments, {});
+    if (node->as<Transfer>()) return shape(Shape::Library, {heading(node), place_of(*node)});
+    return shape(Shape::Exit, {heading(node)});
+  }
+
+  Drawn draw_product(const Node& node, const Product& product) {
+    const auto extents = [](const View& view) {
+      std::string text;
+      for (const Expr extent : view.shape())
+        text += (text.empty() ? "" : " × ") + sym::to_string(extent);
+      return text;
+    };
+    Drawn library = shape(Shape::Library, {"matrix product", place_of(node)});
+    for (const View* operand : {&product.left, &product.right})
+      flow(access(operand->origin.container), library, extents(*operand));
+    Drawn end = access(product.result.origin.container);
+    flow(library, end, extents(product.result) + (product.accumulates ? " (add)" : ""));
+    return end;
+  }
+
+  Drawn draw_call(const Label& label, const std::vector<Operand>& arguments,
+                  const std::vector<std::uint32_t>& written) {
+    Label inputs;
+    Label outputs;
+    for (std::uint32_t n = 0; n < arguments.size(); ++n) {
+      if (const auto* memlet = std::get_if<Memlet>(&arguments[n]))
+        (std::ranges::count(written, n) == 0 ? inputs : outputs)
+            .push_back(name_of(memlet->container));
+    }
+    Drawn library = shape(Shape::Library, label);
+    if (!inputs.empty()) flow(shape(Shape::Array, shortened(std::move(inputs))), library);
+    if (outputs.empty()) return library;
+    Drawn end = shape(Shape::Array, shortened(std::move(outputs)));
+    flow(library, end);
+    return end;
+  }
+
+  /// The shape that gives a value, and the subscripts for the arrow that takes it from there.
+  using Source = std::pair<Drawn, std::string>;
+
+  Source draw_graph(const NodePtr& node, const Value& root) {
+    Digest digest;
+    digest.add(root, true);
+    const bool has_room =
+        priorities_.detailed_at(node) < steps_ && digest.values <= kMostValuesInStatement;
+    return has_room || digest.values <= 3 ? draw_values(root) : draw_as_one_tasklet(digest);
+  }
+
+  /// Literals and symbols are written in the tasklets that use them.
+  Source draw_values(const Value& root) {
+    std::unordered_map<Value, Source> sources;
+    for_each_value(root, [&](const Value& value) {
+      if (sources.contains(value)) return;
+      if (const auto* loaded = value.as<Load>()) {
+        sources[value] = {access(loaded->source.container), Digest::subscripts_of(loaded->source)};
+      } else if (const auto* tasklet = value.as<Tasklet>()) {
+        Drawn drawn = shape(Shape::Tasklet, {label_of(*tasklet, value.dtype())});
+        for (const Value& operand : tasklet->operands) {
+          const auto found = sources.find(operand);
+          if (found != sources.end()) flow(found->second.first, drawn, found->second.second);
+        }
+        sources[value] = {drawn, ""};
+      }
+    });
+    const auto found = sources.find(root);
+    return found != sources.end() ? found->second
+                                  : Source{shape(Shape::Scalar, {to_string(root)}), ""};
+  }
+
+  static std::string label_of(const Tasklet& tasklet, DType dtype) {
+    std::string label(info(tasklet.op).name);
+    if (tasklet.op == Op::Cast || tasklet.op == Op::Bitcast)
+      label += fmt::format("<{}>", name(dtype));
+    const auto has_arrow = [](const Value& operand) {
+      return operand.as<Load>() || operand.as<Tasklet>();
+    };
+    if (std::ranges::all_of(tasklet.operands, has_arrow)) return label;
+    Label operands;
+    for (const Value& operand : tasklet.operands)
+      operands.push_back(has_arrow(operand) ? "•" : to_string(operand));
+    return fmt::format("{}({})", label, fmt::join(operands, ", "));
+  }
+
+  Source draw_as_one_tasklet(const Digest& digest) {
+    Label operations;
+    for (const auto& [name, count] : digest.operations)
+      operations.push_back(fmt::format("{} × {}", count, name));
+    Drawn tasklet = shape(Shape::Summary, shortened(std::move(operations)));
+    std::size_t drawn = 0;
+    for (const auto& [container, subscripts] : digest.reads) {
+      if (++drawn == kLongestList && digest.reads.size() > kLongestList) {
+        flow(shape(Shape::Array, {fmt::format("{} more", digest.reads.size() - drawn + 1)}),
+             tasklet);
+        break;
+      }
+      flow(access(container), tasklet,
+           subscripts.size() == 1 ? *subscripts.begin() : counted(subscripts.size(), "element"));
+    }
+    return {tasklet, ""};
+  }
+
+  const Program& program_;
+  const Priorities& priorities_;
+  std::size_t steps_;
+  DotWriter dot_;
+  std::optional<Id> last_;
+  std::map<Container, std::string> parameters_;
+  std::set<NodeId> opened_regions_;
+  bool is_summarized_ = false;
+};
+
+}  // namespace
+
+std::string to_dot(const Program& program, const std::vector<Highlight>& highlights) {
+  const Priorities priorities(program, highlights);
+  if (const Painter whole(program, priorities, priorities.steps()); whole.fits())
+    return whole.finish();
+  std::size_t fitting = 0;
+  for (std::size_t too_many = priorities.steps(); too_many - fitting > 1;) {
+    const std::size_t middle = (fitting + too_many) / 2;
+    (Painter(program, priorities, middle).fits() ? fitting : too_many) = middle;
+  }
+  return Painter(program, priorities, fitting).finish();
+}
+
+}  // namespace levada::ir
