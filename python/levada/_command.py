@@ -8,6 +8,9 @@ from collections.abc import Sequence
 
 from levada import _core, _doctor
 from levada._measure import events_command, whole_process
+from levada import _core, _doctor, _show
+from levada._measure import events_command
+from levada._measure.report import command as report_command
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -49,6 +52,8 @@ def _parser() -> argparse.ArgumentParser:
         command.add_argument("--json", action="store_true", help="print the result as JSON")
     events_command.add_commands(commands)
     whole_process.add_commands(commands)
+    report_command.add_commands(commands)
+    _show.add_commands(commands)
     return parser
 
 

@@ -92,14 +92,8 @@ class Priorities {
       }
     }
     // Regions come first, in full, so that the picture is about where the time goes.
-    for (const NodePtr& region : regions) add_under(region, has_body);
-    for (const NodePtr& region : regions) add_under(region, [](const Node&) { return true; });
-    for (const Function& function : program.functions) {
-      add(shown_, function.body);
-      add_under(function.body, has_body);
-      add_under(function.body, [](const Node&) { return true; });
-    }
-    for (const NodePtr& statement : statements_) add(detailed_, statement);
+    for (const NodePtr& region : regions) add_in_full(region);
+    for (const Function& function : program.functions) add_in_full(function.body);
   }
 
   std::size_t steps() const { return steps_; }
@@ -122,6 +116,15 @@ class Priorities {
     const bool is_new = steps.emplace(node.get(), steps_).second;
     if (is_new) ++steps_;
     return is_new;
+  }
+
+  /// Its loops and branches, then its statements, and then their operations.
+  void add_in_full(const NodePtr& root) {
+    add(shown_, root);
+    add_under(root, has_body);
+    add_under(root, [](const Node&) { return true; });
+    for (const NodePtr& statement : statements_) add(detailed_, statement);
+    statements_.clear();
   }
 
   /// Breadth first, so that outer structure comes before inner.
@@ -328,9 +331,8 @@ class Painter {
     Label label = shortened(priorities_.captions.at(node.id));
     if (const std::size_t copies = priorities_.copies_of(node.id); copies > 1)
       label.push_back(fmt::format("in any of the {} nodes with this id", copies));
-    const bool is_first = opened_regions_.insert(node.id).second;
-    dot_.open(Box::Region, label,
-              is_first ? fmt::format("node-{}", static_cast<std::uint32_t>(node.id)) : "");
+    const auto id = static_cast<std::uint32_t>(node.id);
+    dot_.open(Box::Region, label, fmt::format("node{}_{}", id, drawn_copies_[node.id]++));
   }
 
   void draw_node(const NodePtr& node, std::size_t depth) {
@@ -504,7 +506,7 @@ class Painter {
   DotWriter dot_;
   std::optional<Id> last_;
   std::map<Container, std::string> parameters_;
-  std::set<NodeId> opened_regions_;
+  std::map<NodeId, std::size_t> drawn_copies_;
   bool is_summarized_ = false;
 };
 

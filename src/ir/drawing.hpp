@@ -9,9 +9,10 @@
 namespace levada::ir {
 
 /// The most shapes and boxes in a picture, since laying out more takes long.
-inline constexpr std::size_t kMostShapes = 300;
+inline constexpr std::size_t kMostShapes = 500;
 
-/// A node of the entry function that stands out. The box around it has the DOT id `node-<id>`.
+/// A node of the entry function that stands out. The boxes around its copies have the DOT ids
+/// `node<id>_0`, `node<id>_1` and so on.
 struct Highlight {
   NodeId node;
   std::string caption;

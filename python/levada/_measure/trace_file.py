@@ -1,6 +1,7 @@
 """Traces as files of Chrome trace events. What those have no place for is under `levada`."""
 
 import dataclasses
+import functools
 import json
 import math
 import os
@@ -14,6 +15,8 @@ FORMAT = "levada-trace"
 VERSION = 1
 MAX_BYTES = 1 << 30
 _MICROSECONDS = 1e6
+_LARGEST_NUMBER = 1e30
+_fields_of = functools.cache(typing.get_type_hints)
 
 
 def save(trace: Trace, path: str | os.PathLike[str]) -> None:
@@ -36,11 +39,14 @@ def save(trace: Trace, path: str | os.PathLike[str]) -> None:
 def load(path: str | os.PathLike[str]) -> Trace:
     """Raises ValueError if the file holds no trace."""
     with open(path, "rb") as file:
-        data = file.read(MAX_BYTES + 1)
+        size = os.fstat(file.fileno()).st_size
+        data = file.read(MAX_BYTES + 1) if size <= MAX_BYTES else b""
     try:
-        if len(data) > MAX_BYTES:
+        if max(size, len(data)) > MAX_BYTES:
             raise ValueError("it is larger than the limit of 1 GiB")
         return _trace_in(json.loads(data))
+    except (json.JSONDecodeError, UnicodeDecodeError) as error:
+        cause = f"it is not whole JSON ({error})"
     except KeyError as error:
         cause = f"{error} is missing"
     except (ValueError, TypeError, OverflowError, RecursionError) as error:
@@ -49,7 +55,9 @@ def load(path: str | os.PathLike[str]) -> Trace:
 
 
 def to_plain(value: Any) -> Any:
-    """Records as JSON's objects and lists."""
+    """Records as JSON's objects and lists. JSON has no NaN or infinity, so those are unknown."""
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
     if dataclasses.is_dataclass(value):
         value = vars(value)
     elif hasattr(value, "_asdict"):
@@ -74,9 +82,9 @@ def from_plain(kind: Any, value: Any, place: str) -> Any:
             return tuple(from_plain(k, item, place) for k, item in zip(kinds, value, strict=True))
     elif origin is dict and isinstance(value, dict):
         return {key: from_plain(parts[1], item, place) for key, item in value.items()}
-    elif kind is float:
-        if type(value) in (int, float) and math.isfinite(value):
-            return float(value)
+    elif kind in (int, float):
+        if type(value) in (int, kind) and abs(value) < _LARGEST_NUMBER:
+            return kind(value)
     elif type(value) is kind:
         return value
     elif isinstance(value, dict) and hasattr(kind, "__annotations__"):
@@ -84,18 +92,22 @@ def from_plain(kind: Any, value: Any, place: str) -> Any:
         return kind(
             **{key: from_plain(k, value[key], key) for key, k in fields.items() if key in value}
         )
+        fields = _fields_of(kind)
+        return kind(**{key: from_plain(k, value[key], key) for key, k in fields.items() if key in value})
     raise ValueError(f"{place!r} cannot be {value!r:.60}")
 
 
 def _event(span: Span, region: Region, track: int) -> dict[str, Any]:
+    # Both ends are rounded, and not the duration, so that calls still nest.
+    start, end = (round(t * _MICROSECONDS, 3) for t in (span.start, span.start + span.duration))
     return {
         "ph": "X",
         "name": f"{region.name} ({os.path.basename(region.file)}:{region.line})",
         "cat": region.kind,
         "pid": 1,
         "tid": track,
-        "ts": round(span.start * _MICROSECONDS, 3),
-        "dur": round(span.duration * _MICROSECONDS, 3),
+        "ts": start,
+        "dur": round(end - start, 3),
         "args": {"region": span.region, "function": region.function},
     }
 
@@ -121,6 +133,9 @@ def _trace_in(document: Any) -> Trace:
     everything = trace.regions + trace.overheads
     if any(not 0 <= span.region < len(everything) for span in spans):
         raise ValueError("an event names a region that is not there")
-    if any(region.program not in (None, *range(len(trace.programs))) for region in everything):
+    programs = {None, *range(len(trace.programs))}
+    if any(region.program not in programs for region in everything):
         raise ValueError("a region names a program that is not there")
+    if any((count or 0) < 0 for region in everything for count in (region.flops, region.bytes)):
+        raise ValueError("a region's flops or bytes are negative")
     return dataclasses.replace(trace, spans=spans)

@@ -6,7 +6,7 @@ from levada import _core, _graphviz
 from levada._measure.records import CompiledProgram, Trace
 from levada._measure.report import words
 from levada._measure.report.lines import Entry, time_of
-from levada._measure.report.markup import color, note
+from levada._measure.report.markup import MOST_ROWS, color, note
 from levada._measure.report.words import escaped
 
 _MOST_GRAPHS = 6
@@ -31,7 +31,7 @@ def draw(trace: Trace, entries: list[Entry]) -> str:
     for number in longest[:_MOST_GRAPHS]:
         program = trace.programs[number]
         try:
-            body = _graph(program, regions[number], f"graph{number}")
+            body = _graph(program, regions[number], f"graph{number}-")
         except _graphviz.LayoutError as error:
             body = note(f"The graph is not drawn: {error}")
         except _core.Refusal as refusal:
@@ -54,23 +54,19 @@ def _graph(program: CompiledProgram, regions: list[Entry], prefix: str) -> str:
                 f"{label}: {words.seconds(region.time.total)} in {words.counted(region.calls, 'call')}"
             ),
         )
-        for label, region in regions
+        for label, region in regions[:MOST_ROWS]
         if region.node is not None
     ]
     stored = _core.Program.from_json(program.stored.encode(errors="replace"))
     svg = _graphviz.to_svg(_core.to_dot(stored, captions))
     # Graphviz escapes all text, so these patterns meet only its own markup.
     svg = re.sub(r"<!--.*?-->\n|<title>.*?</title>\n", "", svg)
-    svg = re.sub(r'<g id="(?!node-)[^"]*"', "<g", svg.replace("node&#45;", "node-"))
+    svg = re.sub(r'<g id="(?!node\d+_)[^"]*"', "<g", svg)
     links = []
-    for entry in regions:
-        node = f"node-{entry.region.node}"
-        svg = svg.replace(
-            f'<g id="{node}" class="', f'<g id="{prefix}-{node}" class="{color(entry)} '
-        )
-        if f'<g id="{prefix}-{node}"' in svg:
-            links.append(
-                f'<a class="chip {color(entry)}" href="#{prefix}-{node}">{entry.label}</a>'
-            )
+    for entry in regions[:MOST_ROWS]:
+        node = f"node{entry.region.node}_"
+        svg = re.sub(rf'<g id="({node}\d+)" class="', rf'<g id="{prefix}\1" class="{color(entry)} ', svg)
+        if f'<g id="{prefix}{node}0"' in svg:
+            links.append(f'<a class="chip {color(entry)}" href="#{prefix}{node}0">{entry.label}</a>')
     jumps = f'<p class="aside">Go to {" ".join(links[:_MOST_LINKS])}</p>' if links else ""
     return f'{jumps}<div class="scroll drawing" tabindex="0">{svg}</div>'

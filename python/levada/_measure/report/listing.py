@@ -37,8 +37,8 @@ def source(trace: Trace, entries: list[Entry]) -> str:
     first_lines = {entry.label: entry.places[0] for entry in entries if entry.places}
     out = [
         note(
-            "Fused lines run as one loop and have one time. Each of them shows all of it as shared, "
-            "so that column does not add up. Point at a label to see the lines that share it."
+            "The lines of a region run as one loop and have one time. Each shows all of it as "
+            "shared, so that column does not add up. Point at a label to see which lines share it."
         )
     ]
     for file, numbers in files.items():

@@ -47,7 +47,7 @@ def plots(trace: Trace, entries: list[Entry]) -> str:
     for entry in entries[: min(len(trace.regions), MOST_ROWS)]:
         region = entry.region
         key = (region.target, region.threads if region.kind == "host" else 0)
-        if not (region.flops and region.bytes and region.time.total):
+        if not (region.flops and region.bytes and region.time.total > 0):
             left_out.setdefault(_why_not(region), []).append(entry)
         elif key not in groups and len(groups) == _MOST_PLOTS:
             left_out.setdefault(f"there is room for {_MOST_PLOTS} plots", []).append(entry)
@@ -67,7 +67,7 @@ def plots(trace: Trace, entries: list[Entry]) -> str:
         title = f"{target}, {words.counted(threads, 'thread')}" if threads else target
         figures.append(
             f"<figure><figcaption>{escaped(title)}</figcaption>{_plot(points, ceilings)}"
-            f"{'' if ceilings else note('The trace has no ceilings for these regions.')}</figure>"
+            f"{note(_listed(ceilings))}</figure>"
         )
     return (
         note(
@@ -82,6 +82,16 @@ def plots(trace: Trace, entries: list[Entry]) -> str:
             for why, some in left_out.items()
         )
     )
+
+
+def _listed(ceilings: list[Ceiling]) -> str:
+    texts = [
+        f"{c.name} {words.amount(c.rate, 'B/s')} on {words.amount(c.working_set, 'B')}"
+        if c.working_set
+        else f"{c.name} {words.amount(c.rate, 'flop/s')}"
+        for c in sorted(ceilings, key=lambda c: c.working_set)
+    ]
+    return " · ".join(texts) or "The trace has no ceilings for these regions."
 
 
 def _why_not(region: Region) -> str:
@@ -158,7 +168,7 @@ def _slopes(slopes: list[tuple[float, Ceiling]], top: float, x: _Axis, y: _Axis)
     for _, ceiling in sorted(slopes, reverse=True):
         rates.setdefault(ceiling.name, []).append(ceiling.rate)
     angle = math.degrees(math.atan2(y.at(y.low + 1) - y.start, x.at(x.low + 1) - x.start))
-    previous, indent = -math.inf, 0
+    previous, indent, width = -math.inf, 0, 0
     for name, own in rates.items():
         for rate in own:
             slope = math.log10(rate)
@@ -171,13 +181,11 @@ def _slopes(slopes: list[tuple[float, Ceiling]], top: float, x: _Axis, y: _Axis)
                 y.at(slope + end),
             )
         height = y.at(math.log10(own[0]) + x.low)
-        indent = indent + 135 if height - previous < 16 else 8  # clear of the label above
-        previous = height
-        highest, lowest = words.amount(own[0], "B/s"), words.amount(own[-1], "B/s")
-        label = f"{name} {highest}" if lowest == highest else f"{name} up to {highest}"
+        indent = indent + 8 * width + 8 if height - previous < 16 else 8  # clear of the label above
+        previous, width = height, len(name)
         yield (
             f'<text class="limit" transform="translate({_LEFT} {height}) rotate({angle:.1f})" '
-            f'x="{indent}" y="-4">{escaped(label)}</text>'
+            f'x="{indent}" y="-4">{escaped(name)}</text>'
         )
 
 

@@ -7,14 +7,14 @@ from levada._measure.report.markup import MOST_ROWS, bar, chip, color, note
 from levada._measure.report.words import escaped
 
 _KINDS = {
-    "host": "Compiled, on the host",
+    "host": "Host regions",
     "cuda": "CUDA kernels",
     "hip": "HIP kernels",
     "opencl": "OpenCL kernels",
     "transfer": "Transfers",
-    "python": "Fallback to Python",
-    "call": "Between the regions",
-    "waiting": "Waiting for the device",
+    "python": "Python fallback",
+    "call": "Outside regions",
+    "waiting": "Device waits",
     "compilation": "Compilation",
 }
 
@@ -34,8 +34,7 @@ def overview(trace: Trace, entries: list[Entry]) -> str:
             f"<b>{words.seconds(time)}</b>{meter}</div>"
         )
     return f'<div class="cards">{"".join(cards)}</div>' + note(
-        "The rest of the wall time was spent outside Levada. Threads and devices can run at the "
-        "same time, so the parts may add up to more than the whole."
+        "The rest was spent outside Levada. Threads and devices overlap, so the parts may pass 100%."
     )
 
 
@@ -45,7 +44,7 @@ def regions(trace: Trace, entries: list[Entry]) -> str:
         return note("No compiled region ran.")
     whole = work_time(entries)
     counters = list(dict.fromkeys(name for entry in own for name in entry.region.counters))
-    heads = ["Time", "Share", "Calls", "Flops", "Bytes", "Bandwidth", "Peak flops", "Bound by"]
+    heads = ["Time", "Share", "Calls", "Flops", "Bytes", "Working set", "Bandwidth", "Peak flops", "Bound by"]
     rows = []
     for entry in own[:MOST_ROWS]:
         region = entry.region
@@ -53,9 +52,10 @@ def regions(trace: Trace, entries: list[Entry]) -> str:
             *_timing(region, whole),
             _total(region, region.flops, "flop"),
             _total(region, region.bytes, "B"),
+            "" if region.working_set is None else words.amount(region.working_set, "B"),
             _utilization(region.bandwidth_utilization, region.level, region),
             _utilization(region.flops_utilization, None, region),
-            escaped(region.bound) if region.bound else _unknown(region),
+            _bound(region),
         ]
         rows.append(_rows(entry, cells, _details(region, counters)))
     unavailable: dict[tuple[str, str], None] = {}
@@ -136,6 +136,12 @@ def _unknown(region: Region) -> str:
     return f'<span class="unknown" title="{escaped(reason)}">unknown</span>'
 
 
+def _bound(region: Region) -> str:
+    if region.flops == region.bytes == 0:
+        return "neither"
+    return escaped(region.bound) if region.bound else _unknown(region)
+
+
 def _total(region: Region, count: int | None, unit: str) -> str:
     if count is None:
         return _unknown(region)
@@ -158,8 +164,6 @@ def _details(region: Region, counters: list[str]) -> list[str]:
         for name in counters
         if name in region.counters
     ]
-    if region.working_set:
-        readings.insert(0, f"working set <b>{words.amount(region.working_set, 'B')}</b>")
     return [*filter(None, [" · ".join(readings)]), *map(escaped, region.notes)]
 
 

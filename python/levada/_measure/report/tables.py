@@ -43,7 +43,7 @@ def as_text(trace: Trace) -> str:
     if any(line.shared for line in lines.values()):
         out += [
             "",
-            "Fused lines have one time. Each shows all of it as shared, so that column does not add up.",
+            "The lines of a region have one time, which each shows in full as shared.",
         ]
     rows = [["", "time", "", "calls", "what", "where"]]
     for entry in entries:

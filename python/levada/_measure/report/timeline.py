@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,7 +26,10 @@ _REST: _Lane = ("", -1)
 def draw(trace: Trace, entries: list[Entry]) -> str:
     if not trace.spans:
         return note("The trace holds no single calls.")
-    lanes = _lanes(trace.spans)
+    calls = sum(entry.region.calls for entry in entries)
+    # Where inner calls are missing, their time would pass for that of the call around them.
+    is_complete = len(trace.spans) >= calls
+    lanes = _lanes(_own_parts(trace.spans) if is_complete else trace.spans)
     begin = min(span.start for span in trace.spans)
     length = max(max(span.start + span.duration for span in trace.spans) - begin, 1e-9)
     times = {
@@ -57,21 +61,46 @@ def draw(trace: Trace, entries: list[Entry]) -> str:
         f'<label for="zoom{zoom}">{zoom}×</label>'
         for zoom in _ZOOMS
     )
-    calls = sum(entry.region.calls for entry in entries)
-    kept = f"The trace kept {len(trace.spans):,} of {calls:,} calls, the first ones; the tables count all. "
+    meaning = (
+        "Each row shows when its region ran, without the regions inside it."
+        if is_complete
+        else f"The trace kept the first {len(trace.spans):,} of {calls:,} calls, though the tables "
+        "count all. A call here covers those inside it."
+    )
     return (
         f'<div class="timeline"><span class="aside">Zoom</span>{zooms}<div class="lanes">'
         f'<div class="names"><div></div>{"".join(names)}</div><div class="scroll" tabindex="0">'
         f'<div class="canvas">{_ticks(begin, length)}{"".join(rows)}</div></div></div></div>'
     ) + note(
-        (kept if len(trace.spans) < calls else "")
-        + f"A column is {words.seconds(length / columns)} wide, and is paler where calls fill less of "
-        "it. A region's calls cover those of the regions inside it. To see each call, open the trace "
-        "in Perfetto."
+        f"{meaning} A column is {words.seconds(length / columns)} wide, and is paler where calls "
+        "fill less of it. To see each call, open the trace in Perfetto."
     )
 
 
-def _lanes(spans: tuple[Span, ...]) -> dict[_Lane, list[Span]]:
+def _own_parts(spans: Iterable[Span]) -> Iterator[Span]:
+    """The stretches of each span that no later one on its track covers."""
+    ordered = sorted(spans, key=lambda span: (span.start, -span.duration))
+    tracks: dict[str, list[Span]] = {}
+    for span in ordered:
+        tracks.setdefault(span.track, []).append(span)
+    for track, own in tracks.items():
+        open_spans: list[Span] = []
+        now = own[0].start
+        for coming in [*own, Span(0, track, math.inf, 0)]:
+            while open_spans:
+                inner = open_spans[-1]
+                end = min(inner.start + inner.duration, coming.start)
+                if end > now or inner.duration <= 0:
+                    yield Span(inner.region, track, now, max(end - now, 0))
+                    now = max(now, end)
+                if inner.start + inner.duration > coming.start:
+                    break
+                open_spans.pop()
+            now = coming.start
+            open_spans.append(coming)
+
+
+def _lanes(spans: Iterable[Span]) -> dict[_Lane, list[Span]]:
     """The busiest, by track, and then one for the rest."""
     lanes: dict[_Lane, list[Span]] = {}
     for span in spans:
@@ -126,7 +155,7 @@ def _ticks(begin: float, length: float) -> str:
         ticks = "".join(
             f'<i style="left:{(time - begin) / length:.3%}">{time * scale:,.{decimals}f} {unit}</i>'
             for time in times
-            if time < begin + length
+            if time < begin + length * (1 - 0.04 / zoom)
         )
         out.append(f'<div class="ticks{zoom}">{ticks}</div>')
     return f'<div class="ticks">{"".join(out)}</div>'
