@@ -6,10 +6,8 @@ import os
 import sys
 from collections.abc import Sequence
 
-from levada import _core, _doctor
-from levada._measure import events_command, whole_process
 from levada import _core, _doctor, _show
-from levada._measure import events_command
+from levada._measure import events_command, whole_process
 from levada._measure.report import command as report_command
 
 

@@ -88,12 +88,10 @@ def from_plain(kind: Any, value: Any, place: str) -> Any:
     elif type(value) is kind:
         return value
     elif isinstance(value, dict) and hasattr(kind, "__annotations__"):
-        fields = typing.get_type_hints(kind)
+        fields = _fields_of(kind)
         return kind(
             **{key: from_plain(k, value[key], key) for key, k in fields.items() if key in value}
         )
-        fields = _fields_of(kind)
-        return kind(**{key: from_plain(k, value[key], key) for key, k in fields.items() if key in value})
     raise ValueError(f"{place!r} cannot be {value!r:.60}")
 
 

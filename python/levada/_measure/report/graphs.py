@@ -24,8 +24,9 @@ def draw(trace: Trace, entries: list[Entry]) -> str:
     longest = sorted(range(len(regions)), key=lambda number: -time_of(regions[number]))
     out = [
         note(
-            "Control runs from the top down. Boxes are loops and branches, blue ones parallel. Arrays "
-            "are blue, operations green and library calls violet, and an arrow says which elements move."
+            "Control runs from the top down. Boxes are loops and branches, blue ones parallel. "
+            "Arrays are blue, operations green and library calls violet. An arrow says which "
+            "elements move."
         )
     ]
     for number in longest[:_MOST_GRAPHS]:
@@ -37,9 +38,9 @@ def draw(trace: Trace, entries: list[Entry]) -> str:
         except _core.Refusal as refusal:
             body = note(f"The graph is not drawn, since its program cannot be read: {refusal}")
         out.append(
-            f"<details{' open' if number == longest[0] else ''}><summary><b>{escaped(program.function)}"
-            f"</b> for {escaped(program.target)}, {words.seconds(time_of(regions[number]))} in its "
-            f"regions</summary>{body}</details>"
+            f"<details{' open' if number == longest[0] else ''}><summary>"
+            f"<b>{escaped(program.function)}</b> for {escaped(program.target)}, "
+            f"{words.seconds(time_of(regions[number]))} in its regions</summary>{body}</details>"
         )
     if rest := len(longest[_MOST_GRAPHS:]):
         out.append(note(f"Not drawn: {words.counted(rest, 'more program')}, with less time."))
@@ -51,7 +52,8 @@ def _graph(program: CompiledProgram, regions: list[Entry], prefix: str) -> str:
         (
             region.node,
             words.printable(
-                f"{label}: {words.seconds(region.time.total)} in {words.counted(region.calls, 'call')}"
+                f"{label}: {words.seconds(region.time.total)} "
+                f"in {words.counted(region.calls, 'call')}"
             ),
         )
         for label, region in regions[:MOST_ROWS]
@@ -65,8 +67,12 @@ def _graph(program: CompiledProgram, regions: list[Entry], prefix: str) -> str:
     links = []
     for entry in regions[:MOST_ROWS]:
         node = f"node{entry.region.node}_"
-        svg = re.sub(rf'<g id="({node}\d+)" class="', rf'<g id="{prefix}\1" class="{color(entry)} ', svg)
+        svg = re.sub(
+            rf'<g id="({node}\d+)" class="', rf'<g id="{prefix}\1" class="{color(entry)} ', svg
+        )
         if f'<g id="{prefix}{node}0"' in svg:
-            links.append(f'<a class="chip {color(entry)}" href="#{prefix}{node}0">{entry.label}</a>')
+            links.append(
+                f'<a class="chip {color(entry)}" href="#{prefix}{node}0">{entry.label}</a>'
+            )
     jumps = f'<p class="aside">Go to {" ".join(links[:_MOST_LINKS])}</p>' if links else ""
     return f'{jumps}<div class="scroll drawing" tabindex="0">{svg}</div>'

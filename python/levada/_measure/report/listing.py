@@ -88,7 +88,8 @@ def remarks(trace: Trace) -> str:
             places.setdefault((file, line), {})[text] = None
     if not found:
         return note("The optimizer left no remarks.")
-    sources, out, room = Sources(trace), [], _MOST_REMARKS
+    sources, room = Sources(trace), _MOST_REMARKS
+    out: list[str] = []
     for (function, target), places in found.items():
         rows = []
         for place in sorted(places):
@@ -103,8 +104,9 @@ def remarks(trace: Trace) -> str:
                 )
         if rows:
             out.append(
-                f"<details{' open' if len(out) < 2 else ''}><summary><b>{escaped(function)}</b> for "
-                f'{escaped(target)}</summary><dl class="remarks">{"".join(rows)}</dl></details>'
+                f"<details{' open' if len(out) < 2 else ''}><summary>"
+                f"<b>{escaped(function)}</b> for {escaped(target)}</summary>"
+                f'<dl class="remarks">{"".join(rows)}</dl></details>'
             )
     return "".join(out) + (note(f"{-room:,} more remarks are left out.") if room < 0 else "")
 
@@ -132,8 +134,9 @@ def _time(entries: list[Entry], whole: float, classes: str) -> str:
         return "<td></td>"
     time = time_of(entries)
     share = time / whole if whole else 0
+    title = escaped(words.percent(share)) if whole else ""
     return (
-        f'<td class="time {color(entries[0])}" title="{escaped(words.percent(share)) if whole else ""}">'
+        f'<td class="time {color(entries[0])}" title="{title}">'
         f"{words.seconds(time)}{bar(share, classes)}</td>"
     )
 

@@ -71,8 +71,9 @@ def plots(trace: Trace, entries: list[Entry]) -> str:
         )
     return (
         note(
-            "The lines are measured ceilings: slopes for bandwidth, and flat for peak flops. A dotted "
-            "line leads from each region up to the ceiling that bounds it. A larger dot took more time."
+            "The lines are measured ceilings: slopes for bandwidth, and flat for peak flops. A "
+            "dotted line leads from each region to the ceiling that bounds it. A larger dot took "
+            "more time."
             if figures
             else "No region has both flops and bytes to plot."
         )
@@ -129,11 +130,20 @@ def _plot(points: list[_Point], ceilings: list[Ceiling]) -> str:
         out.append(_line("roof", x.at(max(x.low, peak - steepest)), y.at(peak), _RIGHT, y.at(peak)))
         label = f"{ceiling.name} {words.amount(ceiling.rate, 'flop/s')}"
         out.append(
-            f'<text class="limit" x="{_RIGHT - 4}" y="{y.at(peak) - 5:.1f}" text-anchor="end">{escaped(label)}</text>'
+            _text(label, class_="limit", x=_RIGHT - 4, y=y.at(peak), dy=-5, text_anchor="end")
         )
     out += _slopes(slopes, top, x, y)
     out += _dots(points, x, y)
-    return f'<svg viewBox="0 0 {_WIDTH} {_HEIGHT}" role="img" aria-label="Roofline plot">{"".join(out)}</svg>'
+    size = f"0 0 {_WIDTH} {_HEIGHT}"
+    return f'<svg viewBox="{size}" role="img" aria-label="Roofline plot">{"".join(out)}</svg>'
+
+
+def _text(content: str, **attributes: str | float) -> str:
+    """`class_` stands for `class`, and `text_anchor` for `text-anchor`."""
+    spelled = (
+        f' {key.strip("_").replace("_", "-")}="{value}"' for key, value in attributes.items()
+    )
+    return f"<text{''.join(spelled)}>{escaped(content)}</text>"
 
 
 def _line(classes: str, x1: float, y1: float, x2: float, y2: float) -> str:
@@ -147,18 +157,14 @@ def _frame(x: _Axis, y: _Axis) -> str:
     out = []
     for decade in x.decades():
         out.append(_line("grid", x.at(decade), _TOP, x.at(decade), _BOTTOM))
-        out.append(
-            f'<text x="{x.at(decade)}" y="{_BOTTOM + 17}" text-anchor="middle">{power(decade)}</text>'
-        )
+        out.append(_text(power(decade), x=x.at(decade), y=_BOTTOM + 17, text_anchor="middle"))
     for decade in y.decades():
         out.append(_line("grid", _LEFT, y.at(decade), _RIGHT, y.at(decade)))
-        out.append(
-            f'<text x="{_LEFT - 6}" y="{y.at(decade)}" dy="4" text-anchor="end">{power(decade - 9)}</text>'
-        )
+        out.append(_text(power(decade - 9), x=_LEFT - 6, y=y.at(decade), dy=4, text_anchor="end"))
     return "".join(out) + (
         f'<path class="axis" d="M{_LEFT} {_TOP}V{_BOTTOM}H{_RIGHT}"/>'
-        f'<text x="{(_LEFT + _RIGHT) / 2}" y="{_HEIGHT - 6}" text-anchor="middle">flops per byte</text>'
-        f'<text transform="translate(13 {(_TOP + _BOTTOM) / 2}) rotate(-90)" text-anchor="middle">Gflop/s</text>'
+        + _text("flops per byte", x=(_LEFT + _RIGHT) / 2, y=_HEIGHT - 6, text_anchor="middle")
+        + _text("Gflop/s", transform="rotate(-90)", x=-_BOTTOM / 2, y=13, text_anchor="middle")
     )
 
 
@@ -183,15 +189,14 @@ def _slopes(slopes: list[tuple[float, Ceiling]], top: float, x: _Axis, y: _Axis)
         height = y.at(math.log10(own[0]) + x.low)
         indent = indent + 8 * width + 8 if height - previous < 16 else 8  # clear of the label above
         previous, width = height, len(name)
-        yield (
-            f'<text class="limit" transform="translate({_LEFT} {height}) rotate({angle:.1f})" '
-            f'x="{indent}" y="-4">{escaped(name)}</text>'
-        )
+        along = f"translate({_LEFT} {height}) rotate({angle:.1f})"
+        yield _text(name, class_="limit", transform=along, x=indent, y=-4)
 
 
 def _dots(points: list[_Point], x: _Axis, y: _Axis) -> Iterable[str]:
     whole = time_of([point.entry for point in points])
-    dots, labels = [], []
+    dots: list[str] = []
+    labels: list[str] = []
     taken: list[tuple[float, float]] = []
     for point in points:
         entry, region = point.entry, point.entry.region
@@ -212,8 +217,9 @@ def _dots(points: list[_Point], x: _Axis, y: _Axis) -> Iterable[str]:
         taken.append((cx, cy))
         if free and len(labels) < _MOST_LABELS:
             taken.append(free[0])
+            left, top = (round(value, 1) for value in free[0])
+            classes = f"name {color(entry)}"
             labels.append(
-                f'<text class="name {color(entry)}" x="{free[0][0]:.1f}" y="{free[0][1]:.1f}" dy="4" '
-                f'text-anchor="middle">{entry.label}</text>'
+                _text(entry.label, class_=classes, x=left, y=top, dy=4, text_anchor="middle")
             )
     return [*dots, *labels]

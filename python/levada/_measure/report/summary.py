@@ -34,7 +34,7 @@ def overview(trace: Trace, entries: list[Entry]) -> str:
             f"<b>{words.seconds(time)}</b>{meter}</div>"
         )
     return f'<div class="cards">{"".join(cards)}</div>' + note(
-        "The rest was spent outside Levada. Threads and devices overlap, so the parts may pass 100%."
+        "The rest was spent outside Levada. Threads and devices overlap, so parts may pass 100%."
     )
 
 
@@ -44,7 +44,17 @@ def regions(trace: Trace, entries: list[Entry]) -> str:
         return note("No compiled region ran.")
     whole = work_time(entries)
     counters = list(dict.fromkeys(name for entry in own for name in entry.region.counters))
-    heads = ["Time", "Share", "Calls", "Flops", "Bytes", "Working set", "Bandwidth", "Peak flops", "Bound by"]
+    heads = [
+        "Time",
+        "Share",
+        "Calls",
+        "Flops",
+        "Bytes",
+        "Working set",
+        "Bandwidth",
+        "Peak flops",
+        "Bound by",
+    ]
     rows = []
     for entry in own[:MOST_ROWS]:
         region = entry.region

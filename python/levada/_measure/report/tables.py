@@ -48,8 +48,8 @@ def as_text(trace: Trace) -> str:
     rows = [["", "time", "", "calls", "what", "where"]]
     for entry in entries:
         region = entry.region
-        place = words.where(words.places_of(region)) or region.function
-        rows.append([entry.label, *timed([entry]), f"{region.calls:,}", region.name, place])
+        where = words.where(words.places_of(region)) or region.function
+        rows.append([entry.label, *timed([entry]), f"{region.calls:,}", region.name, where])
     if entries:
         out += ["", *_aligned(rows, "<>>><<")]
     return "\n".join(map(words.printable, out)) + "\n"

@@ -138,7 +138,8 @@ def _row(shades: NDArray[np.int64], tint: str) -> str:
     paths = "".join(
         f'<path class="shade{shade}" d="{"".join(own)}"/>' for shade, own in marks.items()
     )
-    return f'<svg class="{tint}" viewBox="0 0 {len(shades)} 1" preserveAspectRatio="none">{paths}</svg>'
+    size = f"0 0 {len(shades)} 1"
+    return f'<svg class="{tint}" viewBox="{size}" preserveAspectRatio="none">{paths}</svg>'
 
 
 def _ticks(begin: float, length: float) -> str:
