@@ -406,14 +406,13 @@ class Painter {
 
   Drawn draw_product(const Node& node, const Product& product) {
     const auto extents = [](const View& view) {
-      std::string text;
-      for (const Expr extent : view.shape())
-        text += (text.empty() ? "" : " × ") + sym::to_string(extent);
-      return text;
+      Label texts;
+      for (const Expr extent : view.shape()) texts.push_back(sym::to_string(extent));
+      return fmt::format("({})", fmt::join(texts, ", "));
     };
-    Drawn library = shape(Shape::Library, {"matrix product", place_of(node)});
-    for (const View* operand : {&product.left, &product.right})
-      flow(access(operand->origin.container), library, extents(*operand));
+    Drawn library = shape(Shape::Library, {"matrix product a @ b", place_of(node)});
+    flow(access(product.left.origin.container), library, "a " + extents(product.left));
+    flow(access(product.right.origin.container), library, "b " + extents(product.right));
     Drawn end = access(product.result.origin.container);
     flow(library, end, extents(product.result) + (product.accumulates ? " (add)" : ""));
     return end;
@@ -455,12 +454,7 @@ class Painter {
       if (const auto* loaded = value.as<Load>()) {
         sources[value] = {access(loaded->source.container), Digest::subscripts_of(loaded->source)};
       } else if (const auto* tasklet = value.as<Tasklet>()) {
-        Drawn drawn = shape(Shape::Tasklet, {label_of(*tasklet, value.dtype())});
-        for (const Value& operand : tasklet->operands) {
-          const auto found = sources.find(operand);
-          if (found != sources.end()) flow(found->second.first, drawn, found->second.second);
-        }
-        sources[value] = {drawn, ""};
+        sources[value] = {draw_tasklet(*tasklet, value.dtype(), sources), ""};
       }
     });
     const auto found = sources.find(root);
@@ -468,18 +462,30 @@ class Painter {
                                   : Source{shape(Shape::Scalar, {to_string(root)}), ""};
   }
 
-  static std::string label_of(const Tasklet& tasklet, DType dtype) {
+  Drawn draw_tasklet(const Tasklet& tasklet, DType dtype,
+                     const std::unordered_map<Value, Source>& sources) {
+    const auto has_arrow = [&](const Value& operand) { return sources.contains(operand); };
+    const auto arrows = std::ranges::count_if(tasklet.operands, has_arrow);
+    // Where the order of the operands matters, letters say which arrow is which.
+    const bool is_lettered = arrows > 1 && !is_combiner(tasklet.op);
+    Label operands;
+    for (const Value& operand : tasklet.operands) {
+      const std::string letter(1, static_cast<char>('a' + operands.size()));
+      const std::string mark = is_lettered ? letter : "•";
+      operands.push_back(has_arrow(operand) ? mark : to_string(operand));
+    }
     std::string label(info(tasklet.op).name);
     if (tasklet.op == Op::Cast || tasklet.op == Op::Bitcast)
       label += fmt::format("<{}>", name(dtype));
-    const auto has_arrow = [](const Value& operand) {
-      return operand.as<Load>() || operand.as<Tasklet>();
-    };
-    if (std::ranges::all_of(tasklet.operands, has_arrow)) return label;
-    Label operands;
-    for (const Value& operand : tasklet.operands)
-      operands.push_back(has_arrow(operand) ? "•" : to_string(operand));
-    return fmt::format("{}({})", label, fmt::join(operands, ", "));
+    if (is_lettered || arrows < std::ssize(operands))
+      label += fmt::format("({})", fmt::join(operands, ", "));
+    Drawn drawn = shape(Shape::Tasklet, {label});
+    for (std::size_t n = 0; n < operands.size(); ++n) {
+      if (!has_arrow(tasklet.operands[n])) continue;
+      const auto& [source, subscripts] = sources.at(tasklet.operands[n]);
+      flow(source, drawn, is_lettered ? operands[n] + " " + subscripts : subscripts);
+    }
+    return drawn;
   }
 
   Source draw_as_one_tasklet(const Digest& digest) {

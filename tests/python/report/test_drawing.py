@@ -21,7 +21,7 @@ def texts(svg):
 
 @pytest.fixture(scope="module")
 def program():
-    return levada.jit(lambda a, b: np.sqrt(a[1:] + b[:-1])).program(np.ones(100), np.ones(100))
+    return levada.jit(lambda a, b: np.sqrt(a[1:] - b[:-1])).program(np.ones(100), np.ones(100))
 
 
 def test_arrays_flow_through_tasklets_in_a_loop_with_its_schedule(program):
@@ -29,7 +29,8 @@ def test_arrays_flow_through_tasklets_in_a_loop_with_its_schedule(program):
     labels = dict(re.findall(r'^(n\d+) \[label="(?:c\d+: )?(.*?)\\n"', dot, re.M))
     flows = re.findall(r'^(n\d+) -> (n\d+)(?: \[label=" (.*)"\])?$', dot, re.M)
     found = {(labels[a], labels[b], re.sub(r"s\d+", "i", memlet)) for a, b, memlet in flows}
-    assert {("a", "add", "[i + 1]"), ("b", "add", "[i]"), ("add", "sqrt", "")} < found
+    minus = "subtract(a, b)"
+    assert {("a", minus, "a [i + 1]"), ("b", minus, "b [i]"), (minus, "sqrt", "")} < found
     assert any(
         re.fullmatch(r"#\d+ · test_drawing.py:\d+ · vector threads", text)
         for text in texts(program._repr_svg_())
