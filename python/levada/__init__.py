@@ -14,15 +14,17 @@ __all__ = [
     "FallbackWarning",
     "Program",
     "VerificationError",
+    "bench",
     "jit",
     "profile",
 ]
 
 if _typing.TYPE_CHECKING:
+    from levada._measure.bench.benchmark import bench
     from levada._measure.profile import profile
 else:
     # Few programs use these, and so none waits for their import.
-    _HOMES = {"profile": "levada._measure.profile"}
+    _HOMES = {"bench": "levada._measure.bench.benchmark", "profile": "levada._measure.profile"}
 
     def __getattr__(name):
         if name not in _HOMES:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from levada import _core, _doctor, _show
 from levada._measure import events_command, whole_process
+from levada._measure.bench import commands as bench_commands
 from levada._measure.report import command as report_command
 
 
@@ -52,6 +53,7 @@ def _parser() -> argparse.ArgumentParser:
     whole_process.add_commands(commands)
     report_command.add_commands(commands)
     _show.add_commands(commands)
+    bench_commands.add_commands(commands)
     return parser
 
 

@@ -363,3 +363,28 @@ def test_python_code_gets_the_callers_own_arrays():
         levada.jit(partly, target=TARGET, fallback="python")(on_gpu)
     assert seen[0] is on_gpu
     np.testing.assert_array_equal(on_gpu.seen, np.arange(2, 11))
+
+
+def test_a_benchmark_restores_device_arrays_and_flushes_the_device(kind, monkeypatch):
+    from levada._measure.bench import devices
+
+    def step(u, tail, frozen):
+        events.append(u.seen.tobytes())
+        compiled(u, tail)
+
+    def add(u, tail):
+        u += 1
+        tail *= 2
+
+    flush, events = devices.Device.flush, []
+    monkeypatch.setattr(devices, "FLUSH_BYTES", 4096)
+    monkeypatch.setattr(devices.Device, "flush", lambda *a: events.append(flush(*a) or "flush"))
+    compiled, values = levada.jit(add, target=TARGET), s.numbers(99)
+    u = kind.of(values)
+    given = u, kind(u.seen[50:]), kind.of(np.full(9, np.nan))
+    functions = {"step": step, "reader": levada.jit(lambda u, v, w: u[0], target=TARGET)}
+    quick = {"min_samples": 2, "min_time": 0, "max_noise": 1e9, "profile": False}
+    writer, reader = levada.bench(functions, lambda: given, **quick).states
+    assert events.count("flush") == 5 and set(events) == {"flush", values.tobytes()}
+    assert "It changes argument 1" in writer.notes[0] and len(reader.notes) == 1
+    assert writer.elements == 99

@@ -1,0 +1,1 @@
+"""`levada.bench`, and the commands `levada bench` and `levada compare`."""
