@@ -4,9 +4,7 @@ import argparse
 import ctypes
 import subprocess
 import tempfile
-import time
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +12,6 @@ import numpy as np
 
 import levada
 
-ROUNDS = 9
 # Compilers use ordinary stores for this, so each line of `out` is read before it is written.
 TRIAD = """
 void triad(double* restrict out, const double* restrict a, const double* restrict b, long n) {
@@ -42,7 +39,7 @@ def build_triad(folder: Path) -> Callable[..., None]:
     triad = ctypes.CDLL(str(library)).triad
     triad.argtypes = [np.ctypeslib.ndpointer(np.float64)] * 3 + [ctypes.c_long]
     triad.restype = None
-    return triad
+    return lambda out, a, b: triad(out, a, b, len(out))
 
 
 def main() -> None:
@@ -50,23 +47,20 @@ def main() -> None:
     parser.add_argument("--elements", type=int, default=1 << 25, help="in each of three arrays")
     count = parser.parse_args().elements
     a, b = np.random.default_rng(0).random((2, count))
-    out, expected = np.zeros(count), np.zeros(count)
     with tempfile.TemporaryDirectory() as folder:
-        runs = {"triad in C": partial(build_triad(Path(folder)), out, a, b, count)}
+        runs = {"triad in C": build_triad(Path(folder))}
     for chain in (into_a_slice, with_temporaries):
-        runs[chain.__name__] = partial(levada.jit(chain, fallback="none"), out, a, b)
-        runs[chain.__name__]()
+        runs[chain.__name__] = levada.jit(chain, fallback="none")
+        out, expected = np.zeros(count), np.zeros(count)
+        runs[chain.__name__](out, a, b)
         chain(expected, a, b)
         if not np.array_equal(out, expected):
             raise SystemExit(f"{chain.__name__} gave a wrong answer")
 
-    best = dict.fromkeys(runs, float("inf"))
-    for _ in range(ROUNDS):
-        for name, run in runs.items():
-            start = time.perf_counter()
-            run()
-            best[name] = min(best[name], time.perf_counter() - start)
-    print(f"best of {ROUNDS} interleaved runs, counting 24 bytes for each of {count:,} elements")
+    results = levada.bench(runs, lambda: (out, a, b), name="fused chains", mode="cold", timeout=5)
+    print(results)
+    best = {state.axes["function"]: state.cold.min for state in results.states if state.cold}
+    print(f"\nthe best of those runs, counting 24 bytes for each of {count:,} elements")
     for name, seconds in best.items():
         share = best["triad in C"] / seconds
         print(f"{name:<20}{3 * out.nbytes / seconds / 1e9:>8.1f} GB/s{share:>8.0%} of the triad")

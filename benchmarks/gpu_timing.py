@@ -6,8 +6,6 @@ rehearses: NumPy stands in for CuPy, so the times include the transfers.
 
 import importlib
 import json
-import statistics
-import time
 from collections.abc import Callable
 from typing import Any
 
@@ -19,7 +17,6 @@ from levada import _core
 
 SECONDS_OF_RUNS = 0.3
 FEWEST_RUNS = 3
-MOST_RUNS = 50
 
 
 class Device:
@@ -39,17 +36,21 @@ class Device:
 
     def seconds(self, function: Callable[..., Any], arguments: Callable[[], Any]) -> float:
         """The median wall time of a call and the wait for its end, after one call to warm up."""
-        times: list[float] = []
-        while len(times) <= FEWEST_RUNS or (
-            sum(times[1:]) < SECONDS_OF_RUNS and len(times) < MOST_RUNS
-        ):
-            given = arguments()
-            self.wait()
-            start = time.perf_counter()
+
+        def call_and_wait(*given: Any) -> None:
             function(*given)
             self.wait()
-            times.append(time.perf_counter() - start)
-        return statistics.median(times[1:])
+
+        [state] = levada.bench(
+            call_and_wait,
+            arguments,
+            mode="batch",
+            min_samples=FEWEST_RUNS,
+            min_time=SECONDS_OF_RUNS,
+            profile=False,
+        ).states
+        assert state.batch
+        return state.batch.time
 
     def checked_seconds(self, function: Callable[..., Any], *arguments: Any) -> tuple[float, float]:
         """Levada's time and the peer's, for a function that leaves its arguments alone."""

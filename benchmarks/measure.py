@@ -2,7 +2,6 @@
 
 import importlib
 import pickle
-import statistics
 import sys
 import time
 from collections.abc import Callable
@@ -10,18 +9,17 @@ from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any
 
+import levada
+
 Kernel = Callable[..., Any]
 
 SECONDS_OF_RUNS = 1.0
 FEWEST_RUNS = 3
-MOST_RUNS = 25
 
 
 def prepare(engine: str, program: ModuleType) -> tuple[Kernel, tuple[type[Exception], ...]]:
     """The function to call, and the exceptions with which a peer declines a program."""
     if engine == "Levada":
-        import levada
-
         return levada.jit(program.kernel, fallback="none"), ()
     if engine == "Numba":
         import numba
@@ -34,25 +32,31 @@ def prepare(engine: str, program: ModuleType) -> tuple[Kernel, tuple[type[Except
     return program.kernel, ()
 
 
-def timed(kernel: Kernel, arguments: tuple[Any, ...]) -> tuple[float, dict[str, Any]]:
-    start = time.perf_counter()
-    result = kernel(*arguments)
-    return time.perf_counter() - start, {"result": result, "arguments": arguments}
+def answer(kernel: Kernel, arguments: tuple[Any, ...]) -> dict[str, Any]:
+    return {"result": kernel(*arguments), "arguments": arguments}
 
 
 def measure(name: str, engine: str) -> dict[str, Any] | None:
     program = importlib.import_module(f"programs.{name}")
     kernel, refusals = prepare(engine, program)
+    arguments = program.inputs("small")
+    start = time.perf_counter()
     try:
-        first, small = timed(kernel, program.inputs("small"))
+        small = answer(kernel, arguments)
     except refusals:
         return None
-    _, large = timed(kernel, program.inputs("large"))
-    times: list[float] = []
-    while len(times) < FEWEST_RUNS or (sum(times) < SECONDS_OF_RUNS and len(times) < MOST_RUNS):
-        times.append(timed(kernel, program.inputs("large"))[0])
-    answers = {"small": small, "large": large}
-    return {"first": first, "median": statistics.median(times), "answers": answers}
+    first = time.perf_counter() - start
+    answers = {"small": small, "large": answer(kernel, program.inputs("large"))}
+    [state] = levada.bench(
+        kernel,
+        lambda: program.inputs("large"),
+        mode="batch",
+        min_samples=FEWEST_RUNS,
+        min_time=SECONDS_OF_RUNS,
+        profile=False,
+    ).states
+    assert state.batch
+    return {"first": first, "median": state.batch.time, "answers": answers}
 
 
 if __name__ == "__main__":

@@ -9,17 +9,16 @@ import subprocess
 import sys
 import tempfile
 import time
-import timeit
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 ENGINES = ("numba", "levada")
 PROCESSES = 7
-CALLS = 100_000
 ROWS = {
     "call": ("a call with three small arrays (ns)", 1e9),
-    "keyword_call": ("the same, with a keyword and a default (ns)", 1e9),
+    "keyword_call": ("from a lambda, with a keyword and a default (ns)", 1e9),
     "import": ("the import, after NumPy's (ms)", 1e3),
     "first_call": ("decorating and a first call, from the cache (ms)", 1e3),
 }
@@ -35,6 +34,17 @@ def add_scaled(a: Any, b: Any, out: Any, scale: float = 2.0) -> None:
         out[i] = a[i] + scale * b[i]
 
 
+def per_call(function: Callable[..., None], *arguments: Any) -> float:
+    import levada  # not earlier, since its import is timed
+
+    function(*arguments)  # with the answer in place, further calls change nothing
+    [state] = levada.bench(
+        function, lambda: arguments, mode="batch", min_time=0.1, profile=False
+    ).states
+    assert state.batch
+    return state.batch.min
+
+
 def measure(engine: str) -> dict[str, float]:
     """Seconds, in a process that has not imported the engine yet."""
     a, b, out = np.ones(8), np.ones(8), np.zeros(8)
@@ -47,14 +57,10 @@ def measure(engine: str) -> dict[str, float]:
     called = time.perf_counter()
     if not np.array_equal(out, a + b):
         raise SystemExit(f"{engine} gave a wrong answer")
-    names = {"add": compiled, "add_scaled": jit(add_scaled), "a": a, "b": b, "out": out}
-
-    def per_call(statement: str) -> float:
-        return min(timeit.repeat(statement, globals=names, number=CALLS, repeat=3)) / CALLS
-
+    scaled = jit(add_scaled)
     return {
-        "call": per_call("add(a, b, out)"),
-        "keyword_call": per_call("add_scaled(a, b, out=out)"),
+        "call": per_call(compiled, a, b, out),
+        "keyword_call": per_call(lambda a, b, out: scaled(a, b, out=out), a, b, out),
         "import": imported - start,
         "first_call": called - imported,
     }

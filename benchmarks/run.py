@@ -19,8 +19,9 @@ HEADING = f"""\
 {"":16}{"first call (s)":>20}{"median (ms)":>30}{"Levada's speed-up":>20}
 {ROW.format("program", "Numba", "Levada", "NumPy", "Numba", "Levada", "on NumPy", "on Numba")}"""
 LEGEND = """
-The first call is on a small input with an empty cache. Medians are on a large input.
-Numba gets the same source, with njit on each function; "-" means that it refused it."""
+The first call is on a small input with an empty cache. Medians are on a large input,
+from the batch runs of levada.bench. Numba gets the same source, with njit on each function;
+"-" means that it refused it."""
 
 
 class Failure(Exception):

@@ -10,7 +10,6 @@ import itertools
 import runpy
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -22,9 +21,7 @@ from agreement import array_difference
 
 Kernel = Callable[..., Any]
 
-ROUNDS = 5
-# NumPy's BLAS threads spin for a while after a product, and would take cores from the next call.
-PAUSE_SECONDS = 0.2
+FEWEST_RUNS = 5
 
 
 def stencil_as_slices(u: Any, steps: int) -> Any:
@@ -80,25 +77,29 @@ def products_as_loops(folder: Path) -> Iterator[tuple[str, Kernel]]:
 
 
 def compare(title: str, numpy: Kernel, spellings: dict[str, Kernel], *arguments: Any) -> bool:
-    """Prints the best of some interleaved rounds, and returns whether all answers were right."""
+    """Prints the best of some interleaved runs, and returns whether all answers were right."""
+
+    def copies() -> tuple[Any, ...]:
+        return tuple(one.copy() if isinstance(one, np.ndarray) else one for one in arguments)
+
     compiled = {name: levada.jit(kernel, fallback="none") for name, kernel in spellings.items()}
-    kernels: dict[str, Kernel] = {"NumPy": numpy, **compiled}
-    best: dict[str, float] = {}
-    expected = None
-    for _ in range(ROUNDS):
-        for name, kernel in kernels.items():
-            copies = [one.copy() if isinstance(one, np.ndarray) else one for one in arguments]
-            time.sleep(PAUSE_SECONDS)
-            start = time.perf_counter()
-            result = kernel(*copies)
-            best[name] = min(best.get(name, np.inf), time.perf_counter() - start)
-            expected = result if kernel is numpy else expected
-            if problem := array_difference(expected, result, same_types=True):
-                print(f"{name}: the result {problem}")
-                return False
-    print(f"{title}, best of {ROUNDS}")
-    for name, seconds in best.items():
-        print(f"  {name:<28}{seconds * 1e3:9.1f} ms{best['NumPy'] / seconds:8.2f}x", flush=True)
+    expected = numpy(*copies())
+    for name, kernel in compiled.items():
+        if problem := array_difference(expected, kernel(*copies()), same_types=True):
+            print(f"{name}: the result {problem}")
+            return False
+    results = levada.bench(
+        {"NumPy": numpy, **compiled},
+        copies,
+        name=title,
+        mode="batch",
+        min_samples=FEWEST_RUNS,
+        profile=False,
+    )
+    best = {state.axes["function"]: state.batch.min for state in results.states if state.batch}
+    print(f"{title}, best of {FEWEST_RUNS} or more")
+    for label, seconds in best.items():
+        print(f"  {label:<28}{seconds * 1e3:9.1f} ms{best['NumPy'] / seconds:8.2f}x", flush=True)
     return True
 
 
