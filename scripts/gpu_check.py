@@ -42,6 +42,7 @@ BENCHMARKS = {
     "bandwidth": (["gpu_kernels.py", "bandwidth"], 270),
     "gemm": (["gpu_kernels.py", "gemm"], 290),
     "search": (["gpu_kernels.py", "search"], 335),
+    "counters": (["gpu_counters.py"], 365),
     "programs": (["gpu_programs.py"], 465),
 }
 
@@ -128,6 +129,8 @@ class Check:
         ]
         if any("error" in row for row in rows):
             outcome["status"] = "failed"
+        elif outcome["status"] == "passed" and rows and all("skipped" in row for row in rows):
+            outcome |= {"status": "skipped", "reason": rows[0]["skipped"]}
         return outcome | {"rows": rows}
 
 

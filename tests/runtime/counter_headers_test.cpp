@@ -26,7 +26,7 @@ using device::signature_of;
 
 // NOLINTBEGIN(bugprone-macro-parentheses, bugprone-sizeof-expression)
 TEST(CounterHeaders, Cupti) {
-#if __has_include(<cupti_range_profiler.h>)
+#if __has_include(<cupti_range_profiler.h>) && CUDA_VERSION >= 13000
 #define CHECK_FIELD(type, name)                                     \
   EXPECT_EQ(offsetof(Ours, name), offsetof(Theirs, name)) << #name; \
   EXPECT_EQ(sizeof(type), sizeof(Theirs::name)) << #name;
@@ -46,7 +46,7 @@ TEST(CounterHeaders, Cupti) {
   LEVADA_CUPTI_CONSTANTS(CHECK_CUPTI_CONSTANT)
   LEVADA_CUPTI_DRIVER_FUNCTIONS(CHECK_OWN)
 #else
-  GTEST_SKIP() << "the CUDA toolkit's cupti_range_profiler.h is not installed";
+  GTEST_SKIP() << "CUDA 13's cupti_range_profiler.h is not installed";
 #endif
 }
 // NOLINTEND(bugprone-macro-parentheses, bugprone-sizeof-expression)

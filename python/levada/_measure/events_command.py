@@ -73,9 +73,9 @@ def _resolve(name: str, chip: str | None) -> Entry:
         facts: Entry = {"name": name, "native": native, "passes": 1}
         facts["unavailable"] = obstacle or None
     else:
-        if chip is None and (obstacle := _installed_chips()[1]):
+        if chip is None and (lack := _installed_chips()[1]):
             _core.event_combination(name)  # A fault in the name comes first.
-            raise _core.Refusal(f"{obstacle}. With --chip GH100, say, no GPU is needed")
+            raise _core.Refusal(f"{lack}. With --chip GH100, say, no GPU is needed")
         facts = _core.resolve_gpu_metric(name, chip)
     return facts | {"combination": _core.event_combination(name)}
 
@@ -91,7 +91,9 @@ def _installed_chips() -> tuple[list[str], str | None]:
 def _listing(pattern: str, chip: str | None) -> Entry:
     installed, obstacle = _installed_chips()
     if chip is None:
-        entries = [{"name": name, "description": words} for name, words in _core.cpu_events()]
+        entries: list[Entry] = [
+            {"name": name, "description": words} for name, words in _core.cpu_events()
+        ]
         try:
             entries += _gpu_entries(installed, installed)
         except _core.Refusal as refusal:

@@ -54,11 +54,12 @@ bool Failure::may_pass() const {
 }
 
 Function* function_named(const char* name) {
-  static const auto& library = *new device::Library{"libcupti.so.13", "libcupti.so.12"};
+  // That of CUDA 12.8 lists no sub-metrics for a base.
+  static const auto& library = *new device::Library{"libcupti.so.13"};
   Function* function = nullptr;
   try {
     library
-        .required("CUPTI", "It comes with the CUDA toolkit; put its folder in LD_LIBRARY_PATH")
+        .required("CUPTI", "It comes with CUDA 13's toolkit; put its folder in LD_LIBRARY_PATH")
         .find(name, function);
   } catch (const DeviceError& error) {
     throw Unavailable(error.what());

@@ -54,6 +54,22 @@ std::string native_on(int device, const Event& event) {
   return metric->native;
 }
 
+/// Returns its place. One by one, so that a metric that is turned down takes no other with it.
+std::size_t add_metric(std::vector<std::string>& metrics, const std::string& native,
+                       const std::string& chip, const cupti::Image& available) {
+  const std::size_t place = std::ranges::find(metrics, native) - metrics.begin();
+  if (place < metrics.size()) return place;
+  cupti::Host(chip, available).schedule({&native, 1});
+  metrics.push_back(native);
+  try {
+    cupti::Host(chip, available).schedule(metrics);
+  } catch (const cupti::Failure&) {
+    metrics.pop_back();
+    throw Unavailable("the chip cannot count it beside the events before it. Ask for it alone");
+  }
+  return place;
+}
+
 /// Throws only what may pass, so that all else is found out once.
 Plan make_plan(int device, std::span<const Event> events, std::vector<std::string> obstacles) {
   Plan plan{std::move(obstacles), std::vector<std::size_t>(events.size()), std::nullopt};
@@ -77,22 +93,20 @@ Plan make_plan(int device, std::span<const Event> events, std::vector<std::strin
   for_each_free([&](std::size_t i) { natives[i] = native_on(device, events[i]); });
   if (!is_any_free(plan.obstacles)) return plan;
 
-  obstruct_rest(plan.obstacles, attempt([&] {
-    const std::string& chip = installed_chips().at(device);
-    void* context = primary_context(device);
-    const cupti::Image available = available_counters(context);
-    std::vector<std::string> metrics = {kNanoseconds};
-    for_each_free([&](std::size_t i) {
-      // Alone first, so that one that this device withholds does not take the others with it.
-      cupti::Host(chip, available).schedule({&natives[i], 1});
-      plan.columns[i] = std::ranges::find(metrics, natives[i]) - metrics.begin();
-      if (plan.columns[i] == metrics.size()) metrics.push_back(natives[i]);
-    });
-    if (!is_any_free(plan.obstacles)) return;
-    auto host = std::make_unique<cupti::Host>(chip, available);
-    cupti::Image schedule = host->schedule(metrics);
-    plan.collection = {context, std::move(metrics), std::move(host), std::move(schedule)};
-  }));
+  obstruct_rest(
+      plan.obstacles, attempt([&] {
+        const std::string& chip = installed_chips().at(device);
+        void* context = primary_context(device);
+        const cupti::Image available = available_counters(context);
+        std::vector<std::string> metrics = {kNanoseconds};
+        for_each_free([&](std::size_t i) {
+          plan.columns[i] = add_metric(metrics, natives[i], chip, available);
+        });
+        if (!is_any_free(plan.obstacles)) return;
+        auto host = std::make_unique<cupti::Host>(chip, available);
+        cupti::Image schedule = host->schedule(metrics);
+        plan.collection = {context, std::move(metrics), std::move(host), std::move(schedule)};
+      }));
   return plan;
 }
 
