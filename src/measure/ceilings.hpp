@@ -6,15 +6,21 @@
 // Rates are bytes or flops in a second. Bytes that are read and bytes that are written both count.
 namespace levada::measure {
 
+struct Rate {
+  double value;
+  /// If not, other work took the processors, and the limit is higher.
+  bool is_undisturbed = true;
+};
+
 /// Over a working set of `bytes`, which the threads share out. Unless `is_memory`, the kernels go
 /// back and forth, and so get all that the caches can give.
-double host_bandwidth(long bytes, int threads, bool is_memory);
-double host_flops(bool is_single, int threads);
+Rate host_bandwidth(long bytes, int threads, bool is_memory);
+Rate host_flops(bool is_single, int threads);
 
-double device_bandwidth(std::string_view target, long bytes);
+Rate device_bandwidth(std::string_view target, long bytes);
 /// With the vendor's GEMM among the kernels, since that may have tensor cores.
-double device_flops(std::string_view target, bool is_single);
+Rate device_flops(std::string_view target, bool is_single);
 /// Between the host's ordinary memory and the device, in the faster direction.
-double bus_bandwidth(std::string_view target);
+Rate bus_bandwidth(std::string_view target);
 
 }  // namespace levada::measure

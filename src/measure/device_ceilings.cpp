@@ -81,7 +81,7 @@ double launches_in_a_second(Gpu& gpu, const std::string& text, std::size_t block
 
 }  // namespace
 
-double device_bandwidth(std::string_view target, long bytes) {
+Rate device_bandwidth(std::string_view target, long bytes) {
   constexpr std::size_t kBlockBytes = kBlock * 2 * 16;
   Gpu& gpu = Gpu::open(target);
   const std::size_t blocks = std::max<std::size_t>(
@@ -92,10 +92,10 @@ double device_bandwidth(std::string_view target, long bytes) {
     const std::string text = fmt::format("#define KERNEL {}\n{}", n, kStreaming);
     best = std::max(best, kTraffic[n] * launches_in_a_second(gpu, text, blocks, memory->handle));
   }
-  return best * static_cast<double>(blocks * kBlockBytes);
+  return {best * static_cast<double>(blocks * kBlockBytes)};
 }
 
-double device_flops(std::string_view target, bool is_single) {
+Rate device_flops(std::string_view target, bool is_single) {
   constexpr int kOrder = 4096;
   Gpu& gpu = Gpu::open(target);
   const std::size_t item_bytes = is_single ? 4 : 8;
@@ -106,7 +106,7 @@ double device_flops(std::string_view target, bool is_single) {
   const Pool::Memory memory = zeros(gpu, (blocks + 1) * kBlock * item_bytes);
   const double plain = 2.0 * kChains * kRounds * static_cast<double>(blocks * kBlock) *
                        launches_in_a_second(gpu, text, blocks, memory->handle);
-  if (!gpu.adapter().has_blas()) return plain;
+  if (!gpu.adapter().has_blas()) return {plain};
 
   const std::size_t bytes = item_bytes * kOrder * kOrder;
   const Pool::Memory matrices = zeros(gpu, 2 * bytes);
@@ -120,11 +120,11 @@ double device_flops(std::string_view target, bool is_single) {
                   {{matrices->handle}, kOrder, 0},
                   factor,
                   factor};
-  return std::max(plain, 2.0 * kOrder * kOrder * kOrder *
-                             best_rate(gpu, [&] { gpu.adapter().multiply(call); }));
+  return {std::max(plain, 2.0 * kOrder * kOrder * kOrder *
+                              best_rate(gpu, [&] { gpu.adapter().multiply(call); }))};
 }
 
-double bus_bandwidth(std::string_view target) {
+Rate bus_bandwidth(std::string_view target) {
   constexpr std::size_t kMostBytes = 64 << 20;
   Gpu& gpu = Gpu::open(target);
   std::vector<char> host(kMostBytes);
@@ -137,7 +137,7 @@ double bus_bandwidth(std::string_view target) {
         best_rate(gpu, [&] { gpu.adapter().download(host.data(), {memory->handle}, bytes); });
     best = std::max(best, std::max(up, down) * static_cast<double>(bytes));
   }
-  return best;
+  return {best};
 }
 
 }  // namespace levada::measure

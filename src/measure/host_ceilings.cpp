@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <ctime>
 #include <memory>
 #include <vector>
 
@@ -46,22 +47,24 @@ static void sweep(long kernel, words* piece, long length, words one) {
   }
 }
 
-#define PEAK(type, name) \
-  __attribute__((optimize("fp-contract=fast"))) static void name(long rounds) { \
-    _Pragma("STDC FP_CONTRACT ON") \
-    type x[12], factor = {0}; \
-    EACH(k, 12) { x[k] = factor; OPAQUE(x[k]); } \
-    OPAQUE(factor); \
-    while (rounds-- > 0) EACH(k, 12) { x[k] = x[k] + factor * factor; OPAQUE(x[k]); OPAQUE(factor); } \
+#ifdef __FMA__
+#define ADD_SQUARE(x, y, suffix) __asm__ volatile("vfmadd231p" suffix " %1, %1, %0" : "+v"(x) : "v"(y))
+#else
+#define ADD_SQUARE(x, y, suffix) { OPAQUE(y); x += y * y; OPAQUE(x); }
+#endif
+#define PEAK(type, suffix) { \
+    type x[12], y = {0}; \
+    EACH(k, 12) x[k] = y; \
+    for (long round = 0; round < rounds; ++round) EACH(k, 12) ADD_SQUARE(x[k], y, suffix); \
+    return 0; \
   }
-PEAK(singles, peak_in_singles)
-PEAK(doubles, peak_in_doubles)
 
 /* The arguments are the kernel, the rounds, the memory, its pieces, their bytes, and whether to turn. */
 int levada_main(const levada_runtime* runtime, const levada_cell* given, levada_cell* results) {
   const long kernel = given[0].integer, rounds = given[1].integer, pieces = given[3].integer;
   const long length = given[4].integer / WIDTH;
-  if (kernel < 0) return (kernel == -1 ? peak_in_singles : peak_in_doubles)(rounds), 0;
+  if (kernel == -1) PEAK(singles, "s")
+  if (kernel == -2) PEAK(doubles, "d")
   words one = {1};
   OPAQUE(one);
   for (long round = 0; round < rounds; ++round) {
@@ -85,7 +88,8 @@ constexpr long kMostPieces = 32;
 // Enough for about a millisecond or more, beside which waking the threads is nothing.
 constexpr long kPeakRounds = 1 << 20;
 constexpr long kBytesForEachThread = 128 << 20;
-constexpr int kRuns = 4;
+constexpr int kFewestRuns = 4;
+constexpr int kMostRuns = 8;
 
 struct Job {
   long kernel = 0;
@@ -106,34 +110,52 @@ levada_function* kernels() {
   return loaded.entry;
 }
 
-double seconds_of(Job job, int threads) {
-  const auto run = [](const levada_runtime*, void* captured, long, long, long thread,
-                      levada_cell*) {
-    const Job& given = *static_cast<const Job*>(captured);
-    const long start =
-        reinterpret_cast<long>(given.memory + thread * given.pieces * given.piece_bytes);
-    std::vector<levada_cell> cells;
-    for (const long word :
-         {given.kernel, given.rounds, start, given.pieces, given.piece_bytes, long{given.turns}})
-      cells.push_back({.integer = word});
-    return kernels()(nullptr, cells.data(), nullptr);
-  };
-  kernels();
-  const double start = runtime::profile::now();
-  runtime::parallel_for(nullptr, run, &job, 0, threads, threads, nullptr);
-  return runtime::profile::now() - start;
+double processor_seconds() {
+  timespec time{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_nsec) / 1e9;
 }
 
-/// Rounds in a second.
-double best_rate(Job job, int threads) {
-  double least = seconds_of(job, threads);
-  for (int run = 1; run < kRuns; ++run) least = std::min(least, seconds_of(job, threads));
-  return static_cast<double>(job.rounds) / least;
+/// Rounds in a second. The run was undisturbed if a thread was at work for nearly all of it.
+Rate run_once(const Job& job, int threads) {
+  struct Run {
+    const Job& job;
+    levada_function* kernel;
+    std::vector<double> at_work;
+  } shared{job, kernels(), std::vector<double>(threads)};
+  const auto body = [](const levada_runtime*, void* captured, long, long, long thread,
+                       levada_cell*) {
+    auto& [given, kernel, at_work] = *static_cast<Run*>(captured);
+    const long start =
+        reinterpret_cast<long>(given.memory + thread * given.pieces * given.piece_bytes);
+    const levada_cell cells[] = {
+        {.integer = given.kernel}, {.integer = given.rounds},      {.integer = start},
+        {.integer = given.pieces}, {.integer = given.piece_bytes}, {.integer = given.turns}};
+    const double before = processor_seconds();
+    kernel(nullptr, cells, nullptr);
+    at_work[thread] = processor_seconds() - before;
+    return 0;
+  };
+  const double start = runtime::profile::now();
+  runtime::parallel_for(nullptr, body, &shared, 0, threads, threads, nullptr);
+  const double seconds = runtime::profile::now() - start;
+  return {static_cast<double>(job.rounds) / seconds,
+          std::ranges::max(shared.at_work) > 0.9 * seconds};
+}
+
+Rate best_rate(const Job& job, int threads, double amount_in_round) {
+  Rate best{0, false};
+  for (int run = 0; run < kFewestRuns || (run < kMostRuns && !best.is_undisturbed); ++run) {
+    const Rate rate = run_once(job, threads);
+    best = {std::max(best.value, rate.value * amount_in_round),
+            best.is_undisturbed || rate.is_undisturbed};
+  }
+  return best;
 }
 
 }  // namespace
 
-double host_bandwidth(long bytes, int threads, bool is_memory) {
+Rate host_bandwidth(long bytes, int threads, bool is_memory) {
   const long share = bytes / threads;
   Job job{.pieces = is_memory ? 1 : std::clamp(share / kLeastPiece, 1L, kMostPieces),
           .turns = !is_memory};
@@ -146,21 +168,21 @@ double host_bandwidth(long bytes, int threads, bool is_memory) {
   if (!memory) throw std::bad_alloc();
   job.memory = memory.get();
   job.kernel = kInPlace;
-  seconds_of(job, threads);  // each thread gets its own pages
+  run_once(job, threads);  // each thread gets its own pages
   job.rounds = std::max(kBytesForEachThread / (size / threads), is_memory ? 1L : 2L);
-  double best = 0;
+  Rate best{0, true};
   for (job.kernel = 0; job.kernel < std::ssize(kTraffic); ++job.kernel) {
     if (kIsNonTemporal[job.kernel] && share <= machine::capacities().l2_bytes) continue;
-    best =
-        std::max(best, kTraffic[job.kernel] * static_cast<double>(size) * best_rate(job, threads));
+    const Rate rate = best_rate(job, threads, kTraffic[job.kernel] * static_cast<double>(size));
+    best = {std::max(best.value, rate.value), best.is_undisturbed && rate.is_undisturbed};
   }
   return best;
 }
 
-double host_flops(bool is_single, int threads) {
+Rate host_flops(bool is_single, int threads) {
   const int lanes = machine::vector_bytes() / (is_single ? 4 : 8);
-  return 2.0 * kPeakChains * lanes * threads *
-         best_rate({.kernel = is_single ? -1 : -2, .rounds = kPeakRounds}, threads);
+  return best_rate({.kernel = is_single ? -1 : -2, .rounds = kPeakRounds}, threads,
+                   2.0 * kPeakChains * lanes * threads);
 }
 
 }  // namespace levada::measure

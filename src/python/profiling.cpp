@@ -82,6 +82,9 @@ nb::list tallies_of(const Recording& recording) {
 
 void bind_ceilings(nb::module_& module) {
   const nb::call_guard<nb::gil_scoped_release> without_gil;
+  nb::class_<measure::Rate>(module, "Rate", nb::is_final())
+      .def_ro("value", &measure::Rate::value)
+      .def_ro("is_undisturbed", &measure::Rate::is_undisturbed);
   module.def("cache_shares", [] {
     const machine::Capacities& sizes = machine::capacities();
     return std::vector{sizes.l1_bytes, sizes.l2_bytes, sizes.l3_bytes};

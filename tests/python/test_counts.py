@@ -201,7 +201,7 @@ def test_there_is_no_figure_for_a_library_routine():
 
     [region] = regions_of(ordered, numbers(N))
     assert (region.name, region.flops, region.bytes) == ("sort", None, None)
-    assert all("library routine" in note for note in region.notes)
+    assert ["library routine" in note for note in region.notes] == [True, True]
 
 
 def test_a_time_tiled_nest_counts_the_traffic_of_its_tiles():

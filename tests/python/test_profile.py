@@ -5,6 +5,7 @@ import subprocess
 import sys
 import threading
 import time
+import types
 
 import numpy as np
 import pytest
@@ -164,7 +165,7 @@ def test_a_ceiling_is_measured_once_and_a_share_is_never_clamped(tmp_path, monke
 
     def host_bandwidth(*arguments):
         measured.append(arguments)
-        return 1000.0
+        return types.SimpleNamespace(value=1000.0, is_undisturbed=True)
 
     monkeypatch.setenv("LEVADA_CACHE_DIR", str(tmp_path / "cache"))
     monkeypatch.setattr(_core, "host_bandwidth", host_bandwidth)
@@ -176,6 +177,20 @@ def test_a_ceiling_is_measured_once_and_a_share_is_never_clamped(tmp_path, monke
         levada.jit(doubled)(np.ones(1 << 10))
     assert p.regions[0].bandwidth_utilization == pytest.approx(16.384 / p.regions[0].time.total)
     assert len(measured) == 3  # it seemed to be passed, and so was tried again
+
+
+def test_a_ceiling_from_a_busy_machine_is_flagged_and_not_kept(tmp_path, monkeypatch):
+    def host_bandwidth(*_):
+        return types.SimpleNamespace(value=1e15, is_undisturbed=False)
+
+    monkeypatch.setenv("LEVADA_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.setattr(_core, "host_bandwidth", host_bandwidth)
+    monkeypatch.setattr(ceilings, "_known", {})
+    assert ceilings.is_disturbed(ceilings.bandwidth("cpu", 1, 1 << 14))
+    assert _core.DiskCache.from_environment().entry_sizes() == []
+    with levada.profile() as p:
+        levada.jit(doubled)(np.ones(1 << 10))
+    assert "the machine was busy" in p.regions[0].notes[0]
 
 
 def test_a_bad_event_is_refused_before_anything_runs():

@@ -13,6 +13,7 @@ _DEVICE_SIZES = 4 << 20, 1 << 30
 _LEVELS = "L1", "L2", "L3"
 
 _known: dict[str, float] = {}
+_disturbed: set[float] = set()
 
 
 def bandwidth(target: str, threads: int, working_set: int, *, again: bool = False) -> Ceiling:
@@ -49,6 +50,11 @@ def flops(target: str, threads: int, dtype: str, *, again: bool = False) -> Ceil
     return Ceiling("cpu", threads, dtype, 0, rate)
 
 
+def is_disturbed(ceiling: Ceiling) -> bool:
+    """Whether the machine was busy whenever it was measured. Such a figure is not kept."""
+    return ceiling.rate in _disturbed
+
+
 def _capacities(threads: int) -> list[int]:
     """A thread has its own first levels, but may fill all of the last."""
     first, second, last = _core.cache_shares()
@@ -68,16 +74,20 @@ def _memory_size() -> int:
     return min(max(_LEAST_MEMORY, 8 * _capacities(1)[-1]), installed // 8)
 
 
-def _rate(target: str, again: bool, measure: Callable[..., float], *arguments: object) -> float:
+def _rate(target: str, again: bool, measure: Callable[..., _core.Rate], *arguments: object) -> float:
     machine = _core.cpu_identity() if target == "cpu" else _core.open_device(target)
     key = _core.digest(ascii(("ceiling", _core.VERSION, machine, measure.__name__, arguments)))
     if key in _known and not again:
         return _known[key]
     disk = _core.DiskCache.from_environment()
-    rate = max(_known.get(key, 0.0), float((disk and disk.find(key)) or 0))
+    kept = float((disk and disk.find(key)) or 0)
+    rate = max(_known.get(key, 0.0), kept)
     if again or not rate:
-        rate = max(rate, measure(*arguments))
-        if disk:
+        measured = measure(*arguments)
+        is_sound = measured.is_undisturbed or kept > 0 or (key in _known and rate not in _disturbed)
+        rate = max(rate, measured.value)
+        (_disturbed.discard if is_sound else _disturbed.add)(rate)
+        if disk and is_sound:
             disk.store(key, repr(rate).encode())
     _known[key] = rate
     return rate

@@ -34,10 +34,14 @@ def figures_of(tally: Tally, target: str, used: set[Ceiling]) -> dict[str, Any]:
                 f"the bytes leave out up to {round(tally.doubtful_bytes):,} more, at places that "
                 "depend on data"
             )
+    own: set[Ceiling] = set()
     try:
-        figures |= _shares(tally, target, "flops" in figures, "bytes" in figures, used)
+        figures |= _shares(tally, target, "flops" in figures, "bytes" in figures, own)
     except (_core.Refusal, DeviceError, MemoryError) as error:
         notes.append(f"a ceiling cannot be measured: {error or 'there is too little memory'}")
+    if any(map(ceilings.is_disturbed, own)):
+        notes.append("the machine was busy while a ceiling was measured, so a share may be too high")
+    used |= own
     return figures | {"notes": tuple(dict.fromkeys(filter(None, notes)))}
 
 

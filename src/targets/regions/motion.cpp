@@ -87,6 +87,9 @@ Motion::Motion(const NodePtr& loop, const Origins& origins)
   analysis::Effects effects = analysis::effects_of(loop);
   written_ = std::move(effects.writes);
   defined_ = std::move(effects.defined);
+  for_each_node(loop, [&](const NodePtr& node) {
+    if (node != loop && node->as_loop()) inner_indices_.insert(node->as_loop()->index);
+  });
   if (loop->as_loop()) answers_[loop->as_loop()->index] = true;
 }
 
@@ -99,6 +102,8 @@ bool Motion::moves(Expr expr) {
 }
 
 bool Motion::jumps(Expr expr) {
+  if (std::ranges::any_of(expr.symbols(), [&](Symbol one) { return inner_indices_.contains(one); }))
+    return false;
   return std::ranges::any_of(expr.symbols(),
                              [&](Symbol one) { return origins_.is_looked_up(one) && moves(one); });
 }

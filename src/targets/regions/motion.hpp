@@ -34,7 +34,7 @@ class Motion {
   bool is_outer(ir::Expr expr) const;
   /// The index of an inner loop moves if both ends of its range do. Other ranges nest.
   bool moves(ir::Expr expr);
-  /// Whether it moves to places that are looked up.
+  /// Whether it moves to single places that are looked up. A run from such a place is no jump.
   bool jumps(ir::Expr expr);
   bool defines(ir::Container container) const { return defined_.contains(container); }
 
@@ -44,6 +44,7 @@ class Motion {
 
   const Origins& origins_;
   std::set<ir::Symbol> inner_;
+  std::set<ir::Symbol> inner_indices_;
   std::set<ir::Container> written_;
   std::set<ir::Container> defined_;
   std::map<ir::Symbol, bool> answers_;
