@@ -101,6 +101,10 @@ class Program:
     def optimized(self, reorder: bool = True, target: str = "cpu") -> Program: ...
     def explain(self, reorder: bool, target: str) -> list[tuple[str, int, str]]:
         """What optimizing it decides: a file, a line and a remark."""
+    def explain_with_fusions(
+        self, reorder: bool, target: str
+    ) -> tuple[list[tuple[str, int, str]], list[tuple[tuple[str, int], tuple[str, int]]]]:
+        """The same, and each line whose work has moved, with the line that it is part of now."""
     def generated_code(self, target: str = "cpu") -> str:
         """C for this program as it stands."""
     def kernels(self) -> list[tuple[str, bool, bool]]:

@@ -206,7 +206,7 @@ class JitFunction(_core.Dispatcher):
         from levada._measure.descriptions import as_fallback
 
         action = functools.partial(self._interpret, function, arguments)
-        return as_fallback(self.py_func, self._options.target, self._fallback.told_lines(), action)
+        return as_fallback(self.py_func, self._options.target, self._fallback.causes, action)
 
     def _interpret(self, function: types.FunctionType, arguments: tuple[Any, ...]) -> Any:
         if self._options.target != "cpu":

@@ -37,13 +37,22 @@ std::vector<std::tuple<std::string, bool, bool>> kernels_of(const ir::Program& p
 
 using Line = std::tuple<std::string, std::uint32_t, std::string>;
 
-std::vector<Line> explain(const ir::Program& program, bool reorder, const std::string& target) {
+using Place = std::tuple<std::string, std::uint32_t>;
+
+std::tuple<std::vector<Line>, std::vector<std::tuple<Place, Place>>> explain_with_fusions(
+    const ir::Program& program, bool reorder, const std::string& target) {
+  const auto place = [&](ir::Location at) { return Place{program.files.at(at.file), at.line}; };
   std::vector<Line> lines;
+  std::vector<std::tuple<Place, Place>> fusions;
   for (transform::Remark& remark : driver::explain(program, reorder, target != driver::kCpu)) {
-    lines.emplace_back(program.files.at(remark.location.file), remark.location.line,
-                       std::move(remark.text));
+    lines.push_back(std::tuple_cat(place(remark.location), std::tuple(std::move(remark.text))));
+    if (remark.fused_into) fusions.emplace_back(place(remark.location), place(*remark.fused_into));
   }
-  return lines;
+  return {lines, fusions};
+}
+
+std::vector<Line> explain(const ir::Program& program, bool reorder, const std::string& target) {
+  return std::get<0>(explain_with_fusions(program, reorder, target));
 }
 
 }  // namespace
@@ -70,6 +79,8 @@ void bind_program(nb::module_& module) {
                                     {.reorder = reorder, .for_device = target != driver::kCpu});
           },
           nb::arg("reorder") = true, nb::arg("target") = "cpu", without_gil)
+      .def("explain_with_fusions", &explain_with_fusions, nb::arg("reorder"), nb::arg("target"),
+           without_gil)
       .def("explain", &explain, nb::arg("reorder"), nb::arg("target"), without_gil)
       .def(
           "generated_code",

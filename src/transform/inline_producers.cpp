@@ -264,9 +264,10 @@ class SequenceInliner {
     for (const std::size_t user : std::span(users).subspan(1)) {
       Item& item = items_[user];
       const Location place = item.node->location;
-      settings_.remark(*source.node, place == source.node->location
-                                         ? "array operations fused, with no temporary between them"
-                                         : "fused into line " + std::to_string(place.line));
+      settings_.remark_on_fusing(*source.node, place,
+                                 place == source.node->location
+                                     ? "array operations fused, with no temporary between them"
+                                     : "fused into line " + std::to_string(place.line));
       std::vector<NodePtr> nodes = with_producer(item.node, *producer, names_);
       item.node = nodes.back();
       item.prelude.insert(item.prelude.end(), nodes.begin(), nodes.end() - 1);

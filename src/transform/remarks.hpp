@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -14,6 +15,8 @@ struct Remark {
   std::string text;
   /// It says why the node stays as it is, which a later pass may yet change.
   bool is_about_keeping = false;
+  /// Where the node's work is done now, if it has been fused into another.
+  std::optional<ir::Location> fused_into = {};
 };
 
 /// What a pass is asked, and where it explains itself.
@@ -27,6 +30,9 @@ struct Settings {
 
   void remark(const ir::Node& node, std::string text) const {
     if (remarks) remarks->push_back({node.id, node.location, std::move(text)});
+  }
+  void remark_on_fusing(const ir::Node& node, ir::Location into, std::string text) const {
+    if (remarks) remarks->push_back({node.id, node.location, std::move(text), false, into});
   }
   void remark_on_keeping(const ir::Node& node, std::string text) const {
     if (remarks) remarks->push_back({node.id, node.location, std::move(text), true});

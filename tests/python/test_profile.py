@@ -39,7 +39,7 @@ def test_a_region_says_where_it_is_and_how_often_it_ran():
     assert (product.function, product.kind, product.target) == ("two_passes", "host", "cpu")
     assert (product.calls, product.flops) == (3, 3 * 2 * 300 * 300 * 200)
     assert 0 < product.time.min <= product.time.mean <= product.time.max < product.time.total
-    assert product.bound in ("compute", product.level)
+    assert product.bound in ("compute", "neither", product.level)
     assert product.flops_utilization > 0 and product.bandwidth_utilization > 0
     assert len({region.node for region in p.regions}) == len(p.regions) == 3
     assert [region.time.total for region in p.regions] == sorted(
@@ -71,6 +71,18 @@ def test_large_nests_in_a_loop_have_regions_of_their_own_and_small_ones_do_not()
         assert sum(region.flops for region in p.regions) == pytest.approx(5 * 2 * size, abs=20)
 
 
+def test_a_region_has_the_lines_that_were_fused_into_it_and_not_those_of_its_parts():
+    def steps(a, count):
+        for _ in range(count):
+            b = a * a
+            a -= b.sum()
+
+    with levada.profile() as p:
+        levada.jit(steps)(np.zeros(100_000), 2)
+    found = sorted([line - line_of(steps, 0) for _, line in region.lines] for region in p.regions)
+    assert found == [[1], [2, 3], [2, 3]]
+
+
 def test_the_nests_of_a_function_that_recurses_have_regions():
     def halve(a):
         return a.sum() if len(a) < 100_000 else halve(a[::2] + a[1::2])
@@ -91,6 +103,7 @@ def test_fallback_and_compilation_show_and_no_time_counts_twice():
         levada.jit(partly, fallback="python", cache=False)(np.ones(100_000))
     [python] = by_kind(p.overheads, "python")
     assert python.lines == ((__file__, line_of(partly, 2)),)
+    assert "sets are not supported" in python.notes[0]
     assert python.time.total >= 0.01
     assert by_kind(p.overheads, "compilation") and p.regions
     assert sum(region.time.total for region in p.regions + p.overheads) <= p._trace.seconds

@@ -105,8 +105,9 @@ class Fallback:
             plans[rewriting] = Plan(self, rewriting, plans)
         return plans.get(rewriting)
 
-    def told_lines(self) -> tuple[tuple[str, int], ...]:
-        return tuple(dict.fromkeys((told.file, told.line) for told in self._told))
+    @property
+    def causes(self) -> tuple[LeftToPython, ...]:
+        return tuple(self._told)
 
     def warn(self, error: CompileError) -> None:
         """Once for each line."""

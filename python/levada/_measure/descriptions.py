@@ -16,9 +16,9 @@ Place = tuple[str, int]
 def of_program(
     function: types.FunctionType, options: Options, read: _core.Program, optimized: _core.Program
 ) -> str:
-    remarks = read.explain(options.reorder, options.target)
+    remarks, fusions = read.explain_with_fusions(options.reorder, options.target)
     facts = _facts(function.__qualname__, options.target, (_place(function),))
-    return json.dumps(facts | {"stored": optimized.to_json(), "remarks": remarks})
+    return json.dumps(facts | {"stored": optimized.to_json(), "remarks": remarks, "fusions": fusions})
 
 
 def as_compilation(
@@ -30,16 +30,19 @@ def as_compilation(
 def as_fallback(
     function: types.FunctionType,
     target: str,
-    lines: tuple[Place, ...],
+    causes: tuple[tuple[str, int, str], ...],
     action: Callable[[], Result],
 ) -> Result:
-    places = lines or (_place(function),)
-    return _overhead("Python fallback", function.__qualname__, target, places).run(action)
+    """Each cause comes with its file and line."""
+    places = tuple(dict.fromkeys(cause[:2] for cause in causes)) or (_place(function),)
+    notes = tuple(f"line {line} runs in Python: {cause}" for _, line, cause in causes)
+    return _overhead("Python fallback", function.__qualname__, target, places, notes).run(action)
 
 
 @functools.lru_cache(maxsize=1024)
-def _overhead(what: str, name: str, target: str, lines: tuple[Place, ...]) -> _core.Overhead:
-    return _core.Overhead(what, what == "compilation", json.dumps(_facts(name, target, lines)))
+def _overhead(what: str, name: str, target: str, lines: tuple[Place, ...], notes: tuple[str, ...] = ()) -> _core.Overhead:
+    facts = _facts(name, target, lines) | {"notes": notes}
+    return _core.Overhead(what, what == "compilation", json.dumps(facts))
 
 
 def _facts(name: str, target: str, lines: tuple[Place, ...]) -> dict[str, Any]:

@@ -1,18 +1,21 @@
 """From what the runtime has recorded to a trace."""
 
+import collections
 import dataclasses
 import functools
 import json
 import linecache
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from levada import _core
 from levada._measure import roofline
+from levada._measure.descriptions import Place
 from levada._measure.records import Ceiling, CompiledProgram, Region, Span, Trace
 from levada._measure.tallies import Site, Tally
 
+_Key = tuple[str, int]  # the description of a program, and the position of a site in it
 _REGION_KINDS = ("host", "device", "transfer")
 
 
@@ -25,20 +28,21 @@ class Part(NamedTuple):
 
 def gather(parts: Iterable[Part], combinations: dict[str, str], start: float, end: float) -> Trace:
     """`combinations` says how each event's values make one. The times are `time.monotonic`'s."""
-    tallies: dict[tuple[str, int], Tally] = {}
+    tallies: dict[_Key, Tally] = {}
     for events, found in parts:
         for description, position, site, sums in found:
             tallies.setdefault((description, position), Tally(Site._make(site))).add(sums, events)
 
     read = functools.cache(json.loads)
+    lines = _lines_of(tallies, read)
     descriptions = [
         text for text in dict.fromkeys(key[0] for key in tallies) if "stored" in read(text)
     ]
     positions = {text: position for position, text in enumerate(descriptions)}
     used: set[Ceiling] = set()
     made = [
-        (_region(tally, read(text), positions.get(text), combinations, used), tally)
-        for (text, _), tally in tallies.items()
+        (_region(tally, read(key[0]), lines[key], positions.get(key[0]), combinations, used), tally)
+        for key, tally in tallies.items()
     ]
     made.sort(key=lambda pair: (pair[1].site.kind not in _REGION_KINDS, -pair[1].seconds))
     spans = [
@@ -61,15 +65,33 @@ def gather(parts: Iterable[Part], combinations: dict[str, str], start: float, en
     )
 
 
+def _lines_of(tallies: dict[_Key, Tally], read: Callable[[str], Any]) -> dict[_Key, list[Place]]:
+    """Each region's own line, and then the others whose time it has."""
+    nested: collections.defaultdict[_Key, set[Place]] = collections.defaultdict(set)
+    for (text, _), tally in tallies.items():
+        nested[text, tally.site.parent].update(tally.site.lines)
+    found = {}
+    for key, tally in tallies.items():
+        function = read(key[0])
+        first, *rest = tally.site.lines or map(tuple, function["lines"])
+        lines = [first, *(line for line in rest if line not in nested[key])]
+        fusions = function.get("fusions", ()) if tally.site.lines else ()
+        for line in lines:  # which grows
+            sources = dict.fromkeys(tuple(source) for source, into in fusions if tuple(into) == line)
+            lines += [source for source in sources if source not in lines]
+        found[key] = lines
+    return found
+
+
 def _region(
     tally: Tally,
     function: dict[str, Any],
+    lines: list[Place],
     program: int | None,
     combinations: dict[str, str],
     used: set[Ceiling],
 ) -> Region:
     site, target = tally.site, function["target"]
-    lines = site.lines or tuple((file, line) for file, line in function["lines"])
     counts = {event: tally.count(event, how) for event, how in combinations.items()}
     region = Region(
         name=site.name,
@@ -83,6 +105,7 @@ def _region(
         time=tally.times(),
         node=site.node,
         program=program,
+        notes=tuple(function.get("notes", ())),
         counters={event: None if isinstance(n, str) else n for event, n in counts.items()},
         unavailable={event: why for event, why in counts.items() if isinstance(why, str)},
     )

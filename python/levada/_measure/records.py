@@ -39,7 +39,7 @@ class Region:
     level: str | None = None
     bandwidth_utilization: float | None = None
     flops_utilization: float | None = None
-    bound: str | None = None  # the nearer ceiling: "compute", or `level`
+    bound: str | None = None  # the nearer ceiling: "compute" or `level`; "neither" if both are far
     notes: tuple[str, ...] = ()  # why a figure is missing, or what it leaves out
     counters: dict[str, float | None] = field(default_factory=dict)
     unavailable: dict[str, str] = field(default_factory=dict)  # why a counter is None

@@ -12,6 +12,8 @@ from levada._measure.tallies import Tally
 
 # A ceiling that seems to be passed was most likely measured while the machine was busy.
 _MEASUREMENTS = 3
+# Below this share of both ceilings, it is something else that a region waits for.
+_LEAST_BINDING_SHARE = 0.1
 
 # The seconds that a region's work would take at each ceiling.
 _Needs = dict[Ceiling, float]
@@ -76,8 +78,8 @@ def _shares(
 ) -> dict[str, Any]:
     if tally.seconds <= 0:
         return {}
-    shares: dict[str, Any] = {}
-    nearest = 0.0
+    shares: dict[str, Any] = {"bound": "neither"}
+    nearest = _LEAST_BINDING_SHARE
     for field, needs_of, is_known in (
         ("flops_utilization", _flop_needs, has_flops),
         ("bandwidth_utilization", _byte_needs, has_bytes),

@@ -25,14 +25,18 @@ def by_region(trace: Trace) -> str:
     if not everything:
         return "No jitted function ran."
     events = list(everything[0].counters)
-    total = sum(region.time.total for region in trace.regions)
+    fallback = [region for region in trace.overheads if region.kind == "python"]
+    total = sum(region.time.total for region in (*trace.regions, *fallback)) or 1
     notes: dict[str, int] = {}
     rows = [[*_HEADINGS, *events, ""]]
-    for region in everything:
+    for position, region in enumerate(everything):
         reasons = [*region.notes, *(f"{name}: {why}" for name, why in region.unavailable.items())]
         marks = " ".join(f"[{notes.setdefault(reason, len(notes) + 1)}]" for reason in reasons)
         counts = ["-" if count is None else f"{count:,.6g}" for count in region.counters.values()]
-        rows.append([*_cells(region, total if region in trace.regions else 0), *counts, marks])
+        is_region = position < len(trace.regions)
+        share = f"{region.time.total / total:.1%}" if is_region or region in fallback else ""
+        row = [_where(region), region.name, f"{region.calls:,}", _in_units(region.time.total, "s")]
+        rows.append([*row, share, *(_rates(region) if is_region else [""] * 5), *counts, marks])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = [
         "  ".join(
@@ -46,13 +50,8 @@ def by_region(trace: Trace) -> str:
     return "\n".join([*lines, *(f"[{number}] {note}" for note, number in notes.items())])
 
 
-def _cells(region: Region, total: float) -> list[str]:
-    seconds = region.time.total
-    cells = [_where(region), region.name, f"{region.calls:,}"]
-    cells.append(_in_units(seconds, "s"))
-    if not total:
-        return cells + [""] * 6
-    cells.append(f"{seconds / total:.1%}")
+def _rates(region: Region) -> list[str]:
+    seconds, cells = region.time.total, []
     for amount, share in (
         (region.flops, region.flops_utilization),
         (region.bytes, region.bandwidth_utilization),

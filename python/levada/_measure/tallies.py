@@ -12,6 +12,7 @@ class Site(NamedTuple):
     kind: str
     node: int | None
     lines: tuple[tuple[str, int], ...]
+    parent: int
     is_counted: bool
     is_rounded_up: bool
     has_all_flops: bool

@@ -27,6 +27,7 @@ struct Site {
   std::optional<std::uint32_t> node = {};
   /// Files and lines. The first is the node's own.
   std::vector<std::pair<std::string, std::uint32_t>> lines = {};
+  int parent = -1;  ///< The site of the loop that it is in, if any.
   bool is_counted = true;
   bool is_rounded_up = false;  ///< Some branches on indices count as always taken.
   bool has_all_flops = true;

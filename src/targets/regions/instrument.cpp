@@ -144,9 +144,11 @@ class Instrumenter {
     const NodePtr early_exit = NodeMaker(program_.names, *node).sequence();
     out.push_back(marker(*node, {site}));
     Nodes readings;
+    outermost_ = static_cast<int>(site);
     const NodePtr marked = with_marked_exits(node, early_exit, program_.names);
     const Terms terms = counts_ ? counter_.count(marked, out, &readings) : Terms{};
     if (!counts_) out.push_back(marked);
+    outermost_ = -1;
     const Totals totals = totals_for(site, node, terms);
     probes_.emplace(early_exit->id, Probe{site, totals, readings});
     if (falls_through(node)) {
@@ -236,6 +238,7 @@ class Instrumenter {
       const std::pair place{program_.files[file], line};
       if (std::ranges::count(site.lines, place) == 0) site.lines.push_back(place);
     });
+    site.parent = outermost_;
     sites_.push_back(std::move(site));
     return sites_.size() - 1;
   }
@@ -256,7 +259,8 @@ class Instrumenter {
   Function& function_;
   const codegen::Target& target_;
   std::vector<Site>& sites_;
-  bool counts_;  ///< If not, the regions are only timed.
+  bool counts_;         ///< If not, the regions are only timed.
+  int outermost_ = -1;  ///< The site of the loop that is being counted.
   Probes probes_;
   Arrays arrays_;
   Counter counter_;

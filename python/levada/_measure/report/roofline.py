@@ -105,8 +105,8 @@ def _why_not(region: Region) -> str:
 
 def _headroom(region: Region) -> float:
     """In decades, up to the nearer ceiling."""
-    used = region.flops_utilization if region.bound == "compute" else region.bandwidth_utilization
-    return -math.log10(used) if region.bound and used and used > 0 else 0
+    used = max(region.flops_utilization or 0, region.bandwidth_utilization or 0)
+    return -math.log10(used) if region.bound and used > 0 else 0
 
 
 def _plot(points: list[_Point], ceilings: list[Ceiling]) -> str:
