@@ -81,14 +81,14 @@ double launches_in_a_second(Gpu& gpu, const std::string& text, std::size_t block
 
 }  // namespace
 
-Rate device_bandwidth(std::string_view target, long bytes) {
+Rate device_bandwidth(std::string_view target, long bytes, bool only_reads) {
   constexpr std::size_t kBlockBytes = kBlock * 2 * 16;
   Gpu& gpu = Gpu::open(target);
   const std::size_t blocks = std::max<std::size_t>(
       std::min<std::size_t>(bytes, gpu.capabilities().memory_bytes / 8) / kBlockBytes, 1);
   const Pool::Memory memory = zeros(gpu, blocks * kBlockBytes);
   double best = 0;
-  for (std::size_t n = 0; n < std::size(kTraffic); ++n) {
+  for (std::size_t n = 0; n < (only_reads ? 1 : std::size(kTraffic)); ++n) {
     const std::string text = fmt::format("#define KERNEL {}\n{}", n, kStreaming);
     best = std::max(best, kTraffic[n] * launches_in_a_second(gpu, text, blocks, memory->handle));
   }

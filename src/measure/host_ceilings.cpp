@@ -38,12 +38,13 @@ static void sweep(long kernel, words* piece, long length, words one) {
   switch (kernel) {
     case 0: SWEEP(1, READ(0)) break;
     case 1: SWEEP(4, EACH(s, 4) READ(s)) break;
-    case 2: SWEEP(2, at(1) = at(0) + one) break;
-    case 3: SWEEP(4, EACH(s, 2) STREAM(s + 2, at(s))) break;
-    case 4: SWEEP(2, EACH(s, 2) STREAM(s, one)) break;
-    case 5: SWEEP(1, at(0) += one) break;
-    case 6: SWEEP(4, EACH(s, 4) at(s) += one) break;
-    case 7: SWEEP(2, at(0) += at(1)) break;
+    case 2: SWEEP(2, EACH(s, 2) { READ(s) if (k % LINE == 0) __builtin_prefetch(&at(s) + 16 * LINE); }) break;
+    case 3: SWEEP(2, at(1) = at(0) + one) break;
+    case 4: SWEEP(4, EACH(s, 2) STREAM(s + 2, at(s))) break;
+    case 5: SWEEP(2, EACH(s, 2) STREAM(s, one)) break;
+    case 6: SWEEP(1, at(0) += one) break;
+    case 7: SWEEP(4, EACH(s, 4) at(s) += one) break;
+    case 8: SWEEP(2, at(0) += at(1)) break;
   }
 }
 
@@ -77,10 +78,16 @@ int levada_main(const levada_runtime* runtime, const levada_cell* given, levada_
 }
 )";
 
-/// What each kernel moves, in sizes of its memory: read, copy, non-temporal, and in place.
-constexpr double kTraffic[] = {1, 1, 1, 1, 1, 2, 2, 1.5};
-constexpr bool kIsNonTemporal[std::size(kTraffic)] = {false, false, false, true, true};
-constexpr long kInPlace = 5;
+enum class Kind : std::uint8_t { Read, Copy, NonTemporal, InPlace };
+struct Sweep {
+  Kind kind;
+  double traffic = 1;  ///< In sizes of its memory.
+};
+/// In the order of their cases.
+constexpr Sweep kSweeps[] = {{Kind::Read},       {Kind::Read},        {Kind::Read},
+                             {Kind::Copy},       {Kind::NonTemporal}, {Kind::NonTemporal},
+                             {Kind::InPlace, 2}, {Kind::InPlace, 2},  {Kind::InPlace, 1.5}};
+constexpr long kInPlace = 6;
 constexpr int kPeakChains = 12;
 constexpr long kGrain = 512;
 constexpr long kLeastPiece = 256 << 10;
@@ -155,7 +162,7 @@ Rate best_rate(const Job& job, int threads, double amount_in_round) {
 
 }  // namespace
 
-Rate host_bandwidth(long bytes, int threads, bool is_memory) {
+Rate host_bandwidth(long bytes, int threads, bool is_memory, bool only_reads) {
   const long share = bytes / threads;
   Job job{.pieces = is_memory ? 1 : std::clamp(share / kLeastPiece, 1L, kMostPieces),
           .turns = !is_memory};
@@ -171,9 +178,12 @@ Rate host_bandwidth(long bytes, int threads, bool is_memory) {
   run_once(job, threads);  // each thread gets its own pages
   job.rounds = std::max(kBytesForEachThread / (size / threads), is_memory ? 1L : 2L);
   Rate best{0, true};
-  for (job.kernel = 0; job.kernel < std::ssize(kTraffic); ++job.kernel) {
-    if (kIsNonTemporal[job.kernel] && share <= machine::capacities().l2_bytes) continue;
-    const Rate rate = best_rate(job, threads, kTraffic[job.kernel] * static_cast<double>(size));
+  for (job.kernel = 0; job.kernel < std::ssize(kSweeps); ++job.kernel) {
+    const auto [kind, traffic] = kSweeps[job.kernel];
+    if ((only_reads && kind != Kind::Read) ||
+        (kind == Kind::NonTemporal && share <= machine::capacities().l2_bytes))
+      continue;
+    const Rate rate = best_rate(job, threads, traffic * static_cast<double>(size));
     best = {std::max(best.value, rate.value), best.is_undisturbed && rate.is_undisturbed};
   }
   return best;

@@ -58,7 +58,7 @@ nb::tuple describe(const Tally& tally) {
       list_of(tally.loads,
               [](const Load& load) {
                 return nb::make_tuple(load.threads, load.size, load.single_flops, load.double_flops,
-                                      load.bytes, load.working_set);
+                                      load.bytes, load.read_bytes, load.working_set);
               }),
       list_of(
           tally.spans,
@@ -91,9 +91,10 @@ void bind_ceilings(nb::module_& module) {
     return std::vector{sizes.l1_bytes, sizes.l2_bytes, sizes.l3_bytes};
   });
   module.def("host_bandwidth", measure::host_bandwidth, "bytes"_a, "threads"_a, "is_memory"_a,
-             without_gil);
+             "only_reads"_a, without_gil);
   module.def("host_flops", measure::host_flops, "is_single"_a, "threads"_a, without_gil);
-  module.def("device_bandwidth", measure::device_bandwidth, "target"_a, "bytes"_a, without_gil);
+  module.def("device_bandwidth", measure::device_bandwidth, "target"_a, "bytes"_a, "only_reads"_a,
+             without_gil);
   module.def("device_flops", measure::device_flops, "target"_a, "is_single"_a, without_gil);
   module.def("bus_bandwidth", measure::bus_bandwidth, "target"_a, without_gil);
 }

@@ -173,6 +173,16 @@ def test_a_working_set_is_held_against_the_level_that_it_fits():
         assert region.bandwidth_utilization == pytest.approx(needed / region.time.total)
 
 
+def test_a_region_that_only_reads_is_held_against_the_best_read():
+    def total(a):
+        return a.sum()
+
+    with levada.profile() as p:
+        levada.jit(total)(np.ones(1000))
+    [ceiling] = (ceiling for ceiling in p._trace.ceilings if ceiling.working_set)
+    assert ceiling.is_for_reads and p.regions[0].read_bytes == 8000
+
+
 def test_a_ceiling_is_measured_once_and_a_share_is_never_clamped(tmp_path, monkeypatch):
     measured = []
 

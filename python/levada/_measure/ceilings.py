@@ -16,7 +16,9 @@ _known: dict[str, float] = {}
 _disturbed: set[float] = set()
 
 
-def bandwidth(target: str, threads: int, working_set: int, *, again: bool = False) -> Ceiling:
+def bandwidth(
+    target: str, threads: int, working_set: int, *, reads: bool = False, again: bool = False
+) -> Ceiling:
     """For a working set of at least that many bytes. `threads` is 0 on a device.
 
     With `again` it is measured once more, and the better figure stands.
@@ -24,17 +26,17 @@ def bandwidth(target: str, threads: int, working_set: int, *, again: bool = Fals
     if threads == 0:
         size = min(max(working_set, _DEVICE_SIZES[0]), _DEVICE_SIZES[1])
         rate = max(
-            _rate(target, again, _core.device_bandwidth, target, one)
+            _rate(target, again, _core.device_bandwidth, target, one, reads)
             for one in {size, max(size, 4 * _DEVICE_SIZES[0])}
         )
-        return Ceiling(target, 0, "device memory", size, rate)
+        return Ceiling(target, 0, "device memory", size, rate, reads)
     size = min(max(working_set, _SMALLEST * threads), _memory_size())
-    rate = _rate("cpu", again, _core.host_bandwidth, size, threads, size == _memory_size())
-    return Ceiling("cpu", threads, _level(size, threads), size, rate)
+    rate = _rate("cpu", again, _core.host_bandwidth, size, threads, size == _memory_size(), reads)
+    return Ceiling("cpu", threads, _level(size, threads), size, rate, reads)
 
 
-def memory_bandwidth(target: str, threads: int) -> float:
-    return bandwidth(target, threads, 1 << 62).rate
+def memory_bandwidth(target: str, threads: int, reads: bool) -> float:
+    return bandwidth(target, threads, 1 << 62, reads=reads).rate
 
 
 def bus(target: str, *, again: bool = False) -> Ceiling:
@@ -74,7 +76,9 @@ def _memory_size() -> int:
     return min(max(_LEAST_MEMORY, 8 * _capacities(1)[-1]), installed // 8)
 
 
-def _rate(target: str, again: bool, measure: Callable[..., _core.Rate], *arguments: object) -> float:
+def _rate(
+    target: str, again: bool, measure: Callable[..., _core.Rate], *arguments: object
+) -> float:
     machine = _core.cpu_identity() if target == "cpu" else _core.open_device(target)
     key = _core.digest(ascii(("ceiling", _core.VERSION, machine, measure.__name__, arguments)))
     if key in _known and not again:

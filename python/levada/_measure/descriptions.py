@@ -18,7 +18,9 @@ def of_program(
 ) -> str:
     remarks, fusions = read.explain_with_fusions(options.reorder, options.target)
     facts = _facts(function.__qualname__, options.target, (_place(function),))
-    return json.dumps(facts | {"stored": optimized.to_json(), "remarks": remarks, "fusions": fusions})
+    return json.dumps(
+        facts | {"stored": optimized.to_json(), "remarks": remarks, "fusions": fusions}
+    )
 
 
 def as_compilation(
@@ -40,7 +42,9 @@ def as_fallback(
 
 
 @functools.lru_cache(maxsize=1024)
-def _overhead(what: str, name: str, target: str, lines: tuple[Place, ...], notes: tuple[str, ...] = ()) -> _core.Overhead:
+def _overhead(
+    what: str, name: str, target: str, lines: tuple[Place, ...], notes: tuple[str, ...] = ()
+) -> _core.Overhead:
     facts = _facts(name, target, lines) | {"notes": notes}
     return _core.Overhead(what, what == "compilation", json.dumps(facts))
 

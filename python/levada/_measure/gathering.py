@@ -59,7 +59,7 @@ def gather(parts: Iterable[Part], combinations: dict[str, str], start: float, en
         regions=tuple(region for region, tally in made if tally.site.kind in _REGION_KINDS),
         overheads=tuple(region for region, tally in made if tally.site.kind not in _REGION_KINDS),
         spans=tuple(sorted(spans, key=lambda span: (span.start, -span.duration))),
-        ceilings=tuple({ceiling[:-1]: ceiling for ceiling in sorted(used)}.values()),
+        ceilings=tuple({ceiling._replace(rate=0): ceiling for ceiling in sorted(used)}.values()),
         programs=programs,
         sources={file: "".join(linecache.getlines(file)) for file in dict.fromkeys(files)},
     )
@@ -77,7 +77,9 @@ def _lines_of(tallies: dict[_Key, Tally], read: Callable[[str], Any]) -> dict[_K
         lines = [first, *(line for line in rest if line not in nested[key])]
         fusions = function.get("fusions", ()) if tally.site.lines else ()
         for line in lines:  # which grows
-            sources = dict.fromkeys(tuple(source) for source, into in fusions if tuple(into) == line)
+            sources = dict.fromkeys(
+                tuple(source) for source, into in fusions if tuple(into) == line
+            )
             lines += [source for source in sources if source not in lines]
         found[key] = lines
     return found

@@ -34,6 +34,7 @@ class Region:
     threads: int = 1
     flops: int | None = None
     bytes: int | None = None
+    read_bytes: int | None = None  # those of `bytes`
     working_set: int | None = None  # in bytes, for the calls that moved the most
     # What the bytes are held against: "L1", "L2", "L3", "memory", "device memory" or "bus".
     level: str | None = None
@@ -62,6 +63,7 @@ class Ceiling(NamedTuple):
     name: str  # a level, or "float32" or "float64" for peak flops
     working_set: int  # the bytes that it was measured on; 0 for flops
     rate: float  # bytes or flops in a second
+    is_for_reads: bool = False  # the most that can be read, whatever is written meanwhile
 
 
 class CompiledProgram(NamedTuple):

@@ -30,6 +30,7 @@ def figures_of(tally: Tally, target: str, used: set[Ceiling]) -> dict[str, Any]:
         figures["flops"] = round(sum(load.single_flops + load.double_flops for load in tally.loads))
     if not why_no_bytes:
         figures["bytes"] = round(sum(load.bytes for load in tally.loads))
+        figures["read_bytes"] = round(sum(load.read_bytes for load in tally.loads))
         figures["working_set"] = max(tally.loads, key=lambda load: load.bytes).working_set
         if tally.doubtful_bytes:
             notes.append(
@@ -42,7 +43,9 @@ def figures_of(tally: Tally, target: str, used: set[Ceiling]) -> dict[str, Any]:
     except (_core.Refusal, DeviceError, MemoryError) as error:
         notes.append(f"a ceiling cannot be measured: {error or 'there is too little memory'}")
     if any(map(ceilings.is_disturbed, own)):
-        notes.append("the machine was busy while a ceiling was measured, so a share may be too high")
+        notes.append(
+            "the machine was busy while a ceiling was measured, so a share may be too high"
+        )
     used |= own
     return figures | {"notes": tuple(dict.fromkeys(filter(None, notes)))}
 
@@ -108,14 +111,25 @@ def _flop_needs(tally: Tally, target: str, again: bool) -> _Needs:
 
 
 def _byte_needs(tally: Tally, target: str, again: bool) -> _Needs:
-    amounts: collections.defaultdict[tuple[int, int], float] = collections.defaultdict(float)
-    for load in tally.loads:
-        amounts[load.threads, load.size] += load.bytes
     if tally.site.kind == "transfer":
-        return _needs([(ceilings.bus(target, again=again), sum(amounts.values()))])
-    return _needs(
-        (ceilings.bandwidth(target, *key, again=again), n) for key, n in amounts.items() if n
-    )
+        return _needs(
+            [(ceilings.bus(target, again=again), sum(load.bytes for load in tally.loads))]
+        )
+    amounts: dict[tuple[int, int], tuple[float, float]] = {}
+    for load in tally.loads:
+        moved, read = amounts.get((load.threads, load.size), (0, 0))
+        amounts[load.threads, load.size] = moved + load.bytes, read + load.read_bytes
+
+    def tighter(key: tuple[int, int], moved: float, read: float) -> tuple[Ceiling, float]:
+        """Writes travel beside reads, so code that mostly reads cannot reach the best of all."""
+        limits = []
+        if read < moved:
+            limits.append((ceilings.bandwidth(target, *key, again=again), moved))
+        if 2 * read > moved:
+            limits.append((ceilings.bandwidth(target, *key, reads=True, again=again), read))
+        return max(limits, key=lambda limit: limit[1] / limit[0].rate)
+
+    return _needs(tighter(key, moved, read) for key, (moved, read) in amounts.items() if moved)
 
 
 def _needs(amounts: Iterable[tuple[Ceiling, float]]) -> _Needs:

@@ -28,6 +28,7 @@ class Load(NamedTuple):
     single_flops: float
     double_flops: float
     bytes: float
+    read_bytes: float
     working_set: int
 
 

@@ -32,6 +32,7 @@ void Tally::add_work(const Work& work, int threads) {
   load->single_flops += static_cast<double>(work.single_flops);
   load->double_flops += static_cast<double>(work.double_flops);
   load->bytes += static_cast<double>(work.bytes);
+  load->read_bytes += static_cast<double>(work.read_bytes);
   load->working_set = std::max(load->working_set, work.working_set);
   doubtful_bytes += static_cast<double>(work.doubtful_bytes);
 }

@@ -26,6 +26,7 @@ struct Load {
   double single_flops = 0;
   double double_flops = 0;
   double bytes = 0;
+  double read_bytes = 0;
   long working_set = 0;  ///< The largest.
 };
 

@@ -26,6 +26,7 @@ void add_overlapping(std::span<const Buffer> buffers, long end, Work& work) {
   }
   const long hull = end - buffers.front().start;
   work.bytes += std::min(read, hull) + std::min(written, hull);
+  work.read_bytes += std::min(read, hull);
   work.working_set += std::min(touched, hull);
 }
 
@@ -43,6 +44,7 @@ Work work_from(int buffers, const long* words) {
       *last++ = buffer;
     } else {
       work.bytes += buffer.read + buffer.written;
+      work.read_bytes += buffer.read;
       work.working_set += std::max(buffer.read, buffer.written);
     }
   }

@@ -9,6 +9,7 @@ struct Work {
   long single_flops = 0;
   long double_flops = 0;
   long bytes = 0;  ///< The different ones that it read, plus those that it wrote.
+  long read_bytes = 0;
   long doubtful_bytes = 0;
   long working_set = 0;
 };

@@ -26,7 +26,9 @@ def region(kind="host", seconds=1.0, **figures):
 
 
 def traffic(*regions, ran_python=False):
-    return traffic_of(regions, ran_python, lambda target, threads: {2: 10.0, 0: 100.0}[threads])
+    return traffic_of(
+        regions, ran_python, lambda target, threads, reads: {2: 10.0, 0: 100.0}[threads]
+    )
 
 
 def test_a_cold_pass_is_held_against_memory_and_further_passes_against_their_cache():

@@ -13,7 +13,7 @@ def on_device(regions: Sequence[Region]) -> list[Region]:
 
 
 def traffic_of(
-    regions: Sequence[Region], ran_python: bool, memory_bandwidth: Callable[[str, int], float]
+    regions: Sequence[Region], ran_python: bool, memory_bandwidth: Callable[[str, int, bool], float]
 ) -> tuple[Traffic, list[str]]:
     """With notes on what is missing from it. Transfers are no traffic of memory."""
     device, host = on_device(regions), [region for region in regions if region.kind == "host"]
@@ -44,7 +44,9 @@ def traffic_of(
         # A cold call fetches its data from memory once, and may then find it in a cache. Regions
         # may share their data, so only the largest working set is sure to be fetched.
         first = max(moving, key=_fetched)
-        ceiling = memory_bandwidth(first.target, 0 if device else first.threads)
+        ceiling = memory_bandwidth(
+            first.target, 0 if device else first.threads, first.read_bytes == first.bytes
+        )
         share = _fetched(first) / (first.bytes or 1)
         cold += _fetched(first) / ceiling - share * _time_at_ceiling(first)
     return traffic._replace(least_cold_time=cold, least_batch_time=warm), notes

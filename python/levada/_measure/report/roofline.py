@@ -88,6 +88,7 @@ def plots(trace: Trace, entries: list[Entry]) -> str:
 def _listed(ceilings: list[Ceiling]) -> str:
     texts = [
         f"{c.name} {words.amount(c.rate, 'B/s')} on {words.amount(c.working_set, 'B')}"
+        + (" for reads" if c.is_for_reads else "")
         if c.working_set
         else f"{c.name} {words.amount(c.rate, 'flop/s')}"
         for c in sorted(ceilings, key=lambda c: c.working_set)
