@@ -73,6 +73,9 @@ levada_layer(codegen USES analysis runtime)
 levada_layer(targets USES codegen transform machine)
 levada_layer(driver USES targets)
 levada_layer(measure USES driver)
+levada_layer(sparse USES driver)
+target_include_directories(levada_sparse PUBLIC include)
+add_library(Levada::levada ALIAS levada_sparse)
 target_compile_definitions(levada_driver PRIVATE LEVADA_VERSION="${PROJECT_VERSION}")
 
 # Every generated C file starts with the text of the runtime's contract.

@@ -21,7 +21,7 @@ BUNDLED := $(abspath $(firstword $(wildcard site gpu-bundle/site)))
 # So that the bundle's build finds the objects of the ordinary one.
 export CCACHE_BASEDIR := $(CURDIR)
 
-CXX_FILES = $(shell find src tests benchmarks -name '*.cpp' -o -name '*.hpp' -o -name '*.h' -o -name '*.cu')
+CXX_FILES = $(shell find src include tests benchmarks -name '*.cpp' -o -name '*.hpp' -o -name '*.h' -o -name '*.cu')
 
 # Builds the core in build/ and installs Levada as editable. $(1) says whether build/ also gets the
 # targets of the C++ tests, which then link the same objects. pip makes no bytecode for an editable

@@ -17,9 +17,11 @@ __all__ = [
     "bench",
     "jit",
     "profile",
+    "sparse",
 ]
 
 if _typing.TYPE_CHECKING:
+    from levada import sparse
     from levada._measure.bench.benchmark import bench
     from levada._measure.profile import profile
 else:
@@ -27,12 +29,14 @@ else:
     _HOMES = {"bench": "levada._measure.bench.benchmark", "profile": "levada._measure.profile"}
 
     def __getattr__(name):
+        if name == "sparse":
+            return _importlib.import_module("levada.sparse")
         if name not in _HOMES:
             raise AttributeError(f"module 'levada' has no attribute {name!r}")
         return getattr(_importlib.import_module(_HOMES[name]), name)
 
     def __dir__():
-        return sorted({*globals(), *_HOMES})
+        return sorted({*globals(), *__all__})
 
 
 if _os.environ.get("LEVADA_PROFILE"):

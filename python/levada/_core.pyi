@@ -541,6 +541,49 @@ class Overhead:
     def run(self, action: Callable[[], _Result]) -> _Result:
         """Records the time of `action`, without that of the compiled code that it calls."""
 
+@final
+class SparseOperands:
+    """X and Y are each an address, and the strides of the rows and of the columns in elements."""
+
+    def __init__(
+        self,
+        count: int,
+        x: tuple[int, int, int],
+        y: tuple[int, int, int],
+        alpha: complex,
+        beta: complex,
+        conjugates: bool,
+        is_on_device: bool,
+    ) -> None: ...
+
+@final
+class SparseSite:
+    def __init__(self, is_on_device: bool, description: str) -> None: ...
+
+@final
+class SparsePlan:
+    """See `sparse::Plan`. The shape is that of the blocks' grid, and then that of a block."""
+
+    def __init__(
+        self,
+        type: int,
+        shape: tuple[int, int, int, int],
+        index_bytes: int,
+        starts: int,
+        columns: int,
+        values: int,
+        capacity: int,
+        target: str,
+        allows_tf32: bool,
+    ) -> None: ...
+    def apply(
+        self, operands: SparseOperands, transposes: bool, site: SparseSite | None
+    ) -> None: ...
+    def explain(self, operands: SparseOperands, transposes: bool) -> str: ...
+    def update(self, values: int) -> None: ...
+    def addresses(self) -> tuple[int, int, int, int]:
+        """The bytes of an index, and where its own starts, columns and values are."""
+
 def cache_shares() -> list[int]:
     """One processor's bytes of each level."""
 

@@ -27,7 +27,7 @@ _SWITCH = {"": False, "0": False, "1": True}
 
 def resolve(**given: object) -> Options:
     """An option left at None takes its environment variable, if it has one, then its default."""
-    return Options._make(_resolve_one(name, given[name]) for name in Options._fields)
+    return Options._make(resolve_one(name, given[name]) for name in Options._fields)
 
 
 def is_disabled() -> bool:
@@ -37,7 +37,7 @@ def is_disabled() -> bool:
     return _SWITCH[value]
 
 
-def _resolve_one(name: str, value: object) -> object:
+def resolve_one(name: str, value: object) -> object:
     default = Options._field_defaults[name]
     if name not in _WORDS:
         if value is not None and not isinstance(value, bool):

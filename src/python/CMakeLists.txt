@@ -8,7 +8,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 # NOMINSIZE, because every call of a compiled function goes through this module.
 nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
 levada_own_headers(_core python)
-target_link_libraries(_core PRIVATE levada_measure levada_array Python::NumPy)
+target_link_libraries(_core PRIVATE levada_measure levada_sparse levada_array Python::NumPy)
 levada_warnings(_core)
 
 install(TARGETS _core LIBRARY DESTINATION levada)

@@ -19,6 +19,7 @@ void bind_array(nanobind::module_& module);
 void bind_routines(nanobind::module_& module);
 void bind_calls(nanobind::module_& module);
 void bind_ufunc_loops(nanobind::module_& module);
+void bind_sparse(nanobind::module_& module);
 void bind_sorting(nanobind::module_& module);
 
 }  // namespace levada::python

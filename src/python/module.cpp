@@ -47,4 +47,5 @@ NB_MODULE(_core, module) {
   bind_calls(module);
   bind_ufunc_loops(module);
   bind_sorting(module);
+  bind_sparse(module);
 }

@@ -49,6 +49,17 @@ def _overhead(
     return _core.Overhead(what, what == "compilation", json.dumps(facts))
 
 
+def of_sparse_product(frame: types.FrameType, target: str) -> _core.SparseSite:
+    return _sparse_site(
+        frame.f_code.co_qualname, target, (frame.f_code.co_filename, frame.f_lineno)
+    )
+
+
+@functools.lru_cache(maxsize=1024)
+def _sparse_site(name: str, target: str, place: Place) -> _core.SparseSite:
+    return _core.SparseSite(target != "cpu", json.dumps(_facts(name, target, (place,))))
+
+
 def _facts(name: str, target: str, lines: tuple[Place, ...]) -> dict[str, Any]:
     return {"name": name, "target": target, "lines": lines}
 

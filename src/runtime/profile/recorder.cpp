@@ -57,6 +57,15 @@ Recorder::~Recorder() {
   log_.is_claimed = false;
 }
 
+void Recorder::as_compilation(const std::function<void()>& work) {
+  Recorder* const recorder = this_thread.recorder;
+  if (recorder == nullptr || recorder->table_.sites.size() <= kBuildSite) return work();
+  recorder->push(kBuildSite);
+  const std::unique_ptr<Recorder, void (*)(Recorder*)> popper(
+      recorder, [](Recorder* self) { self->pop(Work{}); });
+  work();
+}
+
 void Recorder::release_counters() {
   this_thread.profile = 0;
   this_thread.counters = nullptr;

@@ -28,6 +28,8 @@ class Recorder final : public device::Observer {
   /// For a call that its program has declined.
   void discard() { is_discarded_ = true; }
 
+  /// Runs `work`, and takes its time out of the region that this thread is in, if there is one.
+  static void as_compilation(const std::function<void()>& work);
   /// Closes the counters that this thread keeps open between calls.
   static void release_counters();
 

@@ -1,0 +1,1 @@
+"""Plans for block-sparse products."""

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "sparse/operands.hpp"
+
+// Passes over dense operands in the host's memory, on the runtime's threads.
+namespace levada::sparse {
+
+/// Copies `from` into row-major memory without gaps, as the result type of `type`.
+void pack(Type type, const Dense& from, long rows, long count, void* to);
+
+/// `Y = beta Y`, where a zero overwrites NaNs too. `type` is Y's.
+void scale(Type type, const Dense& y, long rows, long count, std::complex<double> beta);
+
+}  // namespace levada::sparse
