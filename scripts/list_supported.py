@@ -22,7 +22,7 @@ PLACES = {
     "numpy.polynomial.polynomial numpy.polynomial.chebyshev numpy.polynomial.legendre "
     "numpy.polynomial.hermite numpy.polynomial.hermite_e numpy.polynomial.laguerre "
     "numpy.random numpy.random:Generator numpy.random:RandomState",
-    "SciPy": "scipy.special scipy.linalg scipy.fft",
+    "SciPy": "scipy.special scipy.linalg scipy.fft scipy.sparse:csr_array",
 }
 
 

@@ -69,6 +69,11 @@ class WorkEstimator {
       Value size = count(product->left.axes[1].extent);
       for (Expr extent : product->result.shape()) size = apply(Op::Multiply, {size, count(extent)});
       work.add(size);
+    } else if (const auto* sparse = node->as<SparseProduct>()) {
+      Value terms = count(sparse->count());
+      for (Expr extent : sparse->blocks.shape())
+        terms = apply(Op::Multiply, {terms, count(extent)});
+      work.add(terms);
     } else {
       for_each_operand(*node, [&](const Value& value) { work.fixed += cost_of(value); });
       const auto* allocate = node->as<Allocate>();
@@ -100,6 +105,15 @@ Value work_of(const NodePtr& node) try {
   return WorkEstimator(node).estimate(node);
 } catch (const sym::Overflow&) {
   return real(0);
+}
+
+Value is_worth_fusing(const SparseProduct& product) {
+  // Conjugate gradients gain from fusion with 5 entries in a row, and lose with 27.
+  constexpr int kShortRow = 16;
+  const Expr one = 1;
+  if (product.height() != one || product.width() != one || product.count() != one)
+    return boolean(false);
+  return less_equal(product.capacity(), product.block_rows() * kShortRow);
 }
 
 }  // namespace levada::analysis

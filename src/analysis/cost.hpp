@@ -12,4 +12,8 @@ int cost_of(const ir::Value& value);
 /// taken at the middle of its range, and a trip count that depends on data as a small constant.
 ir::Value work_of(const ir::NodePtr& node);
 
+/// Whether a product is of CSR by a vector, and its rows are so short that a pass over a vector
+/// costs a good part of what it does. Then fusing it pays more than a tuned kernel.
+ir::Value is_worth_fusing(const ir::SparseProduct& product);
+
 }  // namespace levada::analysis

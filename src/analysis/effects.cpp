@@ -29,6 +29,10 @@ void for_each_access(const Node& node, const std::function<void(const Access&)>&
     visit({product->right.origin.container});
     if (product->accumulates) visit({product->result.origin.container});
     visit({product->result.origin.container, nullptr, true});
+  } else if (const auto* sparse = node.as<SparseProduct>()) {
+    for (const View* view : {&sparse->starts, &sparse->columns, &sparse->blocks, &sparse->right})
+      visit({view->origin.container});
+    visit({sparse->result.origin.container, nullptr, true});
   } else if (const auto* call = node.as<Call>()) {
     for_each_address_taken(node, [&](Container argument) {
       for (Container reached : {argument, kListedArrays}) {
@@ -62,6 +66,10 @@ void for_each_address_taken(const Node& node, const std::function<void(Container
     for (const View* view : {&product->result, &product->left, &product->right}) {
       visit(view->origin.container);
     }
+  } else if (const auto* sparse = node.as<SparseProduct>()) {
+    for (const View* view :
+         {&sparse->result, &sparse->starts, &sparse->columns, &sparse->blocks, &sparse->right})
+      visit(view->origin.container);
   } else if (const auto* call = node.as<Call>()) {
     references(call->arguments);
   } else if (const auto* routine = node.as<Routine>()) {
@@ -90,7 +98,8 @@ Effects effects_of(const NodePtr& root) {
     const bool is_loop = node->as_loop() || node->as<While>();
     if (is_loop || node->as<Sequence>()) inside.insert(node->id);
     effects.has_loop |= is_loop;
-    effects.may_fail |= node->as<Check>() || node->as<Raise>() || node->as<Call>();
+    effects.may_fail |=
+        node->as<Check>() || node->as<Raise>() || node->as<Call>() || node->as<SparseProduct>();
     const bool is_observable = node->as<Routine>() && node->as<Routine>()->is_observable;
     const auto* leave = node->as<Break>();
     const auto* skip = node->as<Continue>();

@@ -35,6 +35,8 @@ enum class ScheduleKind : std::uint8_t { Serial, Vector, Threaded, Spread };
 struct Target {
   std::map<ScheduleKind, std::function<void(Printer&, const ParallelLoop&)>> loops;
   std::map<ir::ProductImplementation, void (*)(Printer&, const ir::Product&)> products = {};
+  /// Null if the target has only the loops that a sparse product expands to.
+  void (*sparse_product)(Printer&, const ir::Node&) = nullptr;
   /// Asked first about each node, if set. It says whether it has printed the node in its own way.
   std::function<bool(Printer&, const ir::Node&)> takes_over = nullptr;
   /// How a profile times a node, as the emitter that prints it would have it.

@@ -25,7 +25,8 @@ bool can_poll(const Printer& printer) {
 }
 
 bool is_open_ended(const ir::Node& node) {
-  return node.as<ir::While>() || node.as<ir::Call>() || node.as<ir::Product>();
+  return node.as<ir::While>() || node.as<ir::Call>() || node.as<ir::Product>() ||
+         node.as<ir::SparseProduct>();
 }
 
 /// A bound on the iterations of the deepest loops under `node`, which may be infinite.
@@ -115,7 +116,7 @@ void fail(Printer& printer, const ir::Failure& failure, ir::Location location) {
       fmt::format("LEVADA_FIRST_FAILURE - {}", add_failure_site(printer, failure, location)));
 }
 
-void print_block(Printer& printer, const ir::Block& block) {
+void print_block(Printer& printer, const ir::Node& node, const ir::Block& block) {
   match(
       block.sink,
       [&](const ir::Let& let) {
@@ -128,6 +129,11 @@ void print_block(Printer& printer, const ir::Block& block) {
           throw InternalError("a product has no implementation on this target");
         }
         emitter->second(printer, product);
+      },
+      [&](const ir::SparseProduct&) {
+        if (printer.target.sparse_product == nullptr)
+          throw InternalError("a sparse product has no implementation on this target");
+        printer.target.sparse_product(printer, node);
       },
       [](const ir::Transfer&) { throw InternalError("this target has no device"); },
       [](const ir::Choose&) { throw InternalError("this target has no device"); },
@@ -182,7 +188,7 @@ void print_node(Printer& printer, const ir::Node& node) {
       [&](const ir::Sequence& sequence) {
         printer.block("", [&] { print_sequence(printer, node, sequence); });
       },
-      [&](const ir::Block& block) { print_block(printer, block); },
+      [&](const ir::Block& block) { print_block(printer, node, block); },
       [&](const ir::IfElse& branch) { print_branches(printer, branch); },
       [&](const ir::For& loop) { print_for(printer, node, loop); },
       [&](const ir::While& loop) { print_while(printer, node, loop); },

@@ -49,6 +49,7 @@ Executable generate_and_load(const ir::Program& program, bool use_cache, std::st
   Executable executable = load_source(
       target == kCpu ? cpu::generate(program, sites) : gpu::generate(program, sites), use_cache);
   attach_device(executable, target, use_cache);
+  executable.uses_disk_cache = use_cache;
   return executable;
 }
 

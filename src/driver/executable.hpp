@@ -22,6 +22,7 @@ struct Executable {
   runtime::device::BinaryStore binaries = {};
   /// Null unless the code is for a profile.
   std::shared_ptr<const runtime::profile::SiteTable> sites = nullptr;
+  bool uses_disk_cache = true;  ///< For the kernels that are compiled as it runs.
 };
 
 inline constexpr std::string_view kCpu = "cpu";

@@ -53,6 +53,8 @@ class Describer {
               ? "matrix product sent to BLAS, unless it is small or narrow"
               : "matrix product of integers, in register tiles");
     }
+    if (node->as<SparseProduct>())
+      say("sparse product sent to a kernel for its block shape and count of columns");
     if (const auto* routine = node->as<Routine>())
       say(fmt::format("sent to a library: {}",
                       routine->name.substr(routine->name.find_last_of(":/") + 1)));

@@ -20,6 +20,7 @@
 #include "transform/nests/nests.hpp"
 #include "transform/parallelism/parallelism.hpp"
 #include "transform/passes.hpp"
+#include "transform/sparse_products.hpp"
 #include "transform/storage/storage.hpp"
 #include "transform/strips/strips.hpp"
 #include "transform/time_tiling/time_tiling.hpp"
@@ -97,6 +98,9 @@ constexpr std::array kNormalization{
     Pass{"forward copies", transform::forward_copies},
     // Once the factors are expressions in the terms, and before the products are given to a target.
     Pass{"recognize products", transform::recognize_products},
+    // After the producers are inlined, which would be computed again for each entry that reads
+    // them.
+    Pass{"expand sparse products", transform::expand_sparse_products},
 };
 
 constexpr std::array kCleanUp{

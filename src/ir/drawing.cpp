@@ -197,6 +197,12 @@ struct Digest {
         reads[product->right.origin.container];
         writes.insert(product->result.origin.container);
       }
+      if (const auto* sparse = node->as<SparseProduct>()) {
+        for (const View* view :
+             {&sparse->starts, &sparse->columns, &sparse->blocks, &sparse->right})
+          reads[view->origin.container];
+        writes.insert(sparse->result.origin.container);
+      }
     });
   }
 
@@ -394,6 +400,7 @@ class Painter {
       return end;
     }
     if (const auto* product = node->as<Product>()) return draw_product(*node, *product);
+    if (const auto* product = node->as<SparseProduct>()) return draw_product(*node, *product);
     if (const auto* routine = node->as<Routine>()) {
       const std::string name = routine->name.substr(routine->name.find_last_of(":/") + 1);
       return draw_call({name, place_of(*node)}, routine->arguments, routine->written);
@@ -404,12 +411,27 @@ class Painter {
     return shape(Shape::Exit, {heading(node)});
   }
 
+  static std::string extents(const View& view) {
+    Label texts;
+    for (const Expr extent : view.shape()) texts.push_back(sym::to_string(extent));
+    return fmt::format("({})", fmt::join(texts, ", "));
+  }
+
+  Drawn draw_product(const Node& node, const SparseProduct& product) {
+    const std::string title =
+        fmt::format("sparse product a{}{} @ b", product.conjugates ? ".conj()" : "",
+                    product.transposes ? ".T" : "");
+    Drawn library = shape(Shape::Library, {title, place_of(node)});
+    flow(access(product.starts.origin.container), library, "starts " + extents(product.starts));
+    flow(access(product.columns.origin.container), library, "columns " + extents(product.columns));
+    flow(access(product.blocks.origin.container), library, "blocks " + extents(product.blocks));
+    flow(access(product.right.origin.container), library, "b " + extents(product.right));
+    Drawn end = access(product.result.origin.container);
+    flow(library, end, extents(product.result));
+    return end;
+  }
+
   Drawn draw_product(const Node& node, const Product& product) {
-    const auto extents = [](const View& view) {
-      Label texts;
-      for (const Expr extent : view.shape()) texts.push_back(sym::to_string(extent));
-      return fmt::format("({})", fmt::join(texts, ", "));
-    };
     Drawn library = shape(Shape::Library, {"matrix product a @ b", place_of(node)});
     flow(access(product.left.origin.container), library, "a " + extents(product.left));
     flow(access(product.right.origin.container), library, "b " + extents(product.right));

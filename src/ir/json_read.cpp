@@ -356,6 +356,12 @@ class Reader {
           field["implementation"].one_of<ProductImplementation>(stored::kImplementations),
           field.flag("accumulates")};
     }
+    if (kind == "sparse_product") {
+      return SparseProduct{view(field["result"]),    view(field["starts"]),
+                           view(field["columns"]),   view(field["blocks"]),
+                           view(field["right"]),     expr(field["block_columns"]),
+                           field.flag("transposes"), field.flag("conjugates")};
+    }
     if (kind == "transfer") {
       return Transfer{container(field["container"]), field["side"].one_of<Side>(stored::kSides),
                       field["need"].one_of<Need>(stored::kNeeds),

@@ -226,6 +226,17 @@ class Writer {
             {"implementation", stored::spelling(stored::kImplementations, sink.implementation)},
             {"accumulates", sink.accumulates}};
   }
+  Json fields(const SparseProduct& sink) {
+    return {{"kind", "sparse_product"},
+            {"result", put(sink.result)},
+            {"starts", put(sink.starts)},
+            {"columns", put(sink.columns)},
+            {"blocks", put(sink.blocks)},
+            {"right", put(sink.right)},
+            {"block_columns", put(sink.block_columns)},
+            {"transposes", sink.transposes},
+            {"conjugates", sink.conjugates}};
+  }
   Json fields(const Transfer& sink) {
     return {{"kind", "transfer"},
             {"container", put(sink.container)},

@@ -80,6 +80,13 @@ std::optional<Definition> definition_in(const Node& node) {
   return std::nullopt;
 }
 
+Failure malformed_matrix() {
+  return {"ValueError",
+          "the sparse matrix is malformed: indptr must rise from 0 to at most the number of stored "
+          "entries, and each index must be within the shape",
+          {}};
+}
+
 bool falls_through(const NodePtr& node) {
   std::unordered_set<NodeId> broken;
   return reaches_end(node, broken);

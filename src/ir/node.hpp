@@ -93,6 +93,30 @@ struct Product {
   bool accumulates = false;  ///< `result += left @ right`.
 };
 
+/// `result = A @ right`, where the matrix A is stored in blocks, as in BSR; CSR has blocks of 1
+/// x 1. Block row `i` has the entries from `starts[i]` up to `starts[i + 1]`, in any order, and
+/// those in one block column add up. `result` overlaps no operand.
+///
+/// Fails with `malformed_matrix()`, and `result` then holds anything, unless `starts` rises from
+/// zero to at most the count of entries, and each column that it covers is in `[0, block_columns)`.
+struct SparseProduct {
+  View result;   ///< A matrix, with a row for each of A's.
+  View starts;   ///< One more than there are block rows. `Int32` or `Int64`.
+  View columns;  ///< One for each entry, of the same type.
+  View blocks;   ///< By entry, row and column. They are cast to the type of `result`.
+  View right;    ///< A matrix of the type of `result`, with a row for each column of A.
+  Expr block_columns;
+  bool transposes = false;  ///< A's transpose stands for A in `result` and `right`.
+  bool conjugates = false;  ///< So does its conjugate. The blocks are complex.
+
+  Expr block_rows() const { return starts.axes[0].extent - 1; }
+  Expr capacity() const { return blocks.axes[0].extent; }
+  Expr height() const { return blocks.axes[1].extent; }
+  Expr width() const { return blocks.axes[2].extent; }
+  /// The columns of `right` and of `result`.
+  Expr count() const { return result.axes[1].extent; }
+};
+
 /// A scalar, or a reference to an element and the buffer behind it.
 using Operand = std::variant<Value, Memlet>;
 
@@ -149,8 +173,8 @@ struct Choose {
 };
 
 struct Block {
-  using Sink = std::variant<Let, Store, Allocate, Alias, Point, Open, Release, Product, Call,
-                            Routine, Transfer, Choose>;
+  using Sink = std::variant<Let, Store, Allocate, Alias, Point, Open, Release, Product,
+                            SparseProduct, Call, Routine, Transfer, Choose>;
   Sink sink;
 };
 
@@ -250,6 +274,9 @@ struct Failure {
   std::string message;
   std::vector<Value> values;
 };
+
+/// The `ValueError` of a `SparseProduct`.
+Failure malformed_matrix();
 
 /// Fails unless `condition` holds.
 struct Check {

@@ -192,6 +192,13 @@ std::string show(const Block& block) {
                 : fmt::format(" {}",
                               stored::spelling(stored::kImplementations, sink.implementation)));
       },
+      [](const SparseProduct& sink) {
+        return fmt::format("sparse product {} = ({}, {}, {}, {} wide){}{} @ {}",
+                           to_string(sink.result), to_string(sink.starts), to_string(sink.columns),
+                           to_string(sink.blocks), sym::to_string(sink.block_columns),
+                           sink.conjugates ? " conjugated" : "",
+                           sink.transposes ? " transposed" : "", to_string(sink.right));
+      },
       [](const Transfer& sink) {
         return fmt::format("transfer {} to {}, {}",
                            sink.need == Need::Element

@@ -250,19 +250,41 @@ class FunctionVerifier {
     expect(!entry.combiner, "the accumulator c{} is released in its loop", sink.container.id);
   }
 
+  void check_view(const View& view) {
+    check_address(view.origin);
+    for (const View::Axis& axis : view.axes) {
+      expect(axis.step.size() == view.origin.subscripts.size(),
+             "a view's step needs one entry for each subscript");
+      check(axis.extent);
+      check(axis.step);
+    }
+  }
+
   void visit(const Product& product) {
     for (const View* matrix : {&product.result, &product.left, &product.right}) {
-      check_address(matrix->origin);
+      check_view(*matrix);
       expect(matrix->rank() == 2, "a product takes views of rank 2");
       expect(matrix->dtype() == product.result.dtype() && matrix->dtype() != DType::Reference,
              "a product takes matrices of one numeric dtype");
-      for (const View::Axis& axis : matrix->axes) {
-        expect(axis.step.size() == matrix->origin.subscripts.size(),
-               "a view's step needs one entry for each subscript");
-        check(axis.extent);
-        check(axis.step);
-      }
     }
+  }
+
+  void visit(const SparseProduct& product) {
+    const auto& [result, starts, columns, blocks, right, block_columns, transposes, conjugates] =
+        product;
+    for (const View* view : {&result, &starts, &columns, &blocks, &right}) check_view(*view);
+    check(block_columns);
+    expect(result.rank() == 2 && right.rank() == 2 && starts.rank() == 1 && columns.rank() == 1 &&
+               blocks.rank() == 3,
+           "a sparse product takes matrices of rank 2, a pattern of rank 1 and blocks of rank 3");
+    expect(starts.dtype() == columns.dtype() &&
+               (starts.dtype() == DType::Int32 || starts.dtype() == DType::Int64),
+           "a sparse pattern is all int32 or all int64");
+    expect(right.dtype() == result.dtype() && result.dtype() != DType::Reference &&
+               blocks.dtype() != DType::Reference,
+           "a sparse product takes dense matrices of one numeric dtype, and blocks of numbers");
+    expect(!conjugates || is_complex(blocks.dtype()), "only complex blocks have a conjugate");
+    expect(kernel_depth_ == 0, "a kernel cannot hold a sparse product");
   }
 
   void visit(const Routine& routine) {

@@ -45,6 +45,8 @@ void for_each_part(Part& part, Visit& visit) {
     each(part.layout, part.reference);
   } else if constexpr (OneOf<Part, Product>) {
     each(part.result, part.left, part.right);
+  } else if constexpr (OneOf<Part, SparseProduct>) {
+    each(part.result, part.starts, part.columns, part.blocks, part.right, part.block_columns);
   } else if constexpr (OneOf<Part, Call>) {
     each(part.arguments);
   } else if constexpr (OneOf<Part, Routine>) {

@@ -14,6 +14,7 @@
 #include "array/reduction.hpp"
 #include "array/reshape.hpp"
 #include "array/result_order.hpp"
+#include "array/sparse_product.hpp"
 #include "array/ufunc.hpp"
 #include "python/bindings.hpp"
 #include "support/error.hpp"
@@ -136,7 +137,17 @@ void bind_arithmetic(nb::class_<Arrays>& arrays) {
       .def("arg_extreme", method(arg_extreme), "largest"_a, "array"_a, "axis"_a.none(),
            "keepdims"_a = false)
       .def("matmul", method(matmul), "left"_a, "right"_a)
-      .def("dot", method(dot), "left"_a, "right"_a);
+      .def("dot", method(dot), "left"_a, "right"_a)
+      .def(
+          "sparse_product",
+          [](Arrays& self, const View& starts, const View& columns, const View& blocks,
+             const Shape& shape, bool transposes, bool conjugates, const View& right) {
+            return sparse_product(
+                self.builder,
+                {starts, columns, blocks, shape.at(0), shape.at(1), transposes, conjugates}, right);
+          },
+          "starts"_a, "columns"_a, "blocks"_a, "shape"_a, "transposes"_a, "conjugates"_a,
+          "right"_a);
 }
 
 void bind_creation(nb::class_<Arrays>& arrays) {

@@ -13,6 +13,7 @@
 #include "runtime/device/session.hpp"
 #include "runtime/host.hpp"
 #include "runtime/profile/recorder.hpp"
+#include "sparse/host_product.hpp"
 
 namespace nb = nanobind;
 
@@ -21,6 +22,8 @@ namespace {
 
 class PythonHost final : public runtime::Host {
  public:
+  explicit PythonHost(bool uses_disk_cache) : uses_disk_cache_(uses_disk_cache) {}
+
   const runtime::Blas* blas() override {
     try {
       return &scipy_blas();
@@ -44,6 +47,26 @@ class PythonHost final : public runtime::Host {
     return has_error_;
   }
 
+  int sparse_product(long count, const levada_matrix& result, const levada_sparse_matrix& left,
+                     const levada_matrix& right) override {
+    using sparse::Type;
+    static_assert(LEVADA_FLOAT32 == 0 && LEVADA_COMPLEX128 == 3);
+    constexpr Type kTypes[] = {Type::Float32, Type::Float64, Type::Complex64, Type::Complex128};
+    const sparse::Blocks matrix{
+        kTypes[left.type], left.block_rows, left.block_columns, left.height, left.width,
+        left.index_bytes,  left.starts,     left.columns,       left.values, left.capacity};
+    const sparse::Operands operands{.count = count,
+                                    .x = {right.data, right.row_stride, right.column_stride},
+                                    .y = {result.data, result.row_stride, result.column_stride},
+                                    .conjugates = left.conjugates != 0};
+    try {
+      return sparse::multiply_on_host(matrix, operands, uses_disk_cache_) ? 0 : LEVADA_MALFORMED;
+    } catch (const std::exception&) {
+      keep_error();
+      return LEVADA_HOST_ERROR;
+    }
+  }
+
   std::exception_ptr error() const { return error_; }
 
  private:
@@ -51,6 +74,7 @@ class PythonHost final : public runtime::Host {
     if (!has_error_.exchange(true)) error_ = std::current_exception();
   }
 
+  const bool uses_disk_cache_;
   const pthread_t caller_ = pthread_self();
   std::atomic<bool> has_error_ = false;
   std::exception_ptr error_;
@@ -99,7 +123,7 @@ inline Outcome run(const driver::Executable& executable, PythonHost& host, levad
 
 Outcome run_compiled(const driver::Executable& executable, const levada_cell* arguments,
                      levada_cell* results) {
-  PythonHost host;
+  PythonHost host(executable.uses_disk_cache);
   levada_runtime runtime = runtime::make_runtime(host, signal_check_due());
   return executable.sites && results != nullptr
              ? run_recorded(executable, host, runtime, arguments, results)

@@ -52,6 +52,19 @@ typedef struct {
   long column_stride;
 } levada_matrix;
 
+/* A matrix in BSR form, whose arrays have no gaps. It may be malformed. */
+typedef struct {
+  int type;        /* of a product, but no integer */
+  int index_bytes; /* 4 or 8 */
+  int conjugates;
+  long block_rows, block_columns;
+  long height, width; /* of a block */
+  long capacity;      /* the entries that `columns` and `values` have room for */
+  const void *starts, *columns, *values;
+} levada_sparse_matrix;
+
+enum { LEVADA_MALFORMED = 1 };
+
 typedef struct levada_runtime levada_runtime;
 
 /* Runs iterations [begin, end), which are chunk number `chunk`. Returns 0, or a negative status
@@ -95,6 +108,10 @@ struct levada_runtime {
      known), and the different bytes that were read and that were written. */
   void (*enter_region)(const levada_runtime* runtime, int site);
   void (*leave_region)(const levada_runtime* runtime, int buffers, const long* counts);
+  /* result = left @ right, with `count` columns. Returns 0, LEVADA_MALFORMED or a negative status.
+   */
+  int (*sparse_product)(const levada_runtime* runtime, long count, const levada_matrix* result,
+                        const levada_sparse_matrix* left, const levada_matrix* right);
 };
 
 /* The entry point, `levada_main`. `results` has room for the operands of any `Return` and for

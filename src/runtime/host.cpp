@@ -29,6 +29,11 @@ levada_runtime make_runtime(Host& host, const volatile int& signalled) {
       .device = nullptr,
       .enter_region = nullptr,
       .leave_region = nullptr,
+      .sparse_product = [](const levada_runtime* self, long count, const levada_matrix* result,
+                           const levada_sparse_matrix* left, const levada_matrix* right) -> int {
+        host_of(self).team.dismiss();
+        return host_of(self).sparse_product(count, *result, *left, *right);
+      },
   };
 }
 

@@ -16,6 +16,11 @@ class Host {
   virtual const Blas* blas() = 0;
   /// Whether the call should stop. Asked only while `*signalled` is set.
   virtual bool interrupted() = 0;
+  /// As in `levada_runtime`. Its kernels are compiled on first need, which the runtime cannot do.
+  virtual int sparse_product(long /*count*/, const levada_matrix& /*result*/,
+                             const levada_sparse_matrix& /*left*/, const levada_matrix& /*right*/) {
+    return LEVADA_HOST_ERROR;
+  }
 
   HeldTeam team;
   profile::Recorder* recorder = nullptr;

@@ -62,7 +62,7 @@ class Liveness {
     }
     bool is_needed = node->as<Check>() || node->as<Raise>() || node->as<Return>() ||
                      node->as<Break>() || node->as<Continue>() || node->as<While>() ||
-                     node->as<Call>();
+                     node->as<Call>() || node->as<SparseProduct>();
     is_needed |= node->as<Routine>() && node->as<Routine>()->is_observable;
     analysis::for_each_access(*node, [&](const analysis::Access& access) {
       if (!access.writes) return;

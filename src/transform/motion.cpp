@@ -39,7 +39,7 @@ bool can_wait_for(const analysis::Effects& delayed, const analysis::Effects& pas
 
 bool is_reproducible(const NodePtr& node) {
   return !any_node(node, [](const Node& inner) {
-    bool varies = inner.as<Product>() != nullptr;
+    bool varies = inner.as<Product>() || inner.as<SparseProduct>();
     for_each_operand(inner, [&](const Value& root) {
       for_each_value(root, [&](const Value& part) { varies |= rounds_freely(part); });
     });

@@ -18,7 +18,8 @@ namespace {
 using enum DType;
 using testing::HasSubstr;
 
-/// version1.json holds every kind of node. It must never change, and must always load.
+/// version1.json holds every kind of node but one. A fixture must never change, and must always
+/// load.
 std::string fixture(const char* name = "version1.json") {
   std::ostringstream text;
   text << std::ifstream(std::filesystem::path(__FILE__).replace_filename(name)).rdbuf();
@@ -64,6 +65,12 @@ TEST(Json, VersionOneKeepsItsMeaning) {
   const Program again = from_json(to_json(program));
   EXPECT_EQ(to_string(again), to_string(program));
   EXPECT_EQ(to_json(again), to_json(program));
+}
+
+TEST(Json, SparseProductsKeepTheirMeaning) {
+  const Program program = from_json(fixture("version1_sparse.json"));
+  EXPECT_EQ(to_string(program), fixture("version1_sparse.txt"));
+  EXPECT_EQ(to_string(from_json(to_json(program))), to_string(program));
 }
 
 TEST(Json, LiteralsAreExact) {

@@ -56,7 +56,7 @@ def assert_same(got, want, where="result", *, exact=False):
             assert_same(*pair, f"{where}[{position}]", exact=exact)
         return
     if not isinstance(want, (np.ndarray, np.generic, float, complex)):
-        assert got == want, f"{where}: {got!r}, expected {want!r}"
+        assert got is want or got == want, f"{where}: {got!r}, expected {want!r}"
         return
     got, want = np.asarray(got), np.asarray(want)
     assert (got.dtype, got.shape) == (want.dtype, want.shape), where

@@ -24,6 +24,7 @@ from levada._reader.values import (
     NUMPY_TYPES,
     Array,
     Deferred,
+    Derived,
     Dict,
     Instance,
     Method,
@@ -94,7 +95,8 @@ def _get(r: Reader, target: Any, name: str) -> Any:
         return getattr(target, name)
     if is_known(target) or isinstance(target, (tuple, Instance)):
         return _of_object(r, target, name, member)
-    if member is ABSENT and not isinstance(target, Deferred) and kind is not types.FunctionType:
+    has_own = isinstance(target, (Deferred, Derived)) or kind is types.FunctionType
+    if member is ABSENT and not has_own:
         r.fail(AttributeError, f"'{type_name(target)}' object has no attribute '{name}'")
     raise Refusal(f"`.{name}` of a '{type_name(target)}' is not supported")
 

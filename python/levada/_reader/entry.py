@@ -106,4 +106,11 @@ def _finish(r: Reader) -> list[tuple[int, int]]:
     for given, is_written in zip(arrays, written, strict=True):
         if is_written and given.may_overlap_itself and given.array.writable:
             raise Refusal(f"`{given.name}` is written, but its elements may overlap one another")
+    changed = {
+        k for i, j, overlaps in pairs if overlaps and (written[i] or written[j]) for k in (i, j)
+    }
+    causes = {id(array): cause for array, cause in r.inputs.unchanging}
+    for k, given in enumerate(arrays):
+        if id(given.array) in causes and (written[k] or k in changed):
+            raise Refusal(causes[id(given.array)])
     return [(i, j) for i, j, overlaps in pairs if not overlaps and (written[i] or written[j])]

@@ -27,6 +27,7 @@ from levada._reader.values import (
     INT64_MAX,
     INT64_MIN,
     NUMBER_DTYPES,
+    Array,
     Dict,
     Fixed,
     Foreign,
@@ -97,6 +98,8 @@ class Inputs:
         self.samples: list[Any] = []  # what each step finds in the call at hand
         self.fixed: dict[str, int] = {}
         self.has_effects = False  # whether a run may act on anything outside but its arrays
+        # Arrays that the code may not write, each with the cause for a refusal if it does.
+        self.unchanging: list[tuple[Array, str]] = []
         self._r = r
         self._policy = policy
         self._arguments = arguments
@@ -115,7 +118,7 @@ class Inputs:
     def argument(self, position: int, name: str) -> Any:
         return self._adopt(("argument", position), name)
 
-    def hidden(self, source: _core.Source, name: str) -> Any:
+    def hidden(self, source: _core.Source, name: str, *, may_fold: bool = True) -> Any:
         """Something that is looked up again at each call. `source` has an object as its holder."""
         kind, holder, *key = source
         if type(holder) is types.FunctionType and key == ["__code__"]:
@@ -123,7 +126,7 @@ class Inputs:
                 return holder.__code__  # its own step checks that
         located = kind, self._step_of_holder(holder), *key
         if located not in self._by_source:
-            self._by_source[located] = self._adopt(located, name, may_fold=True)
+            self._by_source[located] = self._adopt(located, name, may_fold=may_fold)
         return self._by_source[located]
 
     def attribute(self, instance: Instance, *names: str) -> Any:

@@ -18,6 +18,7 @@ from levada._reader.values import (
     Array,
     Boxed,
     Closure,
+    Derived,
     Dict,
     Fixed,
     Foreign,
@@ -130,6 +131,8 @@ def identical(first: Any, second: Any) -> bool:
         return first.type is second.type and first.value == second.value
     if isinstance(first, tuple):
         return len(first) == len(second) and all(map(identical, first, second))
+    if isinstance(first, Derived):
+        return first.type is second.type and identical(first.parts, second.parts)
     if isinstance(first, Closure):
         defaults = (tuple(each.defaults.values()) for each in (first, second))
         return first.node is second.node and first.parent is second.parent and identical(*defaults)
@@ -163,6 +166,8 @@ def is_visible(value: Any, horizon: Horizon) -> bool:
             return value.view.newest_name < horizon.name
         case tuple():
             return all(is_visible(item, horizon) for item in value)
+        case Derived():
+            return is_visible(value.parts, horizon)
         case Mutable():
             return value.serial < horizon.serial
         case Closure():

@@ -15,6 +15,8 @@ from levada._reader.context import Reader
 from levada._reader.source import is_readable
 from levada._reader.values import (
     UNBOUND,
+    Array,
+    Derived,
     Instance,
     Method,
     OwnObject,
@@ -163,13 +165,19 @@ def _store(r: Reader, target: OwnObject, name: str, value: Any) -> None:
 
 def _is_users(value: Any) -> bool:
     is_named_tuple = isinstance(value, tuple) and type(value) is not tuple
-    return is_named_tuple or isinstance(value, (OwnObject, Instance))
+    return is_named_tuple or isinstance(value, (OwnObject, Instance, Derived))
+
+
+def _gives_way(first: Any, last: Any) -> bool:
+    """Whether the left operand leaves an operator to the right one, which is no array or number."""
+    is_sparse = type_of(last).__module__.startswith("scipy.sparse.")
+    return is_python_number(first) or (isinstance(first, Array) and is_sparse)
 
 
 def overloaded(r: Reader, name: str, operands: Sequence[Any]) -> Any:
     """What a special method of the user's makes of an operator, or `UNBOUND` if none applies."""
     first, last = operands[0], operands[-1]
-    if not (_is_users(first) or (_is_users(last) and is_python_number(first))):
+    if not (_is_users(first) or (_is_users(last) and _gives_way(first, last))):
         return UNBOUND
     orders = zip(_METHODS[name], (operands, operands[::-1]), strict=False)
     attempts = [

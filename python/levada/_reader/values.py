@@ -219,6 +219,14 @@ class Instance:
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
+class Derived:
+    """A library's object that compiled code has made. Only `_library` sees its parts."""
+
+    type: type
+    parts: tuple[Any, ...]
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
 class Foreign:
     """An input that can only be handed on, or returned. Even to ask for its type is refused."""
 
@@ -250,7 +258,7 @@ def is_integral(value: Any) -> bool:
 
 
 def type_of(value: Any) -> type:
-    if isinstance(value, (Scalar, Deferred, Instance)):
+    if isinstance(value, (Scalar, Deferred, Derived, Instance)):
         return value.type
     if isinstance(value, Foreign):
         raise Refusal(value.cause)

@@ -11,6 +11,7 @@ namespace levada::cpu {
 void emit_local_loop(codegen::Printer& printer, const codegen::ParallelLoop& parallel);
 void emit_threaded_loop(codegen::Printer& printer, const codegen::ParallelLoop& parallel);
 void emit_blas_product(codegen::Printer& printer, const ir::Product& product);
+void emit_sparse_product(codegen::Printer& printer, const ir::Node& node);
 
 /// The runtime's name for the type of a product, with its flags.
 std::string product_type(const ir::Product& product);

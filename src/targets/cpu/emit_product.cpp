@@ -2,6 +2,7 @@
 
 #include "codegen/indices.hpp"
 #include "codegen/memory.hpp"
+#include "codegen/statements.hpp"
 #include "targets/cpu/emit.hpp"
 
 namespace levada::cpu {
@@ -15,15 +16,19 @@ std::string declare_matrix(codegen::Printer& printer, const ir::View& view) {
   return printer.out.declare("matrix", "levada_matrix", fields).name;
 }
 
-}  // namespace
-
-std::string product_type(const ir::Product& product) {
+std::string_view type_name(ir::DType dtype) {
   static const std::map<ir::DType, std::string_view> kTypes = {
       {ir::DType::Float32, "LEVADA_FLOAT32"},     {ir::DType::Float64, "LEVADA_FLOAT64"},
       {ir::DType::Complex64, "LEVADA_COMPLEX64"}, {ir::DType::Complex128, "LEVADA_COMPLEX128"},
       {ir::DType::Int32, "LEVADA_INT32"},         {ir::DType::UInt32, "LEVADA_INT32"},
       {ir::DType::Int64, "LEVADA_INT64"},         {ir::DType::UInt64, "LEVADA_INT64"}};
-  return fmt::format("{}{}", kTypes.at(product.result.dtype()),
+  return kTypes.at(dtype);
+}
+
+}  // namespace
+
+std::string product_type(const ir::Product& product) {
+  return fmt::format("{}{}", type_name(product.result.dtype()),
                      product.accumulates ? " + LEVADA_ACCUMULATE" : "");
 }
 
@@ -37,6 +42,30 @@ void emit_blas_product(codegen::Printer& printer, const ir::Product& product) {
     call += ", &" + declare_matrix(printer, *view);
   }
   printer.out.call_or_leave(call + ")");
+}
+
+void emit_sparse_product(codegen::Printer& printer, const ir::Node& node) {
+  const ir::SparseProduct& product = *node.as<ir::SparseProduct>();
+  std::string fields = fmt::format("{}, {}, {:d}", type_name(product.result.dtype()),
+                                   size_in_bytes(product.starts.dtype()), product.conjugates);
+  for (const ir::Expr size : {product.block_rows(), product.block_columns, product.height(),
+                              product.width(), product.capacity()})
+    fields += ", " + print_index(printer, size);
+  for (const ir::View* view : {&product.starts, &product.columns, &product.blocks})
+    fields += ", " + address_of(printer, view->origin);
+  const std::string left =
+      printer.out.declare("matrix", "levada_sparse_matrix", "{" + fields + "}").name;
+  const std::string count = print_index(printer, product.count());
+  const std::string result = declare_matrix(printer, product.result);
+  const std::string right = declare_matrix(printer, product.right);
+  const std::string call = fmt::format("runtime->sparse_product(runtime, {}, &{}, &{}, &{})", count,
+                                       result, left, right);
+  const std::string status = printer.out.declare("t", "int", call).name;
+  printer.out.leave_if(status + " < 0", status);
+  printer.out.leave_if(
+      status + " == LEVADA_MALFORMED",
+      fmt::format("LEVADA_FIRST_FAILURE - {}",
+                  add_failure_site(printer, ir::malformed_matrix(), node.location)));
 }
 
 }  // namespace levada::cpu

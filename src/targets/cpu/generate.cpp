@@ -25,8 +25,8 @@ runtime::profile::EventKind event_kind(const ir::Node& node) {
       routine && std::ranges::any_of(routine->arguments, [](const ir::Operand& operand) {
         return std::holds_alternative<ir::Memlet>(operand);
       });
-  return node.as_loop() || node.as<ir::While>() || node.as<ir::Product>() || node.as<ir::Call>() ||
-                 takes_arrays
+  return node.as_loop() || node.as<ir::While>() || node.as<ir::Product>() ||
+                 node.as<ir::SparseProduct>() || node.as<ir::Call>() || takes_arrays
              ? EventKind::Host
              : EventKind::None;
 }
@@ -47,6 +47,7 @@ codegen::Target target() {
                 {ScheduleKind::Vector, emit_local_loop},
                 {ScheduleKind::Threaded, emit_threaded_loop}},
       .products = {{ir::ProductImplementation::Blas, emit_blas_product}},
+      .sparse_product = emit_sparse_product,
       .event_kind = event_kind,
       .has_vector_version = has_vector_version,
       .has_fma = machine::has_fma(),

@@ -68,7 +68,8 @@ Value time_of(const NodePtr& nest) {
   const bool has_scalar_loop = any_node(nest, [](const Node& node) {
     const Loop* loop = node.as_loop();
     if (!loop)
-      return node.as<While>() || node.as<Product>() || node.as<Call>() || node.as<Routine>();
+      return node.as<While>() || node.as<Product>() || node.as<SparseProduct>() ||
+             node.as<Call>() || node.as<Routine>();
     return !analysis::effects_of(loop->body).has_loop &&
            (node.as<For>() || obstacle_to_vectors(*loop));
   });
@@ -131,7 +132,7 @@ std::optional<std::string_view> obstacle_to_vectors(const Loop& loop) {
   };
   if (has.operator()<For, While, Map, Reduce>()) return "it is not the innermost";
   if (has.operator()<Check, Raise>()) return "it can raise";
-  if (has.operator()<Routine, Product, Call>()) return "it calls a function";
+  if (has.operator()<Routine, Product, SparseProduct, Call>()) return "it calls a function";
   const bool is_plain = !any_node(loop.body, [](const Node& node) {
     const auto* allocate = node.as<Allocate>();
     const bool is_register = allocate && allocate->placement == Placement::Register &&

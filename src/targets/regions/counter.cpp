@@ -178,6 +178,7 @@ Terms Counter::count_statement(const NodePtr& node, Nodes& out) {
   }
   if (is_kept) out.push_back(node);
   if (node->as<Product>()) return count_product(*node->as<Product>());
+  if (node->as<SparseProduct>()) return count_sparse_product(node, out);
   if (node->as<Return>() || node->as<Raise>()) return {};
   Terms terms = flops_of(*node);
   append(terms, arrays_.touched_by(*node));
@@ -209,6 +210,40 @@ Terms Counter::count_product(const Product& product) {
         {{}, real_part(dtype) == DType::Float32, products * (is_complex(dtype) ? 8 : 2)});
   if (!std::ranges::all_of(terms, [&](const Term& term) { return is_predictable(term.amount); }))
     make_unbounded(terms);
+  return terms;
+}
+
+Terms Counter::count_sparse_product(const NodePtr& node, Nodes& out) {
+  const SparseProduct& product = *node->as<SparseProduct>();
+  // The product has run by now, so its pattern is well-formed.
+  const Symbol entries = names_.symbol();
+  out.push_back(NodeMaker(names_, *node)
+                    .block(Let{entries, cast(load(product.starts.at({product.block_rows()})),
+                                             DType::Int64)}));
+
+  Terms terms;
+  const auto touch = [&](const View& view, Expr amount, bool writes = false) {
+    if (!arrays_.is_counted(view.origin.container)) return;
+    std::vector<Expr> ranges;
+    for (const Expr extent : view.shape()) ranges.emplace_back(name_for_range(0, extent));
+    Term term = arrays_.term_for(view.origin.container, &view.origin.subscripts, writes);
+    term.touch->place = view.at(ranges).subscripts;
+    term.amount = amount;
+    append(terms, {term});
+  };
+  const Expr values = Expr(entries) * product.height() * product.width();
+  const Expr reach = Expr(entries) * (product.transposes ? product.height() : product.width());
+  touch(product.starts, product.starts.axes[0].extent);
+  touch(product.columns, entries);
+  touch(product.blocks, values);
+  touch(product.right, sym::min(product.right.axes[0].extent, reach) * product.count());
+  touch(product.result, sym::product(product.result.shape()), true);
+  const DType dtype = product.result.dtype();
+  if (!is_whole(dtype)) {
+    terms.push_back({{},
+                     real_part(dtype) == DType::Float32,
+                     values * product.count() * (is_complex(dtype) ? 8 : 2)});
+  }
   return terms;
 }
 

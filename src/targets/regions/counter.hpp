@@ -52,6 +52,7 @@ class Counter {
   Terms count_kind(const ir::NodePtr& node, Nodes& out);
   Terms count_statement(const ir::NodePtr& node, Nodes& out);
   Terms count_product(const ir::Product& product);
+  Terms count_sparse_product(const ir::NodePtr& node, Nodes& out);
   Terms count_branches(const ir::NodePtr& node, Nodes& out);
   Terms count_loop(const ir::NodePtr& node, Nodes& out);
   Terms count_sequence(const ir::NodePtr& sequence, Nodes& out);

@@ -62,6 +62,7 @@ std::string name_of(const Node& node, EventKind kind) {
   if (const auto* transfer = node.as<Transfer>())
     return transfer->side == Side::Device ? "transfer to the device" : "transfer to the host";
   if (node.as<Product>()) return "matrix product";
+  if (node.as<SparseProduct>()) return "sparse product";
   if (node.as<Call>()) return "recursive call";
   if (kind == EventKind::Host) return "loop nest";
   return node.schedule()->spread == Spread::Batch ? "matrix products" : "kernel";
@@ -213,7 +214,7 @@ class Instrumenter {
   /// An estimate of a node's work, if it may be enough for a region inside a loop's.
   std::optional<Value> work_if_apart(const NodePtr& node) const {
     if (node->schedule()) return node->schedule()->threaded_work;
-    if (node->as<Product>()) return analysis::work_of(node);
+    if (node->as<Product>() || node->as<SparseProduct>()) return analysis::work_of(node);
     const auto* routine = node->as<Routine>();
     for (std::size_t n = 0; routine && n < routine->written.size(); ++n) {
       const Container array = std::get<Memlet>(routine->arguments[routine->written[n]]).container;

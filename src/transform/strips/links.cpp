@@ -64,7 +64,8 @@ std::vector<Touch> touches_under(const NodePtr& root) {
 bool is_plain(const NodePtr& root) {
   return !any_node(root, [](const Node& node) {
     return node.as<Alias>() || node.as<Open>() || node.as<Point>() || node.as<Call>() ||
-           node.as<Routine>() || node.as<Return>() || node.as<Raise>() || node.as<Release>();
+           node.as<Routine>() || node.as<SparseProduct>() || node.as<Return>() ||
+           node.as<Raise>() || node.as<Release>();
   });
 }
 
