@@ -61,9 +61,8 @@ def survey(path: Path) -> tuple[float, float, float, float]:
 def main() -> None:
     one, many = (min(added_by_profile(nests) for _ in range(3)) for nests in (1, NESTS))
     each = (many - one) / (NESTS - 1)
-    print(
-        f"A profile adds {each * 1e9:.0f} ns to a region, and {(one - each) * 1e9:.0f} ns to a call.\n"
-    )
+    print(f"A profile adds {each * 1e9:.0f} ns to a region,", end=" ")
+    print(f"and {(one - each) * 1e9:.0f} ns to a call.\n")
     print(f"{'program':22}{'with a figure':>14}{'highest share':>15}{'slowdown':>10}")
     rows = []
     for path in sorted(path for folder in FOLDERS for path in folder.glob("*.py")):

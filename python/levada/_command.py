@@ -13,6 +13,7 @@ from levada._measure.report import command as report_command
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    whole_process.ignore_the_variable()
     options = _parser().parse_args(argv)
     try:
         status: int = options.run(options)

@@ -39,6 +39,17 @@ levada_runtime make_runtime(Host& host, const volatile int& signalled) {
 
 void record_regions(levada_runtime& runtime, profile::Recorder& recorder) {
   host_of(&runtime).recorder = &recorder;
+  runtime.product = [](const levada_runtime* self, int type, long m, long n, long k,
+                       const levada_matrix* result, const levada_matrix* left,
+                       const levada_matrix* right) {
+    // Of a matrix times its transpose, only one triangle is computed.
+    if (type < LEVADA_INT32 && m == n && left->data == right->data &&
+        left->row_stride == right->column_stride && left->column_stride == right->row_stride)
+      host_of(self).recorder->spare_flops(m * (m - 1) * k * (type >= LEVADA_COMPLEX64 ? 4 : 1),
+                                          type == LEVADA_FLOAT32 || type == LEVADA_COMPLEX64);
+    host_of(self).team.dismiss();
+    return product(self, type, m, n, k, result, left, right);
+  };
   runtime.enter_region = [](const levada_runtime* self, int site) {
     if (!is_in_parallel_loop()) host_of(self).recorder->enter(site);
   };

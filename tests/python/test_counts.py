@@ -224,3 +224,64 @@ def test_counting_changes_no_answer(path):
     if not hasattr(case, "MAY_RAISE"):
         with levada.profile():
             agree(case.kernel, *case.inputs("small"))
+
+
+def while_prefix(a, n):
+    total = 0.0
+    for _ in range(30):
+        i = 0
+        while i < n:
+            total = total * 0.5 + a[i]
+            i += 1
+    return total
+
+
+def ring(a, n):
+    total, at = 0.0, 0
+    for _ in range(30 * n):
+        total = total * 0.5 + a[at]
+        at += 1
+        if at == n:
+            at = 0
+    return total
+
+
+def toggled(a, n):
+    rows, total = a[: 100 * n].reshape(200, n // 2), 0.0
+    for step in range(30):
+        for i in range(n // 2):
+            total = total * 0.5 + rows[step % 2, i]
+    return total
+
+
+@pytest.mark.parametrize("function", [while_prefix, ring, toggled])
+def test_a_cursor_that_comes_back_counts_only_as_far_as_it_goes(function):
+    assert counts(function, numbers(10_000), 100)[1] in (8 * 100, 8 * 101)  # with its end
+
+
+def test_windows_that_may_overlap_say_so():
+    def sums(a, low, high, out):
+        for k in range(len(out)):
+            out[k] = a[low[k] : high[k]].sum()
+
+    low = np.arange(N) % 10
+    [region] = regions_of(sums, numbers(100_000), low, low + 100, numbers(N))
+    assert "may count twice where they overlap" in region.notes[0]
+
+
+def test_a_bisection_is_not_taken_for_a_scan():
+    def locate(edges, x):
+        return np.searchsorted(edges, x)
+
+    regions = regions_of(locate, np.arange(100_000.0), np.full(N, 7.5))
+    assert sum(region.bytes or 0 for region in regions) <= 8 * 4 * N
+    assert any("depend on data" in note for region in regions for note in region.notes)
+
+
+def test_single_random_draws_are_not_timed():
+    def walk(generator, n):
+        return generator.normal(size=n)
+
+    with levada.profile() as p:
+        levada.jit(walk)(np.random.default_rng(0), 5000)
+    assert {region.calls for region in p.regions} == {1}

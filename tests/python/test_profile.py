@@ -37,7 +37,7 @@ def test_a_region_says_where_it_is_and_how_often_it_ran():
     [product] = (region for region in p.regions if region.name == "matrix product")
     assert (product.file, product.line) == (__file__, line_of(two_passes, 2))
     assert (product.function, product.kind, product.target) == ("two_passes", "host", "cpu")
-    assert (product.calls, product.flops) == (3, 3 * 2 * 300 * 300 * 200)
+    assert (product.calls, product.flops) == (3, 3 * 300 * 301 * 200)  # one triangle
     assert 0 < product.time.min <= product.time.mean <= product.time.max < product.time.total
     assert product.bound in ("compute", "neither", product.level)
     assert product.flops_utilization > 0 and product.bandwidth_utilization > 0
@@ -152,7 +152,7 @@ def test_an_outer_profile_has_the_calls_of_an_inner_one():
         compiled(a)
         with levada.profile() as inner:
             compiled(a)
-        assert outer.regions[0].calls == 2
+            assert outer.regions[0].calls == 2
         compiled(a)
     assert (outer.regions[0].calls, inner.regions[0].calls) == (3, 1)
     assert not _core.is_profiling()
@@ -245,7 +245,12 @@ def levada_command(folder, *arguments):
 
 @pytest.mark.parametrize(
     ("ending", "status", "said"),
-    [("", 0, ""), ("sys.exit(7)", 7, ""), ("raise KeyError('late')", 1, "KeyError: 'late'")],
+    [
+        ("", 0, ""),
+        ("sys.exit(7)", 7, ""),
+        ("raise KeyError('late')", 1, "KeyError: 'late'"),
+        ("import os; os.kill(os.getpid(), 15); input()", 143, ""),
+    ],
 )
 def test_the_command_profiles_a_script_however_it_ends(tmp_path, ending, status, said):
     (tmp_path / "job.py").write_text(SCRIPT + ending, encoding="utf-8-sig", newline="\r\n")
@@ -258,7 +263,7 @@ def test_the_command_profiles_a_script_however_it_ends(tmp_path, ending, status,
 
 
 def test_the_command_prints_nothing_but_json_if_asked(tmp_path):
-    (tmp_path / "job.py").write_text(SCRIPT)
+    (tmp_path / "job.py").write_text(SCRIPT + "import os; os.system('echo child')")
     done = levada_command(tmp_path, "profile", "--json", "job.py")
     assert [region["bytes"] for region in json.loads(done.stdout)["regions"]] == [144]
     assert "18.0" in done.stderr
@@ -295,3 +300,17 @@ def test_the_variable_profiles_a_process_and_its_children(tmp_path):
     [child] = tmp_path.glob("trace.*.json")
     for path, flops in ((tmp_path / "trace.json", 10), (child, 11)):
         assert [region.flops for region in trace_file.load(path).regions] == [flops]
+
+
+def test_the_command_waits_for_the_scripts_threads(tmp_path):
+    late = "import threading; threading.Timer(0.2, scale, [np.ones(9)]).start()"
+    (tmp_path / "job.py").write_text(SCRIPT + late)
+    done = levada_command(tmp_path, "profile", "--json", "job.py")
+    assert [region["calls"] for region in json.loads(done.stdout)["regions"]] == [2]
+
+
+def test_the_command_leaves_alone_the_trace_that_the_variable_names(tmp_path, monkeypatch):
+    (tmp_path / "trace.json").write_text("precious")
+    monkeypatch.setenv("LEVADA_PROFILE", "trace.json")
+    assert levada_command(tmp_path, "cache").returncode == 0
+    assert (tmp_path / "trace.json").read_text() == "precious"

@@ -41,12 +41,17 @@ class Profile:
 
     def __exit__(self, *_: object) -> None:
         with _lock:
-            self._end = time.monotonic()
             position = _running.index(self)
-            del _running[position]
-            _core.record_into(_running[-1]._recording if _running else None)
             if position > 0:
-                _running[position - 1]._inner += self._parts()
+                _running[position - 1]._inner += self._own_parts()
+            self._inner += self._later_parts()
+        self._stop()
+
+    def _stop(self) -> None:
+        with _lock:
+            self._end = time.monotonic()
+            _running.remove(self)
+            _core.record_into(_running[-1]._recording if _running else None)
 
     @property
     def regions(self) -> tuple[Region, ...]:
@@ -70,8 +75,12 @@ class Profile:
 
         return page.for_notebook(self._trace)
 
-    def _parts(self) -> list[Part]:
+    def _own_parts(self) -> list[Part]:
         return [Part(self._events, self._recording.tallies()), *self._inner]
+
+    def _later_parts(self) -> list[Part]:
+        later = _running[_running.index(self) + 1 :] if self in _running else []
+        return [part for other in later for part in other._own_parts()]
 
     @property
     def _trace(self) -> Trace:
@@ -80,7 +89,9 @@ class Profile:
             return self._final
         combinations = dict(zip(self._events, self._recording.combinations(), strict=True))
         end = self._end or time.monotonic()
-        trace = gather(self._parts(), combinations, self._start or end, end)
+        trace = gather(
+            self._own_parts() + self._later_parts(), combinations, self._start or end, end
+        )
         self._final = trace if self._end else None
         return trace
 

@@ -37,6 +37,8 @@ def figures_of(tally: Tally, target: str, used: set[Ceiling]) -> dict[str, Any]:
                 f"the bytes leave out up to {round(tally.doubtful_bytes):,} more, at places that "
                 "depend on data"
             )
+    if not why_no_bytes and tally.site.has_looked_up_runs:
+        notes.append("runs whose ends are looked up may count twice where they overlap")
     own: set[Ceiling] = set()
     try:
         figures |= _shares(tally, target, "flops" in figures, "bytes" in figures, own)

@@ -15,6 +15,7 @@ class Site(NamedTuple):
     parent: int
     is_counted: bool
     is_rounded_up: bool
+    has_looked_up_runs: bool
     has_all_flops: bool
     calls_out: bool
     is_opaque: bool

@@ -5,32 +5,63 @@ import atexit
 import contextlib
 import json
 import os
-import runpy
+import signal
 import sys
+import threading
 import traceback
-from typing import Any
+import types
+from typing import TYPE_CHECKING, Any
+
+from levada._measure.scripts import printing_to_stderr
+
+if TYPE_CHECKING:
+    from levada._measure.profile import Profile
 
 _OWNER = "_LEVADA_PROFILING_PROCESS"
+_DEFAULT_OUTPUT = "levada-trace.json"
+
+_whole: list["Profile"] = []  # the one that LEVADA_PROFILE has started, if any
 
 
-def profile_until_exit(path: str) -> None:
+def profile_until_exit(setting: str) -> None:
     """A process that this one starts writes a file of its own, if it has anything to say."""
     from levada._measure.profile import profile
 
-    path = os.path.abspath(path)
+    if setting == "0":
+        return
+    path = os.path.abspath(_DEFAULT_OUTPUT if setting == "1" else setting)
     _require_writable(path, "LEVADA_PROFILE")
     owner = os.environ.setdefault(_OWNER, str(os.getpid()))
-    running = profile().__enter__()
+    _whole.append(profile().__enter__())
+
+    def restart() -> None:
+        if _stop():
+            _whole.append(profile().__enter__())
 
     def finish() -> None:
-        running.__exit__()
+        if not (ended := _stop()):
+            return
+        stem, suffix = os.path.splitext(path)
         if owner == str(os.getpid()):
-            running.save(path)
-        elif running.regions or running.overheads:
-            stem, suffix = os.path.splitext(path)
-            running.save(f"{stem}.{os.getpid()}{suffix}")
+            ended.save(path)
+        elif ended.regions or ended.overheads:
+            ended.save(f"{stem}.{os.getpid()}{suffix}")
 
+    os.register_at_fork(after_in_child=restart)
     atexit.register(finish)
+
+
+def ignore_the_variable() -> None:
+    """For Levada's own command, which may be about to read the very trace that it names."""
+    _stop()
+    os.environ.pop("LEVADA_PROFILE", None)
+
+
+def _stop() -> "Profile | None":
+    if not _whole:
+        return None
+    _whole[0]._stop()
+    return _whole.pop()
 
 
 def add_commands(commands: Any) -> None:
@@ -40,7 +71,7 @@ def add_commands(commands: Any) -> None:
         description="Runs a Python script, prints a row for each region of its jitted functions, "
         "and saves a trace for `levada report` and Perfetto. The exit status is the script's.",
     )
-    command.add_argument("-o", "--output", default="levada-trace.json", help="default: %(default)s")
+    command.add_argument("-o", "--output", default=_DEFAULT_OUTPUT, help="default: %(default)s")
     command.add_argument(
         "-e",
         "--events",
@@ -73,11 +104,11 @@ def _profile_script(options: argparse.Namespace) -> int:
         print(f"levada: {error}", file=sys.stderr)
         return 2
     process = os.getpid()
-    with running, contextlib.redirect_stdout(sys.stderr if options.json else sys.stdout):
+    with running, printing_to_stderr() if options.json else contextlib.nullcontext():
         status = _run_as_main(options.script, options.arguments)
+        _wait_for_threads()
     if os.getpid() != process:  # the script has forked
         return status
-    running.save(output)
     if options.json:
         print(
             json.dumps(
@@ -85,8 +116,21 @@ def _profile_script(options: argparse.Namespace) -> int:
             )
         )
     else:
-        print(f"{running}\n\nThe trace is in {options.output}.")
+        print(f"{running}\n")
+    try:
+        running.save(output)
+    except OSError as error:
+        print(f"levada: the trace cannot be saved: {error}", file=sys.stderr)
+        return status or 2
+    if not options.json:
+        print(f"The trace is in {options.output}.")
     return status
+
+
+def _wait_for_threads() -> None:
+    """As Python does before it exits, which also ends the idle workers of executors."""
+    with contextlib.suppress(KeyboardInterrupt, SystemExit):
+        threading._shutdown()  # type: ignore[attr-defined]
 
 
 def _run_as_main(script: str, arguments: list[str]) -> int:
@@ -94,8 +138,15 @@ def _run_as_main(script: str, arguments: list[str]) -> int:
     path = os.path.abspath(script)
     sys.argv = [script, *arguments]
     sys.path.insert(0, os.path.dirname(os.path.realpath(script)))
+    # Not runpy, which would take `__main__` away from the script's threads and exit handlers.
+    module = sys.modules["__main__"] = types.ModuleType("__main__")
+    module.__file__ = path
+    if signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
+        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
-        runpy.run_path(path, run_name="__main__")
+        with open(path, "rb") as file:
+            code = compile(file.read(), path, "exec", dont_inherit=True)
+        exec(code, vars(module))
     except SystemExit as leaving:
         if leaving.code is None or isinstance(leaving.code, int):
             return leaving.code or 0

@@ -118,6 +118,9 @@ void Recorder::charge(Frame* frame) {
   if (frame != nullptr) {
     frame->seconds += time - last_time_;
     frame->threads = std::max(frame->threads, threads);
+    for (std::size_t n = 0; n < spared_flops_.size(); ++n) {
+      if (spared_flops_[n] != 0) frame->spared_flops[n] += spared_flops_[n].exchange(0);
+    }
   }
   last_time_ = time;
   if (!counters_) return;
@@ -134,9 +137,13 @@ void Recorder::push(int site) {
       {.site = site, .start = last_time_, .counts = std::vector<double>(last_counts_.size())});
 }
 
-void Recorder::pop(const std::optional<Work>& work) {
+void Recorder::pop(std::optional<Work> work) {
   Frame& frame = frames_.back();
   charge(&frame);
+  if (work) {
+    work->double_flops -= std::min(work->double_flops, frame.spared_flops[0]);
+    work->single_flops -= std::min(work->single_flops, frame.spared_flops[1]);
+  }
   const std::lock_guard lock(log_.mutex);
   Tally& tally = (*tallies_)[frame.site];
   tally.add_time(frame.seconds);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <atomic>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -25,6 +27,9 @@ class Recorder final : public device::Observer {
   /// Without `work`, the region has failed.
   void leave(const std::optional<Work>& work) noexcept;
   void fail_open_regions() noexcept;
+  /// Some of the flops that the innermost region will report were not needed. Any thread may say
+  /// so.
+  void spare_flops(long count, bool is_single) { spared_flops_.at(is_single) += count; }
   /// For a call that its program has declined.
   void discard() { is_discarded_ = true; }
 
@@ -39,6 +44,7 @@ class Recorder final : public device::Observer {
     double start = 0;
     double seconds = 0;
     int threads = 1;
+    std::array<long, 2> spared_flops = {};
     std::vector<double> counts = {};
   };
 
@@ -48,7 +54,7 @@ class Recorder final : public device::Observer {
   /// Gives the time and the counts since the last such moment to `frame`, if there is one.
   void charge(Frame* frame);
   void push(int site);
-  void pop(const std::optional<Work>& work);
+  void pop(std::optional<Work> work);
   void record_device_runs(std::size_t left) noexcept;
   bool is_on_device(int site) const;
 
@@ -63,6 +69,7 @@ class Recorder final : public device::Observer {
   std::vector<double> last_counts_;
   double last_time_ = 0;
   std::vector<Frame> frames_;
+  std::array<std::atomic<long>, 2> spared_flops_ = {};  ///< In float64, and in float32.
   bool is_discarded_ = false;
 
   std::optional<int> device_site_;

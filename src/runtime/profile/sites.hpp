@@ -30,6 +30,7 @@ struct Site {
   int parent = -1;  ///< The site of the loop that it is in, if any.
   bool is_counted = true;
   bool is_rounded_up = false;  ///< Some branches on indices count as always taken.
+  bool has_looked_up_runs = false;
   bool has_all_flops = true;
   bool calls_out = false;  ///< To a library, or to a function that recurses.
   bool is_opaque = false;  ///< What such a call touches may be most of its bytes.

@@ -59,6 +59,7 @@ class Summer {
       : arrays_(arrays), bounds_(region), defined_(analysis::effects_of(region).defined) {
     for_each_node(region, [&](const NodePtr& node) {
       analysis::for_each_access(*node, [&](const analysis::Access& access) {
+        if (access.container.dtype == DType::Reference) return;
         if (access.writes) boxes_[{access.container, true}].include(access.subscripts, bounds_);
         if (!access.writes || access.combine)
           boxes_[{access.container, false}].include(access.subscripts, bounds_);

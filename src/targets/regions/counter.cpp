@@ -4,6 +4,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "analysis/effects.hpp"
 #include "ir/walk.hpp"
 #include "transform/editing.hpp"
 
@@ -24,6 +25,8 @@ bool is_searching(const Node& node, bool is_in_search) {
                                              schedule->spread != Spread::Team));
 }
 
+}  // namespace
+
 NodePtr with_accumulators(const NodePtr& loop, const std::vector<Accumulator>& more) {
   if (more.empty() || !loop->schedule()) return loop;
   Reduce reduce =
@@ -31,8 +34,6 @@ NodePtr with_accumulators(const NodePtr& loop, const std::vector<Accumulator>& m
   reduce.accumulators.insert(reduce.accumulators.end(), more.begin(), more.end());
   return with_kind(*loop, reduce);
 }
-
-}  // namespace
 
 bool is_left_early(const NodePtr& node) {
   std::set<NodeId> inside;  // parents come first
@@ -132,7 +133,11 @@ Terms Counter::count(const NodePtr& node, Nodes& out, Nodes* readings) {
 Terms Counter::predict(const NodePtr& kernel, Nodes& out) {
   is_predicting_ = true;
   has_rounded_up_ = false;
-  Terms terms = count(kernel, out);
+  kernel_symbols_ = analysis::symbols_defined_in(kernel);
+  Nodes counting;
+  before_kernel_ = &out;
+  Terms terms = count(kernel, counting);
+  out.insert(out.end(), counting.begin(), counting.end());
   is_predicting_ = false;
   return terms;
 }
@@ -252,6 +257,9 @@ Terms Counter::count_branches(const NodePtr& node, Nodes& out) {
   bool is_steered_by_data = branch.condition->reads_memory;
   for_each_symbol(branch.condition,
                   [&](Symbol used) { is_steered_by_data |= !is_predictable(used); });
+  bool is_known_before = true;
+  for_each_symbol(branch.condition,
+                  [&](Symbol used) { is_known_before &= !kernel_symbols_.contains(used); });
   Terms terms;
   std::array bodies{branch.then, branch.otherwise};
   for (NodePtr& body : bodies) {
@@ -261,6 +269,14 @@ Terms Counter::count_branches(const NodePtr& node, Nodes& out) {
     if (!is_predicting_) {
       flush(taken, *node, inside);
       body = as_body(body, std::move(inside));
+      add_alternative(terms, taken);
+    } else if (!is_steered_by_data && is_known_before) {
+      const Symbol is_taken = *verdicts_.insert(names_.symbol()).first;
+      const Value test = &body == bodies.data() ? branch.condition : !branch.condition;
+      before_kernel_->push_back(
+          NodeMaker(names_, *node).block(Let{is_taken, cast(test, DType::Int64)}));
+      out.insert(out.end(), inside.begin(), inside.end());
+      for (Term& term : taken) term.amount = term.amount * is_taken;
       add_alternative(terms, taken);
     } else if (is_steered_by_data) {
       make_unbounded(taken);
@@ -341,7 +357,9 @@ Term Counter::over_iterations(const Stream& stream, const Node& node, Updates& u
   const Loop& loop = *node.as_loop();
   const Expr trips = sym::max(loop.end - loop.begin, 0);
   const auto is_outer = [&](Expr expr) {
-    const bool uses_counts = !expr.symbols().empty() && expr.symbols().back() >= first_own_symbol_;
+    const bool uses_counts = std::ranges::any_of(expr.symbols(), [&](Symbol used) {
+      return used >= first_own_symbol_ && !verdicts_.contains(used);
+    });
     return !uses_counts && motion_->is_outer(expr);
   };
   const bool revisits = node.as<For>() && node.as<For>()->revisits;

@@ -16,6 +16,9 @@ using Nodes = std::vector<ir::NodePtr>;
 /// Whether a jump leaves `node`.
 bool is_left_early(const ir::NodePtr& node);
 
+/// A `Map` or `Reduce` with more accumulators. Any other node stays as it is.
+ir::NodePtr with_accumulators(const ir::NodePtr& loop, const std::vector<ir::Accumulator>& more);
+
 /// Counts the flops and the elements of some code. A box costs nothing at run time, since its count
 /// is a formula. Other loops and branches add to registers, which the formulas then use.
 class Counter {
@@ -29,6 +32,7 @@ class Counter {
   /// kernel's data stays unknown.
   Terms predict(const ir::NodePtr& kernel, Nodes& out);
 
+  const Origins& origins() const { return origins_; }
   /// Whether the last prediction took a branch on indices as always taken.
   bool has_rounded_up() const { return has_rounded_up_; }
 
@@ -78,6 +82,10 @@ class Counter {
   bool is_predicting_ = false;
   bool has_rounded_up_ = false;
   std::set<ir::Symbol> unpredictable_;
+  std::set<ir::Symbol> kernel_symbols_;
+  /// Of the branches that the host can decide, which it does in `before_kernel_`.
+  std::set<ir::Symbol> verdicts_;
+  Nodes* before_kernel_ = nullptr;
   std::map<std::pair<std::size_t, std::size_t>, ir::Symbol> ranges_;
 };
 

@@ -14,6 +14,7 @@
 #include "ir/walk.hpp"
 #include "support/error.hpp"
 #include "targets/regions/counter.hpp"
+#include "targets/regions/ranges.hpp"
 #include "transform/editing.hpp"
 
 namespace levada::regions {
@@ -66,6 +67,16 @@ std::string name_of(const Node& node, EventKind kind) {
   if (node.as<Call>()) return "recursive call";
   if (kind == EventKind::Host) return "loop nest";
   return node.schedule()->spread == Spread::Batch ? "matrix products" : "kernel";
+}
+
+/// Whether some inner loop has a range that is looked up anew in the region, as a ragged row has.
+bool has_looked_up_runs(const NodePtr& region, const Origins& origins) {
+  const std::set<Symbol> inner = analysis::symbols_defined_in(region);
+  return any_node(region, [&](const Node& node) {
+    return node.schedule() && std::ranges::any_of(node.as_loop()->end.symbols(), [&](Symbol used) {
+             return inner.contains(used) && origins.is_looked_up(used);
+           });
+  });
 }
 
 /// `root` with `marker` before each jump that leaves it.
@@ -143,20 +154,35 @@ class Instrumenter {
   void add_outermost(const NodePtr& node, Nodes& out) {
     const std::size_t site = add_site(node, EventKind::Host);
     const NodePtr early_exit = NodeMaker(program_.names, *node).sequence();
-    out.push_back(marker(*node, {site}));
-    Nodes readings;
-    outermost_ = static_cast<int>(site);
     const NodePtr marked = with_marked_exits(node, early_exit, program_.names);
-    const Terms terms = counts_ ? counter_.count(marked, out, &readings) : Terms{};
-    if (!counts_) out.push_back(marked);
+    out.push_back(marker(*node, {site}));
+    outermost_ = static_cast<int>(site);
+    const Counted counted = count(marked, out);
     outermost_ = -1;
-    const Totals totals = totals_for(site, node, terms);
-    probes_.emplace(early_exit->id, Probe{site, totals, readings});
+    const Totals totals = totals_for(site, counted.bounded, counted.terms);
+    probes_.emplace(early_exit->id, Probe{site, totals, counted.readings});
     if (falls_through(node)) {
       out.push_back(marker(*node, {site, totals}));
     } else {
-      out.resize(out.size() - readings.size());
+      out.resize(out.size() - counted.readings.size());
     }
+  }
+
+  struct Counted {
+    NodePtr bounded;  ///< The region, with all that is known of its subscripts' ranges.
+    Terms terms = {};
+    Nodes readings = {};
+  };
+
+  Counted count(const NodePtr& node, Nodes& out) {
+    if (!counts_) return {out.emplace_back(node)};
+    const Watched watched = with_watched_cursors(node, counter_.origins(), program_.names);
+    Counted counted{with_ranges_as_loops(node, watched.ranges)};
+    for (const NodePtr& definition : watched.before) arrays_.note(out.emplace_back(definition));
+    counted.terms = counter_.count(watched.region, out, &counted.readings);
+    for (Nodes* list : {&out, &counted.readings})
+      list->insert(list->end(), watched.readings.begin(), watched.readings.end());
+    return counted;
   }
 
   void add_for_device(const NodePtr& node, EventKind kind, Nodes& out) {
@@ -187,7 +213,7 @@ class Instrumenter {
     const std::optional<Value> work = kind == EventKind::Host ? work_if_apart(node) : std::nullopt;
     if (!work) return std::nullopt;
     Nodes counted;
-    Terms terms = counter_.count(node, counted);
+    auto [bounded, terms, readings] = count(node, counted);
     const bool is_time_tiled = any_node(
         node, [](const Node& inner) { return inner.as<For>() && inner.as<For>()->revisits; });
     if (node->as_loop() && !is_time_tiled && counter_.move_on(terms)) {  // a piece of one long pass
@@ -205,7 +231,7 @@ class Instrumenter {
     out.push_back(make.block(Let{is_brief, cast(test, DType::Int64)}));
     out.push_back(unless_brief({site}));
     out.insert(out.end(), counted.begin(), counted.end());
-    out.push_back(unless_brief({site, totals_for(site, node, terms)}));
+    out.push_back(unless_brief({site, totals_for(site, bounded, terms)}));
     if (as_boolean(test) == false) return Terms{};
     for (Term& term : terms) term.amount = term.amount * is_brief;
     return terms;
@@ -215,14 +241,19 @@ class Instrumenter {
   std::optional<Value> work_if_apart(const NodePtr& node) const {
     if (node->schedule()) return node->schedule()->threaded_work;
     if (node->as<Product>() || node->as<SparseProduct>()) return analysis::work_of(node);
+    // A routine's work shows only where it writes an array from the start, and not a row of one.
+    constexpr double kWorkForElement = 10;
     const auto* routine = node->as<Routine>();
+    Expr elements = 0;
     for (std::size_t n = 0; routine && n < routine->written.size(); ++n) {
-      const Container array = std::get<Memlet>(routine->arguments[routine->written[n]]).container;
-      if (arrays_.is_counted(array) && !sym::product(arrays_.layout(array).shape).as_constant() &&
-          !arrays_.layout(array).shape.empty())
-        return floating(kLeastTimedWork, DType::Float64);
+      const Memlet& first = std::get<Memlet>(routine->arguments[routine->written[n]]);
+      if (arrays_.is_counted(first.container) &&
+          std::ranges::count(first.subscripts, Expr(0)) == std::ssize(first.subscripts))
+        elements = elements + sym::product(arrays_.layout(first.container).shape);
     }
-    return std::nullopt;
+    if (elements == 0) return std::nullopt;
+    return apply(Op::Multiply, {cast(index(elements), DType::Float64),
+                                floating(kWorkForElement, DType::Float64)});
   }
 
   NodePtr marker(const Node& origin, const Probe& probe) {
@@ -248,6 +279,7 @@ class Instrumenter {
     sites_[site].is_counted = counts_;
     if (!counts_) return {};
     Totals totals = totals_of(node, terms, arrays_);
+    sites_[site].has_looked_up_runs = has_looked_up_runs(node, counter_.origins());
     sites_[site].has_all_flops = totals.has_all_flops;
     sites_[site].calls_out =
         any_node(node, [](const Node& inner) { return inner.as<Routine>() || inner.as<Call>(); });

@@ -32,6 +32,30 @@ std::set<Container> lists_of_positions(const NodePtr& body, const std::set<Symbo
   return found;
 }
 
+bool uses_variable(const Value& value, const std::set<Symbol>& from_registers) {
+  bool found = false;
+  for_each_symbol(value, [&](Symbol used) { found |= from_registers.contains(used); });
+  for_each_value(value, [&](const Value& part) {
+    found |= part.as<Load>() && part.as<Load>()->source.subscripts.empty();
+  });
+  return found;
+}
+
+/// As a bisection or a heap does, which comes back to the same places again and again.
+bool halves_a_variable(const Value& value, const std::set<Symbol>& from_registers) {
+  bool found = false;
+  for_each_value(value, [&](const Value& part) {
+    if (as_tasklet(part, Op::FloorDivide) || as_tasklet(part, Op::ShiftRight))
+      found |= uses_variable(part, from_registers);
+    if (!part.as<Index>()) return;
+    sym::for_each_atom(part.as<Index>()->expr, [&](const sym::Atom& atom) {
+      found |= atom.kind == sym::AtomKind::FloorDiv &&
+               uses_variable(index(atom.operands[0]), from_registers);
+    });
+  });
+  return found;
+}
+
 /// The names that `value` is computed from. A comparison's operands only steer it.
 void collect_sources(const Value& value, const std::set<Container>& positions,
                      std::unordered_set<const ValueNode*>& seen,
@@ -56,8 +80,10 @@ Origins::Origins(const NodePtr& body) {
   });
   const std::set<Container> positions = lists_of_positions(body, indices);
   std::multimap<std::uint32_t, std::uint32_t> feeds;
+  std::set<Symbol> from_registers;
   const auto note = [&](std::uint32_t name, const Value& value) {
     std::unordered_set<const ValueNode*> seen;
+    if (halves_a_variable(value, from_registers)) feeds.emplace(kAnyArray, name);
     collect_sources(value, positions, seen,
                     [&](std::uint32_t source) { feeds.emplace(source, name); });
   };
@@ -65,6 +91,7 @@ Origins::Origins(const NodePtr& body) {
     if (const Loop* loop = node->as_loop()) definitions_.emplace(loop->index, node);
     if (const auto* let = node->as<Let>()) {
       definitions_.emplace(let->symbol, node);
+      if (uses_variable(let->value, from_registers)) from_registers.insert(let->symbol);
       // A walk through the bits of a mask stands for the loop whose index it defines.
       if (!indices.contains(let->symbol)) note(static_cast<std::uint32_t>(let->symbol), let->value);
     }

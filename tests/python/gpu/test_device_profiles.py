@@ -61,6 +61,19 @@ def test_a_kernels_counts_are_the_closed_forms(function, shapes, expected):
     assert kernel.flops == pytest.approx(expected[0], abs=N)  # a team adds its sum to `y`
 
 
+@pytest.mark.parametrize(("k", "expected"), [(1.0, (2 * N, 24 * N)), (-1.0, (N, 16 * N))])
+def test_a_branch_that_the_host_can_decide_counts_only_if_it_is_taken(k, expected):
+    def either(a, b, out, k):
+        for i in range(len(a)):
+            if k > 0:
+                out[i] = a[i] * k + b[i]
+            else:
+                out[i] = a[i] + 1
+
+    [kernel] = of_kind(profile_of(either, np.ones(N), np.ones(N), np.ones(N), k)[0], KIND)
+    assert (kernel.flops, kernel.bytes) == expected
+
+
 def test_a_search_counts_what_it_read():
     def equal(a, b):
         return np.array_equal(a, b)

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from levada._measure.bench.results import Results, load
 from levada._measure.bench.session import Request, Session, this_machine
+from levada._measure.scripts import printing_to_stderr
 
 
 class ScriptError(Exception):
@@ -69,15 +70,10 @@ def _as_main(script: str, session: Session) -> Iterator[None]:
     argv, path, folder = sys.argv, sys.path[:], os.getcwd()
     sys.argv, Session.current = [script], session
     sys.path.insert(0, os.path.dirname(os.path.realpath(script)))
-    sys.stdout.flush()
-    stdout = os.dup(1)
-    os.dup2(2, 1)  # for what C code and child processes print
     try:
-        with contextlib.redirect_stdout(sys.stderr):
+        with printing_to_stderr():
             yield
     finally:
-        os.dup2(stdout, 1)
-        os.close(stdout)
         os.chdir(folder)
         sys.argv, sys.path[:], Session.current = argv, path, None
 
