@@ -6,6 +6,7 @@
 
 #include "runtime/abi.h"
 #include "runtime/device/adapter.hpp"
+#include "runtime/device/generation.hpp"
 #include "runtime/device/library.hpp"
 #include "runtime/device/vendor_compiler.hpp"
 #include "support/error.hpp"
@@ -67,6 +68,7 @@ class VendorAdapter final : public SharingAdapter {
   }
 
   const Capabilities& capabilities() const override { return capabilities_; }
+  int cuda_generation() const { return is_cuda() ? generation_ : 0; }
 
   Handle allocate(std::size_t bytes) override {
     const Current current(*this);
@@ -262,13 +264,12 @@ class VendorAdapter final : public SharingAdapter {
     std::size_t memory = 0;
     check(driver_.get_name(name.data(), name.size() - 1, device_), "describe the device");
     check(driver_.get_memory(&memory, device_), "describe the device");
-    const std::string generation =
-        fmt::format("{}{}", attribute(constants_.major), attribute(constants_.minor));
-    if (is_cuda()) architecture_ = "sm_" + generation;
+    generation_ = 10 * attribute(constants_.major) + attribute(constants_.minor);
+    if (is_cuda()) architecture_ = fmt::format("sm_{}", generation_);
     capabilities_ = {
         .dialect = dialect_,
         .name = name.data(),
-        .identity = fmt::format("{} {} {}", name.data(), generation, compiler_->version()),
+        .identity = fmt::format("{} {} {}", name.data(), generation_, compiler_->version()),
         .multiprocessors = attribute(constants_.multiprocessors),
         .memory_bytes = memory,
         .shared_bytes = 48 << 10};
@@ -300,6 +301,7 @@ class VendorAdapter final : public SharingAdapter {
   int device_ = 0;
   void* context_ = nullptr;
   void* stream_ = nullptr;
+  int generation_ = 0;
   std::string architecture_;
   Capabilities capabilities_;
   std::mutex blas_mutex_;
@@ -308,6 +310,11 @@ class VendorAdapter final : public SharingAdapter {
 };
 
 }  // namespace
+
+int cuda_generation(const Adapter& adapter) {
+  const auto* vendors = dynamic_cast<const VendorAdapter*>(&adapter);
+  return vendors != nullptr ? vendors->cuda_generation() : 0;
+}
 
 std::unique_ptr<Adapter> open_vendor_device(Dialect dialect, int number) {
   return std::make_unique<VendorAdapter>(dialect, number);
