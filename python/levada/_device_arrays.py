@@ -172,6 +172,16 @@ class Loan:
         self._core.put_on_host(array)
         return array
 
+    def shadow_and_address(self, array: Any) -> tuple[Any, int]:
+        """For code that hands one of the lent arrays to a kernel itself."""
+        address = next(lent.address for lent in self._lent if lent.array is array)
+        return self._shadows[id(array)], address
+
+    def new_result(self, like: Any) -> tuple[Any, int]:
+        """An array on the device with the layout of a contiguous one, and its address."""
+        address, memory = self._core.allocate(like.nbytes)
+        return self._adopt(DeviceArray(like, address, self._device, memory)), address
+
     def _adopt(self, result: DeviceArray) -> Any:
         """Makes an array of the first argument's library, if that library says how."""
         name = _library_of(self._model)

@@ -94,6 +94,7 @@ void bind_devices(nb::module_& module) {
       "target"_a, nb::call_guard<nb::gil_scoped_release>());
   bind_inspection(module);
   bind_device_arrays(module);
+  bind_sparse_kernels(module);
 }
 
 }  // namespace levada::python

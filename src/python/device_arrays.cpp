@@ -90,6 +90,14 @@ std::pair<Handle, std::optional<DeviceMemory>> put_on_device(Loan& loan, nb::han
   return {place.memory + place.offset, DeviceMemory{mirror->memory()}};
 }
 
+/// For a result that only the device ever holds.
+std::pair<Handle, DeviceMemory> allocate_shared(const Loan& loan, std::size_t bytes) {
+  loan.gpu().require_same_process();
+  const Pool::Memory memory = loan.gpu().allocate(bytes);
+  memory->is_shared = true;
+  return {memory->handle, {memory}};
+}
+
 void put_on_host(const Loan& loan, nb::handle array) {
   const std::shared_ptr<Mirror> mirror = loan.find(start_of(array));
   const nb::gil_scoped_release without_gil;
@@ -143,6 +151,7 @@ void bind_device_arrays(nb::module_& module) {
           [](const Loan& loan, nb::handle array) { return loan.is_host_argument(start_of(array)); },
           "array"_a)
       .def("put_on_device", put_on_device, "view"_a, "whole"_a)
+      .def("allocate", allocate_shared, "size"_a, without_gil)
       .def("put_on_host", put_on_host, "array"_a)
       .def("settle", &Loan::settle, without_gil);
   module.def(

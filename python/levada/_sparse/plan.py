@@ -12,6 +12,7 @@ from levada import _core
 from levada._explain import Explanation
 from levada._options import resolve_one
 from levada._sparse import matrices
+from levada._sparse.device import LentOperands, has_device_array
 
 # Whether each transposes, and whether it conjugates.
 _MODES = {"N": (False, False), "T": (True, False), "C": (False, True), "H": (True, True)}
@@ -57,6 +58,8 @@ class Plan:
         transposes, conjugates = _meaning_of(mode)
         if out is None and _number(beta, "beta") != 0:
             raise ValueError("beta scales what `out` holds, so it needs an `out`")
+        if has_device_array(self._target, X, out):
+            return self._apply_on_device(LentOperands(self._target, X, out), alpha, beta, mode)
         x, dtype, shape = self._operand(X, transposes, alpha, beta, out)
         y = _new_array(shape, _sum_type(dtype)) if out is None else _result(out, shape, dtype, beta)
         if out is not None and np.may_share_memory(x, y):
@@ -92,9 +95,13 @@ class Plan:
     def explain(self, X: Any, *, mode: str = "N") -> str:
         """Which kernel a product with such an X runs, and how well that fills the machine."""
         transposes, conjugates = _meaning_of(mode)
-        x, dtype, shape = self._operand(X, transposes, 1, 0, None)
+        lent = LentOperands(self._target, X, None) if has_device_array(self._target, X) else None
+        x, dtype, shape = self._operand(lent.x if lent else X, transposes, 1, 0, None)
+        if lent:
+            lent.require_usable(x)
         count = math.prod(shape[1:])
-        operands = _core.SparseOperands(count, _place(x), (0, count, 1), 1, 0, conjugates, False)
+        place = _place(x, lent.x_address if lent else None)
+        operands = _core.SparseOperands(count, place, (0, count, 1), 1, 0, conjugates, bool(lent))
         kernel = self._plan_for(dtype).explain(operands, transposes)
         return Explanation(f"{self!r}, times {count} columns of {dtype}.\n{kernel}")
 
@@ -102,7 +109,8 @@ class Plan:
         return self.apply(X)
 
     def __rmatmul__(self, X: Any) -> Any:
-        return self.apply(np.asarray(X).T, mode="T").T
+        x = X if has_device_array(self._target, X) else np.asarray(X)
+        return self.apply(x.T, mode="T").T
 
     def __call__(self, X: Any) -> Any:
         return self.apply(X)
@@ -127,6 +135,18 @@ class Plan:
             indptr=arrays.indptr.copy(), indices=arrays.indices.copy(), data=data
         )
         return Plan, (arrays, self._stored, self._target, self._allows_tf32)
+
+    def _apply_on_device(self, lent: LentOperands, alpha: complex, beta: complex, mode: str) -> Any:
+        transposes, conjugates = _meaning_of(mode)
+        x, dtype, shape = self._operand(lent.x, transposes, alpha, beta, lent.out)
+        lent.require_usable(x, None if lent.out is None else _result(lent.out, shape, dtype, 0))
+        y = lent.new_out(shape, _sum_type(dtype)) if lent.out is None else lent.out
+        places = _place(x, lent.x_address), _place(y, lent.y_address)
+        operands = _core.SparseOperands(
+            math.prod(shape[1:]), *places, complex(alpha), complex(beta), conjugates, True
+        )
+        self._plan_for(dtype).apply(operands, transposes, self._site())
+        return lent.result
 
     def _operand(
         self, X: Any, transposes: bool, alpha: Any, beta: Any, out: Any
@@ -242,6 +262,7 @@ def _has_whole_strides(array: Any) -> bool:
     return bool(array.flags.aligned and not any(n % array.itemsize for n in array.strides))
 
 
-def _place(array: Any) -> tuple[int, int, int]:
+def _place(array: Any, device_address: int | None = None) -> tuple[int, int, int]:
     rows, columns = (*array.strides, array.itemsize)[:2]
-    return array.ctypes.data, rows // array.itemsize, columns // array.itemsize
+    address = array.ctypes.data if device_address is None else device_address
+    return address, rows // array.itemsize, columns // array.itemsize
