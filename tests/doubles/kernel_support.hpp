@@ -11,6 +11,12 @@ struct Triple {
   unsigned x, y, z;
 };
 
+/// One of an `asm` statement's.
+struct Operand {
+  const char* constraint;
+  void* place;
+};
+
 /// What the double tells a kernel about the thread that is running. Threads take turns, and one
 /// gives way only when it has to wait.
 struct Machine {
@@ -19,6 +25,7 @@ struct Machine {
   void (*wait_for)(unsigned first, unsigned count);
   void (*fail)(const char* cause);
   bool (*is_device_memory)(const void* address);
+  void (*execute)(const char* instruction, const Operand* operands);
   long long slots[1024];
 };
 
@@ -58,6 +65,36 @@ inline long long __shfl_sync(unsigned mask, long long word, int from, int width)
   __syncwarp(mask);
   if (__builtin_popcount(mask) != width) machine->fail("a shuffle's mask is not its group");
   return __shfl(word, from, width);
+}
+
+template <class T>
+T __shfl_xor(T value, int distance) {
+  long long word = 0;
+  std::memcpy(&word, &value, sizeof value);
+  word = __shfl(word, own_rank() % 32 ^ distance, 32);
+  std::memcpy(&value, &word, sizeof value);
+  return value;
+}
+
+template <class T>
+T __shfl_xor_sync(unsigned mask, T value, int distance) {
+  if (mask != ~0U) machine->fail("a shuffle's mask is not its warp");
+  return __shfl_xor(value, distance);
+}
+
+// What `with_calls_for_asm` writes.
+struct Constraint {
+  const char* text;
+  template <class T>
+  Operand operator()(const T& value) const {
+    return {text, const_cast<T*>(&value)};
+  }
+};
+inline Constraint operator""_bound(const char* text, std::size_t) { return {text}; }
+template <class... Operands>
+void ptx(const char* instruction, Operands... operands) {
+  const Operand all[] = {operands...};
+  machine->execute(instruction, all);
 }
 
 // The threads of a team run in step on a wavefront.

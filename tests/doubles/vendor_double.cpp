@@ -3,7 +3,8 @@
 // memory order or of the vendors' math functions.
 //
 // DOUBLE_LOG names a file that gets a line for each call. DOUBLE_FAILS names a function that fails.
-// DOUBLE_BYTES limits the device's memory.
+// DOUBLE_BYTES limits the device's memory. DOUBLE_GENERATIONS has CUDA's compute capability for
+// each of the two devices, such as "90 80".
 #include <dlfcn.h>
 #include <sys/mman.h>
 #include <ucontext.h>
@@ -16,12 +17,14 @@
 #include <fstream>
 #include <map>
 #include <mutex>
+#include <set>
 #include <sstream>
 #include <string>
 #include <vector>
 
 #define IS_THE_DOUBLE
 #include "kernel_support.hpp"
+#include "matrix_instructions.hpp"
 
 namespace {
 
@@ -52,6 +55,17 @@ const Allocation* find(const void* address, std::size_t bytes = 0) {
 }
 
 std::string variable(const char* name) { return std::getenv(name) ? std::getenv(name) : ""; }
+
+int generation_of(int device) {
+  const std::string both = variable("DOUBLE_GENERATIONS");
+  return both.empty() ? 11 : std::stoi(device == 0 ? both : both.substr(both.find(' ')));
+}
+
+int attribute_of(int device, int which) {
+  constexpr int kMajor = 75;
+  constexpr int kMinor = 76;
+  return which == kMajor ? generation_of(device) / 10 : which == kMinor ? generation_of(device) % 10 : 1;
+}
 
 /// Logs a call, and runs `body` unless the call is to fail.
 template <class Body>
@@ -90,7 +104,17 @@ struct Block {
   unsigned current;
   unsigned finished;
   const char* failure;
+  int generation;
+  // The matrix instruction that each thread waits at.
+  std::array<const char*, 1024> instructions;
+  std::array<const Operand*, 1024> operands;
+  std::set<unsigned> useful_warps;
 } block;
+
+/// Of the launches that ran a matrix instruction. A multiply-add is useful if neither factor is zero.
+struct MatrixCounts {
+  long multiply_adds, useful_multiply_adds, warps, useful_warps;
+} matrix_counts;
 
 void give_way() {
   block.can_run[block.current] = false;
@@ -101,6 +125,45 @@ void wait_for(unsigned first, unsigned count) {
   if (++block.arrivals[{first, count}] < count) return give_way();
   block.arrivals.erase({first, count});
   for (unsigned rank = first; rank < first + count; ++rank) block.can_run[rank] = true;
+}
+
+void fail(const char* cause) {
+  block.failure = cause;
+  give_way();
+}
+
+/// The last thread of a warp to arrive does the work of all.
+void multiply_in_warp(const char* text, const Operand* operands) {
+  using instructions::kLanes;
+  const unsigned first = block.current / kLanes * kLanes;
+  block.instructions[block.current] = text;
+  block.operands[block.current] = operands;
+  if (block.arrivals[{first, kLanes}] == kLanes - 1) {
+    const instructions::Statement statement(text);
+    if (statement.mma == nullptr || block.generation < statement.mma->least_generation)
+      fail("the device has no such instruction");
+    if (!statement.fits(operands)) fail("an instruction has the wrong operands");
+    for (unsigned rank = first; rank < first + kLanes; ++rank) {
+      if (std::exchange(block.instructions[rank], nullptr) != text)
+        fail("the threads of a warp are at different instructions");
+    }
+    const long useful = statement.run(std::span(block.operands).subspan(first).first<kLanes>());
+    matrix_counts.multiply_adds += 8L * statement.mma->m * statement.mma->k;
+    matrix_counts.useful_multiply_adds += useful;
+    if (useful > 0) block.useful_warps.insert(first);
+  }
+  wait_for(first, kLanes);
+}
+
+void execute(const char* text, const Operand* operands) {
+  using instructions::value_of;
+  if (text == std::string_view("cvt.f32.f16 %0, %1;")) {
+    value_of<float>(operands[0]) = instructions::from_half(value_of<std::uint16_t>(operands[1]));
+  } else if (text == std::string_view("cvt.rna.tf32.f32 %0, %1;")) {
+    value_of<unsigned>(operands[0]) = instructions::to_tf32(value_of<float>(operands[1]));
+  } else {
+    multiply_in_warp(text, operands);
+  }
 }
 
 void run_fiber() {
@@ -133,9 +196,10 @@ void run_block(unsigned size) {
     }
   }
   if (block.finished < size && !block.failure) block.failure = "threads wait at different barriers";
+  matrix_counts.useful_warps += std::ssize(std::exchange(block.useful_warps, {}));
 }
 
-int launch(Entry* entry, Triple blocks, Triple threads, void** arguments) {
+int launch(int device, Entry* entry, Triple blocks, Triple threads, void** arguments) {
   const unsigned size = threads.x * threads.y * threads.z;
   if (size == 0 || size > 1024 || threads.z > 64 || blocks.x * blocks.y * blocks.z == 0 ||
       blocks.y > 65535 || blocks.z > 65535)
@@ -145,9 +209,12 @@ int launch(Entry* entry, Triple blocks, Triple threads, void** arguments) {
                    {},
                    blocks,
                    wait_for,
-                   [](const char* cause) { block.failure = cause, give_way(); },
+                   fail,
                    [](const void* address) { return find(address) != nullptr; },
+                   execute,
                    {}};
+  block.generation = generation_of(device);
+  const long earlier_multiply_adds = matrix_counts.multiply_adds;
   block.entry = entry;
   block.arguments = arguments;
   block.failure = nullptr;
@@ -158,6 +225,8 @@ int launch(Entry* entry, Triple blocks, Triple threads, void** arguments) {
                            narrow / blocks.x / blocks.y};
     run_block(size);
   }
+  if (matrix_counts.multiply_adds > earlier_multiply_adds)
+    matrix_counts.warps += long{blocks.x} * blocks.y * blocks.z * ((size + 31) / 32);
   return block.failure ? kLaunchFailed : 0;
 }
 
@@ -184,7 +253,7 @@ int compile(Program& program) {
   if (mkdtemp(folder.data()) == nullptr) return kInvalidValue;
   std::ofstream(folder + "/kernel.cpp")
       << contents(std::filesystem::path(__FILE__).replace_filename("kernel_support.hpp"))
-      << program.source
+      << instructions::with_calls_for_asm(program.source)
       << "extern \"C\" void run_thread(Machine* m, void** a) { run_with(kernel_main, m, a); }\n";
   const int status = std::system(
       ("cd '" + folder +
@@ -232,6 +301,17 @@ int gemm(int device, int plain, int left_form, int right_form, long m, long n, l
 
 }  // namespace
 
+/// For tests: the row and column of element `i` in a lane's fragment of A, B or C, if it has one.
+extern "C" int fragment_position(const char* name, int matrix, int lane, int i, instructions::Position* position) {
+  const instructions::Mma* mma = instructions::mma_named(name);
+  if (mma == nullptr || i >= mma->elements(matrix)) return 0;
+  *position = mma->position(matrix, lane, i);
+  return 1;
+}
+
+/// For tests: the counts since the last call.
+extern "C" void take_matrix_counts(MatrixCounts* counts) { *counts = std::exchange(matrix_counts, {}); }
+
 // Defines a function under CUDA's name and HIP's. `name` is the one in use.
 #define ONE(function, parameters, ...)  \
   extern "C" int function parameters {  \
@@ -249,7 +329,7 @@ BOTH(cuInit, hipInit, (unsigned), SUCCEEDS(void()))
 BOTH(cuDeviceGetCount, hipGetDeviceCount, (int* count), SUCCEEDS(*count = kDevices))
 BOTH(cuDeviceGet, hipDeviceGet, (int* device, int number), SUCCEEDS(*device = number))
 BOTH(cuDeviceGetName, hipDeviceGetName, (char* text, int room, int), SUCCEEDS(std::strncpy(text, "A double", room)))
-BOTH(cuDeviceGetAttribute, hipDeviceGetAttribute, (int* value, int, int), SUCCEEDS(*value = 1))
+BOTH(cuDeviceGetAttribute, hipDeviceGetAttribute, (int* value, int which, int device), SUCCEEDS(*value = attribute_of(device, which)))
 BOTH(cuDeviceTotalMem_v2, hipDeviceTotalMem, (std::size_t* bytes, int), SUCCEEDS(*bytes = 1 << 30))
 ONE(cuDevicePrimaryCtxRetain, (int** context, int device), SUCCEEDS(*context = &streams[device]))
 extern "C" int cuCtxPushCurrent_v2(int* context) { return cuda_contexts.push_back(context - streams), 0; }
@@ -295,7 +375,7 @@ BOTH(cuModuleGetFunction, hipModuleGetFunction, (void** function, void* module, 
      IF_ON_DEVICE(device >= 0 && dlsym(module, wanted), *function = dlsym(module, "run_thread")))
 BOTH(cuLaunchKernel, hipModuleLaunchKernel,
      (Entry* entry, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, unsigned bz, unsigned, void* stream, void** arguments, void**),
-     on_device(name, [&](int device) { return stream == &streams[device] ? launch(entry, {gx, gy, gz}, {bx, by, bz}, arguments) : kInvalidValue; }))
+     on_device(name, [&](int device) { return stream == &streams[device] ? launch(device, entry, {gx, gy, gz}, {bx, by, bz}, arguments) : kInvalidValue; }))
 
 BOTH(nvrtcVersion, hiprtcVersion, (int* major, int* minor), SUCCEEDS(*major = *minor = 1))
 BOTH(nvrtcCreateProgram, hiprtcCreateProgram, (Program** program, const char* source, const char*, int, void*, void*), SUCCEEDS(*program = new Program{source}))
