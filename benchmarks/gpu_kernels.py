@@ -3,15 +3,12 @@
 import argparse
 import ctypes
 import functools
-import subprocess
-import tempfile
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from gpu_timing import Device, report
+from gpu_timing import Device, built_with_nvcc, report
 from levada import _core
 
 BANDWIDTH_GOAL = 0.85
@@ -106,21 +103,7 @@ def gemm(device: Device) -> None:
 
 
 def thrust_equal() -> Callable[[Any, Any], bool]:
-    source = Path(__file__).with_name("thrust_equal.cu")
-    with tempfile.TemporaryDirectory() as folder:
-        library = f"{folder}/equal.so"
-        command = [
-            "nvcc",
-            "-O3",
-            "-arch=native",
-            "-shared",
-            "-Xcompiler=-fPIC",
-            str(source),
-            "-o",
-            library,
-        ]
-        subprocess.run(command, check=True)
-        function = ctypes.CDLL(library).are_equal
+    function = built_with_nvcc("thrust_equal.cu").are_equal
     function.argtypes = [ctypes.c_void_p, ctypes.c_void_p, ctypes.c_long]
     return lambda a, b: bool(function(a.data.ptr, b.data.ptr, a.size))
 

@@ -4,9 +4,13 @@ With CUDA, the data starts and ends on the device, and the peer is CuPy. Any oth
 rehearses: NumPy stands in for CuPy, so the times include the transfers.
 """
 
+import ctypes
 import importlib
 import json
+import subprocess
+import tempfile
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -34,7 +38,12 @@ class Device:
         if not self.is_rehearsal:
             self.xp.cuda.Device().synchronize()
 
-    def seconds(self, function: Callable[..., Any], arguments: Callable[[], Any]) -> float:
+    def seconds(
+        self,
+        function: Callable[..., Any],
+        arguments: Callable[[], Any],
+        at_least: float = SECONDS_OF_RUNS,
+    ) -> float:
         """The median wall time of a call and the wait for its end, after one call to warm up."""
 
         def call_and_wait(*given: Any) -> None:
@@ -46,7 +55,7 @@ class Device:
             arguments,
             mode="batch",
             min_samples=FEWEST_RUNS,
-            min_time=SECONDS_OF_RUNS,
+            min_time=at_least,
             profile=False,
         ).states
         assert state.batch
@@ -59,6 +68,14 @@ class Device:
         if work_done() == before:
             raise AssertionError("nothing ran on the device")
         return self.seconds(compiled, lambda: arguments), self.seconds(function, lambda: arguments)
+
+
+def built_with_nvcc(name: str, *options: str) -> ctypes.CDLL:
+    with tempfile.TemporaryDirectory() as folder:
+        source, library = Path(__file__).with_name(name), f"{folder}/peer.so"
+        flags = "-O3", "-arch=native", "-shared", "-Xcompiler=-fPIC"
+        subprocess.run(["nvcc", *flags, source, *options, "-o", library], check=True)
+        return ctypes.CDLL(library)
 
 
 def sampled(array: Any) -> Any:

@@ -28,22 +28,32 @@ TEST_GROUPS = {
     "traps": ("test_device_programs.py", "test_trap"),
     "schedules": ("test_schedules.py", ""),
     "products": ("test_device_products.py", ""),
+    "sparse products": ("test_device_sparse.py", "not every_block_size"),
+    "tensor cores": ("test_device_sparse.py", "every_block_size"),
     "transfers": ("test_transfers.py", ""),
     "profiles": ("test_device_profiles.py", ""),
     "errors": ("test_device_errors.py", ""),
     "other libraries": ("test_other_libraries.py", ""),
 }
-SANITIZED = (
-    "test_a_schedule_agrees and (rows or softmax or stencil or scan or mask or index or chain)"
+SANITIZED_SCHEDULES = (
+    "test_schedules.py",
+    "test_a_schedule_agrees and (rows or softmax or stencil or scan or mask or index or chain)",
 )
+# For each stage: compute-sanitizer's tool, and the tests that it watches.
+SANITIZED = {
+    "memcheck": ("memcheck", *SANITIZED_SCHEDULES),
+    "racecheck": ("racecheck", *SANITIZED_SCHEDULES),
+    "memcheck of sparse products": ("memcheck", "test_device_sparse.py", "agrees or long_rows"),
+}
 # Seconds from the start. What one stage leaves, the next may use.
-TESTS_END = 200
+TESTS_END = 185
 BENCHMARKS = {
-    "bandwidth": (["gpu_kernels.py", "bandwidth"], 270),
-    "gemm": (["gpu_kernels.py", "gemm"], 290),
-    "search": (["gpu_kernels.py", "search"], 335),
-    "counters": (["gpu_counters.py"], 365),
-    "programs": (["gpu_programs.py"], 465),
+    "bandwidth": (["gpu_kernels.py", "bandwidth"], 245),
+    "gemm": (["gpu_kernels.py", "gemm"], 263),
+    "search": (["gpu_kernels.py", "search"], 300),
+    "counters": (["gpu_counters.py"], 325),
+    "sparse products": (["gpu_sparse.py"], 385),
+    "programs": (["gpu_programs.py"], 470),
 }
 
 
@@ -108,7 +118,7 @@ class Check:
             "failures": faults,
         }
 
-    def sanitized(self, tool: str) -> dict[str, Any]:
+    def sanitized(self, tool: str, file: str, selection: str) -> dict[str, Any]:
         sanitizer = shutil.which("compute-sanitizer")
         if not sanitizer or not self.target.startswith("cuda"):
             return {"status": "skipped", "reason": "it needs CUDA, and compute-sanitizer on PATH"}
@@ -117,7 +127,7 @@ class Check:
         _, lines = self.run([*wrapper, sys.executable, "-c", opening], TESTS_END)
         if any("Device not supported" in line for line in lines):
             return {"status": "skipped", "reason": "compute-sanitizer does not support the device"}
-        return self.tests("test_schedules.py", SANITIZED, *wrapper)
+        return self.tests(file, selection, *wrapper)
 
     def benchmark(self, arguments: list[str], end: float) -> dict[str, Any]:
         script, *rest = arguments
@@ -177,7 +187,7 @@ def main() -> int:
                 f"tests of {name}": pool.submit(check.tests, *group)
                 for name, group in TEST_GROUPS.items()
             }
-            jobs |= {tool: pool.submit(check.sanitized, tool) for tool in ("memcheck", "racecheck")}
+            jobs |= {name: pool.submit(check.sanitized, *run) for name, run in SANITIZED.items()}
             for name, job in jobs.items():
                 record(name, job.result())
         for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "CUPY_TF32"):
