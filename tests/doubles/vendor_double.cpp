@@ -64,7 +64,9 @@ int generation_of(int device) {
 int attribute_of(int device, int which) {
   constexpr int kMajor = 75;
   constexpr int kMinor = 76;
-  return which == kMajor ? generation_of(device) / 10 : which == kMinor ? generation_of(device) % 10 : 1;
+  return which == kMajor   ? generation_of(device) / 10
+         : which == kMinor ? generation_of(device) % 10
+                           : 1;
 }
 
 /// Logs a call, and runs `body` unless the call is to fail.
@@ -111,7 +113,8 @@ struct Block {
   std::set<unsigned> useful_warps;
 } block;
 
-/// Of the launches that ran a matrix instruction. A multiply-add is useful if neither factor is zero.
+/// Of the launches that ran a matrix instruction. A multiply-add is useful if neither factor is
+/// zero.
 struct MatrixCounts {
   long multiply_adds, useful_multiply_adds, warps, useful_warps;
 } matrix_counts;
@@ -302,7 +305,8 @@ int gemm(int device, int plain, int left_form, int right_form, long m, long n, l
 }  // namespace
 
 /// For tests: the row and column of element `i` in a lane's fragment of A, B or C, if it has one.
-extern "C" int fragment_position(const char* name, int matrix, int lane, int i, instructions::Position* position) {
+extern "C" int fragment_position(const char* name, int matrix, int lane, int i,
+                                 instructions::Position* position) {
   const instructions::Mma* mma = instructions::mma_named(name);
   if (mma == nullptr || i >= mma->elements(matrix)) return 0;
   *position = mma->position(matrix, lane, i);
@@ -310,7 +314,9 @@ extern "C" int fragment_position(const char* name, int matrix, int lane, int i, 
 }
 
 /// For tests: the counts since the last call.
-extern "C" void take_matrix_counts(MatrixCounts* counts) { *counts = std::exchange(matrix_counts, {}); }
+extern "C" void take_matrix_counts(MatrixCounts* counts) {
+  *counts = std::exchange(matrix_counts, {});
+}
 
 // Defines a function under CUDA's name and HIP's. `name` is the one in use.
 #define ONE(function, parameters, ...)  \

@@ -23,7 +23,9 @@ using Memory = Panels::Memory;
 
 Handle handle_of(const Memory& memory) { return memory ? memory->handle : 0; }
 
-long part_bytes(Type type) { return static_cast<long>(bytes_of(type)) / (is_complex(type) ? 2 : 1); }
+long part_bytes(Type type) {
+  return static_cast<long>(bytes_of(type)) / (is_complex(type) ? 2 : 1);
+}
 
 /// The numbers that a kernel takes after its buffers.
 struct Words {

@@ -92,8 +92,8 @@ Schedule plain_schedule(const Problem& p) {
   const long most_columns = std::clamp(most_sums / rows.each, column_run, 8L);
   const long for_a_line = is_narrow ? 1 : std::min(p.count, kCacheLine / bytes) / column_run;
   const long column_lanes =
-      std::min(kWarp / row_lanes, std::max(power_below(for_a_line),
-                                           power_above(pieces(p.count, most_columns))));
+      std::min(kWarp / row_lanes,
+               std::max(power_below(for_a_line), power_above(pieces(p.count, most_columns))));
   const Axis columns = tiled(p.count, column_lanes, column_run, most_columns);
 
   const long steps = std::clamp(power_below(kLoadBytes / step_bytes(p, rows, columns)), 1L, 4L);
@@ -157,10 +157,10 @@ Schedule tensor_schedule(const Problem& p, const Instruction& instruction) {
   const long widest = std::min(widest_run(p, p.x, input_bytes(pattern.type)), most_columns);
   const long column_run = shortened(widest, p.count, instruction.m);
   // The addresses and guards of more than four runs would spill.
-  const Axis columns = tiled(p.count, 8, column_run, std::min(most_columns, 4 * column_run), instruction.m / 8);
+  const Axis columns =
+      tiled(p.count, 8, column_run, std::min(most_columns, 4 * column_run), instruction.m / 8);
 
-  const long steps =
-      std::clamp(power_below(kLoadBytes / step_bytes(p, rows, columns)), depth, 8L);
+  const long steps = std::clamp(power_below(kLoadBytes / step_bytes(p, rows, columns)), depth, 8L);
   Schedule schedule{instruction, rows, columns, 4, steps, {}};
   const long items = item_count(p, schedule);
   const long warps = std::min(items, block_threads(Dialect::Cuda) / kWarp);
@@ -267,8 +267,8 @@ std::string describe(const Problem& p, const Schedule& s) {
         warps, s.rows.lanes * s.columns.lanes * s.slices, rows, columns);
   }
   const long bytes = input_bytes(p.pattern.type);
-  text += fmt::format("loads: {} bytes from A, {} from X", s.rows.run * bytes,
-                      s.columns.run * bytes);
+  text +=
+      fmt::format("loads: {} bytes from A, {} from X", s.rows.run * bytes, s.columns.run * bytes);
   if (p.pattern.split_rows > 0)
     text += fmt::format("\nlong block rows that are split: {}", p.pattern.split_rows);
   return text;
