@@ -61,7 +61,8 @@ def load_cases(cells: tuple[int, int, int]) -> Numbers:
     tip[..., :3] = np.eye(3)
     y, z = np.indices(tip.shape[:2])
     tip[..., 1, 3], tip[..., 2, 3] = cells[2] / 2 - z, y - cells[1] / 2
-    return forces.reshape(-1, 4) / y.size
+    tip /= y.size
+    return forces.reshape(-1, 4)
 
 
 def solve(stiffness: Any, loads: Numbers, most_steps: int) -> tuple[Numbers, int]:

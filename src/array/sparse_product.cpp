@@ -32,7 +32,8 @@ View sparse_product(Builder& builder, const SparseMatrix& left, const View& righ
 
   const Expr rows = left.transposes ? left.stored_columns : left.stored_rows;
   Shape shape = right.shape();
-  shape[0] = rows;
+  // With a square matrix, a loop such as `x = A @ x` then carries no extent.
+  if (!same(builder, shape[0], rows)) shape[0] = rows;
   const View result = empty(builder, shape, right.dtype());
   const auto as_matrix = [](const View& dense) {
     return dense.rank() == 1 ? with_unit_axis(dense, 1) : dense;

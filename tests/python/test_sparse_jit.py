@@ -210,6 +210,46 @@ def test_a_transpose_lasts_through_a_loop():
     agree(power, generated(), numbers(9))
 
 
+def test_a_transpose_may_depend_on_the_path():
+    def alternate(a, x, steps):
+        for _ in range(steps):
+            a = a.T
+            x = a @ x
+        return (a.conj() if x[0].real > 0 else a) @ x
+
+    a, compiled = generated(grid=(9, 9), dtype="D"), levada.jit(alternate)
+    for steps, sign in [(2, 1), (3, 1), (3, -1)]:
+        agree(alternate, a, sign * numbers(9, "D"), steps, compiled=compiled)
+
+
+def test_recursion():
+    def power(a, x, n):
+        return x if n == 0 else power(a, a @ x, n - 1)
+
+    agree(power, generated(sp.bsr_array, (2, 3), (9, 6)), numbers(18), 3)
+
+
+def test_each_column_by_a_product_of_its_own():
+    def by_columns(a, x):
+        result = np.empty((a.shape[0], x.shape[1]))
+        for k in range(x.shape[1]):
+            result[:, k] = a @ x[:, k]
+        return result
+
+    with miniature_machine():
+        agree(by_columns, generated(sp.bsr_array, (2, 3)), numbers((27, 40)))
+
+
+def test_values_that_change_between_products():
+    def damp(a, x):
+        for _ in range(len(x)):
+            a.data *= 0.5
+            x[:] = a @ x
+        return x
+
+    assert_same(*(f(generated(grid=(9, 9)), numbers(9)) for f in (levada.jit(damp), damp)))
+
+
 class Doubled(sp.csr_array):
     def _matmul_vector(self, other):
         return 2 * super()._matmul_vector(other)

@@ -132,7 +132,7 @@ def identical(first: Any, second: Any) -> bool:
     if isinstance(first, tuple):
         return len(first) == len(second) and all(map(identical, first, second))
     if isinstance(first, Derived):
-        return first.type is second.type and identical(first.parts, second.parts)
+        return first.source is second.source and first.changes == second.changes
     if isinstance(first, Closure):
         defaults = (tuple(each.defaults.values()) for each in (first, second))
         return first.node is second.node and first.parent is second.parent and identical(*defaults)
@@ -166,15 +166,13 @@ def is_visible(value: Any, horizon: Horizon) -> bool:
             return value.view.newest_name < horizon.name
         case tuple():
             return all(is_visible(item, horizon) for item in value)
-        case Derived():
-            return is_visible(value.parts, horizon)
         case Mutable():
             return value.serial < horizon.serial
         case Closure():
             defaults = tuple(value.defaults.values())
             is_old = horizon.sees_closures or value.parent.serial < horizon.serial
             return is_old and is_visible(defaults, horizon)
-    return is_known(value) or isinstance(value, (Unbound, Unusable, Instance, Foreign))
+    return is_known(value) or isinstance(value, (Unbound, Unusable, Instance, Derived, Foreign))
 
 
 def matching(r: Reader, kind: Kind, value: Any) -> int | None:

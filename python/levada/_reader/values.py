@@ -220,10 +220,11 @@ class Instance:
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Derived:
-    """A library's object that compiled code has made. Only `_library` sees its parts."""
+    """What a library makes of an input without computing anything, such as a sparse transpose."""
 
     type: type
-    parts: tuple[Any, ...]
+    source: Instance
+    changes: tuple[bool, ...]  # their meaning is the library's
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

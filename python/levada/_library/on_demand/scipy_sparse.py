@@ -24,9 +24,10 @@ _TRANSPOSES = {
     sparse.csc_matrix: sparse.csr_matrix,
     sparse.bsr_matrix: sparse.bsr_matrix,
 }
+_ARRAYS = ("indptr", "indices", "data")
 _CHANGED = (
-    "the arrays of `{}` are written in a function that takes its transpose or conjugate; take that "
-    "outside the function, and pass it in"
+    "this function takes the transpose or conjugate of `{}`, and may write to its arrays or pass "
+    "them to a recursive call; take it outside the function, and pass it in"
 )
 _MALFORMED = "the sparse matrix is malformed"
 
@@ -71,43 +72,51 @@ def product(stored: Storage, dense: Any) -> Any:
     return derived(matrix, stored.transposes, stored.conjugates) @ dense
 
 
-@primitive(storage_of)
-def _storage_of(r: Reader, matrix: Any) -> Storage:
+def _origin(matrix: Any) -> tuple[Instance, bool, bool]:
+    """The input behind a matrix, and whether that has been transposed and conjugated."""
     if type_of(matrix) not in _TRANSPOSES:
         raise Refusal(
             f"a '{type_name(matrix)}' is not supported in compiled code; convert it with .tocsr()"
         )
     if isinstance(matrix, Derived):
-        return Storage(*matrix.parts[1:])
+        transposes, conjugates = matrix.changes
+        return matrix.source, transposes, conjugates
     if not isinstance(matrix, Instance):
         raise Refusal("a sparse matrix must be made outside compiled code")
-    arrays = [r.inputs.attribute(matrix, name) for name in ("indptr", "indices", "data")]
-    shape = r.inputs.hidden(("attribute", matrix, "_shape"), f"{matrix.name}.shape", may_fold=False)
+    return matrix, False, False
+
+
+@primitive(storage_of)
+def _storage_of(r: Reader, matrix: Any) -> Storage:
+    source, transposes, conjugates = _origin(matrix)
+    name, form = source.name, source.sample.format
+    # Its first reading settles that the shape is no constant, so one variant serves all sizes.
+    r.inputs.hidden(("attribute", source, "_shape"), f"{name}._shape", may_fold=False)
+    shape, starts, columns, values = (
+        r.find_input(("attribute", source, part), f"{name}.{part}") for part in ("_shape", *_ARRAYS)
+    )
     if not isinstance(shape, tuple) or len(shape) != 2 or not all(map(is_integral, shape)):
-        raise Refusal(f"`{matrix.name}` must have two dimensions")
-    ranks = [1, 1, 3 if matrix.sample.format == "bsr" else 1]
-    for array, rank in zip(arrays, ranks, strict=True):
-        type_of(array)  # an array that compiled code cannot take says why
-        if not isinstance(array, Array) or array.rank != rank:
-            raise Refusal(f"the arrays of `{matrix.name}` do not have the ranks of its format")
-    if not all(np.dtype(array.dtype).kind in "iu" for array in arrays[:2]):
-        raise Refusal(f"the indices of `{matrix.name}` must be integers")
-    is_by_columns = matrix.sample.format == "csc"
-    starts, columns, values = arrays
-    shape = shape[::-1] if is_by_columns else shape
-    return Storage(starts, columns, values, shape, is_by_columns, False)
+        raise Refusal(f"`{name}` must have two dimensions")
+    for array, rank in ((starts, 1), (columns, 1), (values, 3 if form == "bsr" else 1)):
+        if type_of(array) is not np.ndarray or array.rank != rank:
+            raise Refusal(f"the arrays of `{name}` do not have the ranks of its format")
+    if not all(np.dtype(array.dtype).kind in "iu" for array in (starts, columns)):
+        raise Refusal(f"the indices of `{name}` must be integers")
+    if form == "csc":
+        shape, transposes = shape[::-1], not transposes
+    conjugates &= np.dtype(values.dtype).kind == "c"
+    return Storage(starts, columns, values, shape, transposes, conjugates)
 
 
 @primitive(derived)
 def _derived(r: Reader, matrix: Any, transposes: bool, conjugates: bool) -> Derived:
-    stored = _storage_of(r, matrix)
-    source = matrix.parts[0] if isinstance(matrix, Derived) else matrix
-    # SciPy makes copies, which a later write would not reach.
-    r.inputs.unchanging += [(array, _CHANGED.format(source.name)) for array in stored[:3]]
-    conjugates &= np.dtype(stored.values.dtype).kind == "c"
+    _storage_of(r, matrix)  # refuses what no product would take
+    source, was_transposed, was_conjugated = _origin(matrix)
+    # SciPy may make copies, which a later write would not reach.
+    cause = _CHANGED.format(source.name)
+    r.inputs.unchanging += [(r.inputs.attribute(source, part), cause) for part in _ARRAYS]
     kind = _TRANSPOSES[type_of(matrix)] if transposes else type_of(matrix)
-    flags = stored.transposes ^ transposes, stored.conjugates ^ conjugates
-    return Derived(kind, (source, *stored[:4], *flags))
+    return Derived(kind, source, (was_transposed ^ transposes, was_conjugated ^ conjugates))
 
 
 @primitive(product, takes_mixed_items=True)
