@@ -41,8 +41,11 @@ View sparse_product(Builder& builder, const SparseMatrix& left, const View& righ
   const ir::SparseProduct product{
       as_matrix(result), left.starts,   columns,         blocks,
       as_matrix(right),  block_columns, left.transposes, left.conjugates};
-  // The bet lets the optimizer know. Nothing else depends on it.
-  if (!left.transposes) builder.holds(analysis::is_worth_fusing(product));
+  // These bets only inform the optimizer. The first spares a scatter the question, at each entry,
+  // whether one row of the result is worth threads.
+  constexpr int kUsualColumns = 1024;
+  builder.holds(left.transposes ? ir::less_equal(product.count(), kUsualColumns)
+                                : analysis::is_worth_fusing(product));
   builder.emit(ir::Block{product});
   return result;
 }

@@ -45,71 +45,95 @@ class Expander {
             make(Block{Let{verdict, cast(load(faults), DType::Int64)}})};
   }
 
-  Nodes multiply(Symbol verdict, SparseLoops form) {
-    const NodePtr check = make(Check{equal(verdict, 0), malformed_matrix()});
-    if (product_.transposes) return {check, clear(), with_kind(node_, scatter())};
-    return {check, with_kind(node_, form == SparseLoops::ByRows ? by_rows() : by_elements(form))};
+  Nodes multiply(std::optional<Symbol> verdict, SparseLoops form) {
+    checks_as_it_goes_ = !verdict;
+    is_for_teams_ = form == SparseLoops::ForTeams;
+    const NodePtr first =
+        check(verdict ? equal(*verdict, 0) : apply(Op::Equal, {start(0), index(0)}));
+    if (product_.transposes) return {first, clear(), with_kind(node_, scatter())};
+    return {first, with_kind(node_, Map{over(0, product_.result.axes[0].extent,
+                                             [&](Expr row) { return gather(row); }),
+                                        {}})};
   }
 
  private:
-  Map by_elements(SparseLoops form) {
-    const Loop rows = over(0, product_.result.axes[0].extent, [&](Expr row) {
-      return each(product_.count(), [&](Expr k) {
-        const Memlet total{names_.container(dtype()), {}};
-        const Expr r = sym::mod(row, product_.height());
-        Nodes nodes{make(Block{Allocate{total.container, {}, Placement::Register}}),
-                    assign(total, integer(0, dtype()))};
-        const auto sum = [&](const Loop& terms) {
-          return form == SparseLoops::AsReductions
-                     ? make(Reduce{terms, {{total.container, adder()}}, {}})
-                     : make(For{terms});
-        };
-        const Loop entries =
-            over_entries(sym::floor_div(row, product_.height()), nodes, [&](Expr entry, Expr j) {
-              const auto add_term = [&](Expr c) {
-                return Nodes{
-                    add(total, entry, r, c, product_.right.at({j * product_.width() + c, k}))};
-              };
-              if (product_.width() == Expr(1)) return add_term(0);
-              return Nodes{sum(over(0, product_.width(), add_term))};
-            });
-        nodes.push_back(sum(entries));
-        nodes.push_back(assign(product_.result.at({row, k}), load(total)));
-        return nodes;
+  Nodes gather(Expr row) {
+    if (is_for_teams_)
+      return each(product_.count(), [&](Expr k) { return gather_in_registers(row, {k}); });
+    if (const auto columns = few_columns()) return gather_in_registers(row, *columns);
+    Nodes nodes = clear_row(row);
+    nodes.push_back(make(For{over_entries(block_row(row), nodes, [&](Expr entry, Expr j) {
+      return in_order(product_.width(), [&](Expr c) {
+        return add_row(row, stored(entry, row_in_block(row), c), j * product_.width() + c);
       });
-    });
-    return {rows, {}};
+    })}));
+    return nodes;
   }
 
-  Map by_rows() {
-    const Loop rows = over(0, product_.result.axes[0].extent, [&](Expr row) {
-      const Expr r = sym::mod(row, product_.height());
-      Nodes nodes = clear_row(row);
-      const Loop entries =
-          over_entries(sym::floor_div(row, product_.height()), nodes, [&](Expr entry, Expr j) {
-            return in_order(product_.width(), [&](Expr c) {
-              return add_row(row, entry, r, c, j * product_.width() + c);
-            });
-          });
-      nodes.push_back(make(For{entries}));
-      return nodes;
-    });
-    return {rows, {}};
+  Nodes gather_in_registers(Expr row, const std::vector<Expr>& columns) {
+    Nodes nodes;
+    std::vector<Accumulator> totals;
+    while (totals.size() < columns.size()) {
+      const Container total = totals.emplace_back(names_.container(dtype()), adder()).container;
+      nodes.push_back(make(Block{Allocate{total, {}, Placement::Register}}));
+      nodes.push_back(assign({total, {}}, integer(0, dtype())));
+    }
+    const auto sum = [&](const Loop& terms) {
+      return is_for_teams_ ? make(Reduce{terms, totals, {}}) : make(For{terms});
+    };
+    nodes.push_back(sum(over_entries(block_row(row), nodes, [&](Expr entry, Expr j) {
+      const auto add_terms = [&](Expr c) {
+        Nodes terms;
+        for (std::size_t n = 0; n < columns.size(); ++n) {
+          terms.push_back(add({totals[n].container, {}}, stored(entry, row_in_block(row), c),
+                              load(product_.right.at({j * product_.width() + c, columns[n]}))));
+        }
+        return terms;
+      };
+      return product_.width() == Expr(1) ? add_terms(0)
+                                         : Nodes{sum(over(0, product_.width(), add_terms))};
+    })));
+    for (std::size_t n = 0; n < columns.size(); ++n)
+      nodes.push_back(
+          assign(product_.result.at({row, columns[n]}), load({totals[n].container, {}})));
+    return nodes;
   }
 
   For scatter() {
+    const auto columns = product_.height() == Expr(1) ? few_columns() : std::nullopt;
     return {over(0, product_.block_rows(), [&](Expr i) {
       Nodes nodes;
-      const Loop entries = over_entries(i, nodes, [&](Expr entry, Expr j) {
+      // The C compiler would load them again after each store.
+      std::vector<Value> factors;
+      for (const Expr k : columns.value_or(std::vector<Expr>{}))
+        factors.push_back(let(load(product_.right.at({i, k})), nodes));
+      const auto spread = [&](Expr to, const Value& weight, Expr from) {
+        if (!columns) return add_row(to, weight, from);
+        Nodes updates;
+        const Value held = let(weight, updates);
+        for (std::size_t n = 0; n < factors.size(); ++n)
+          updates.push_back(add(product_.result.at({to, columns->at(n)}), held, factors[n]));
+        return updates;
+      };
+      nodes.push_back(make(For{over_entries(i, nodes, [&](Expr entry, Expr j) {
         return in_order(product_.height(), [&](Expr r) {
           return each(product_.width(), [&](Expr c) {
-            return add_row(j * product_.width() + c, entry, r, c, i * product_.height() + r);
+            return spread(j * product_.width() + c, stored(entry, r, c), i * product_.height() + r);
           });
         });
-      });
-      nodes.push_back(make(For{entries}));
+      })}));
       return nodes;
     })};
+  }
+
+  /// The columns of the result, if they are few enough to write out.
+  std::optional<std::vector<Expr>> few_columns() const {
+    constexpr std::int64_t kFewColumns = 4;
+    const std::int64_t count = product_.count().as_constant().value_or(kFewColumns + 1);
+    if (count > kFewColumns) return std::nullopt;
+    std::vector<Expr> columns;
+    for (std::int64_t k = 0; k < count; ++k) columns.emplace_back(k);
+    return columns;
   }
 
   NodePtr clear() {
@@ -124,37 +148,55 @@ class Expander {
   }
 
   /// Adds a multiple of the row `from` of `right` to the row `to` of the result.
-  Nodes add_row(Expr to, Expr entry, Expr r, Expr c, Expr from) {
-    return each(product_.count(), [&](Expr k) {
-      return Nodes{add(product_.result.at({to, k}), entry, r, c, product_.right.at({from, k}))};
+  Nodes add_row(Expr to, const Value& weight, Expr from) {
+    Nodes nodes;
+    const Value held = let(weight, nodes);
+    const Nodes updates = each(product_.count(), [&](Expr k) {
+      return Nodes{add(product_.result.at({to, k}), held, load(product_.right.at({from, k})))};
     });
+    nodes.insert(nodes.end(), updates.begin(), updates.end());
+    return nodes;
   }
 
-  /// Adds `factor` times the value in row `r` and column `c` of a block.
-  NodePtr add(const Memlet& total, Expr entry, Expr r, Expr c, const Memlet& factor) {
-    Value stored = load(product_.blocks.at({entry, r, c}));
-    if (product_.conjugates)
-      stored = apply(Op::MakeComplex,
-                     {apply(Op::Real, {stored}), apply(Op::Negate, {apply(Op::Imag, {stored})})});
-    const Value term = apply(dtype() == DType::Bool ? Op::And : Op::Multiply,
-                             {cast(stored, dtype()), load(factor)});
-    return make(Block{Store{total, term, adder()}});
+  NodePtr add(const Memlet& total, const Value& weight, const Value& factor) {
+    const Op times = dtype() == DType::Bool ? Op::And : Op::Multiply;
+    return make(Block{Store{total, apply(times, {weight, factor}), adder()}});
+  }
+
+  /// The value in row `r` and column `c` of a block, as the product uses it.
+  Value stored(Expr entry, Expr r, Expr c) const {
+    const Value value = load(product_.blocks.at({entry, r, c}));
+    if (!product_.conjugates) return cast(value, dtype());
+    const Value imaginary = apply(Op::Negate, {apply(Op::Imag, {value})});
+    return cast(apply(Op::MakeComplex, {apply(Op::Real, {value}), imaginary}), dtype());
   }
 
   /// A loop over the entries of block row `i`, whose body also gets the block column. The
   /// definitions of its bounds go to the end of `before`.
   Loop over_entries(Expr i, Nodes& before, const std::function<Nodes(Expr, Expr)>& body) {
-    const Symbol begin = names_.symbol();
-    const Symbol end = names_.symbol();
-    before.push_back(make(Block{Let{begin, start(i)}}));
-    before.push_back(make(Block{Let{end, start(i + 1)}}));
+    const Expr begin = *as_expr(let(start(i), before));
+    const Expr end = *as_expr(let(start(i + 1), before));
+    if (checks_as_it_goes_) {
+      before.push_back(check(less_equal(0, begin) && less_equal(begin, end) &&
+                             less_equal(end, product_.capacity())));
+    }
     return over(begin, end, [&](Expr entry) {
-      const Symbol j = names_.symbol();
-      Nodes nodes = body(entry, j);
-      nodes.insert(nodes.begin(), make(Block{Let{j, column(entry)}}));
+      Nodes nodes;
+      const Expr j = *as_expr(let(column(entry), nodes));
+      if (checks_as_it_goes_)
+        nodes.push_back(check(less_equal(0, j) && less(j, product_.block_columns)));
+      const Nodes work = body(entry, j);
+      nodes.insert(nodes.end(), work.begin(), work.end());
       return nodes;
     });
   }
+
+  Value let(const Value& value, Nodes& out) {
+    const Symbol symbol = names_.symbol();
+    out.push_back(make(Block{Let{symbol, value}}));
+    return use(symbol, value.dtype());
+  }
+  NodePtr check(const Value& condition) { return make(Check{condition, malformed_matrix()}); }
 
   Nodes each(Expr extent, const Body& body) {
     return extent == Expr(1) ? body(0) : Nodes{make(Map{over(0, extent, body), {}})};
@@ -175,12 +217,16 @@ class Expander {
   }
   Value start(Expr i) const { return cast(load(product_.starts.at({i})), DType::Int64); }
   Value column(Expr entry) const { return cast(load(product_.columns.at({entry})), DType::Int64); }
+  Expr block_row(Expr row) const { return sym::floor_div(row, product_.height()); }
+  Expr row_in_block(Expr row) const { return sym::mod(row, product_.height()); }
   DType dtype() const { return product_.result.dtype(); }
   Op adder() const { return dtype() == DType::Bool ? Op::Or : Op::Add; }
 
   const Node& node_;
   const SparseProduct& product_;
   Names& names_;
+  bool checks_as_it_goes_ = false;
+  bool is_for_teams_ = false;
 };
 
 }  // namespace
@@ -189,7 +235,8 @@ Nodes examine_pattern(const Node& node, Symbol verdict, Names& names) {
   return Expander(node, names).examine(verdict);
 }
 
-Nodes expand_sparse_product(const Node& node, Symbol verdict, SparseLoops form, Names& names) {
+Nodes expand_sparse_product(const Node& node, std::optional<Symbol> verdict, SparseLoops form,
+                            Names& names) {
   return Expander(node, names).multiply(verdict, form);
 }
 

@@ -76,14 +76,11 @@ class SparseExpander {
   }
 
   std::vector<NodePtr> expand(const NodePtr& node, const Facts& facts) {
-    const SparseProduct& product = *node->as<SparseProduct>();
     const std::optional<std::string_view> reason = reason_for_loops(*node, facts);
     if (!reason) return {node};
     settings_.remark(*node, "sparse product written as loops: " + std::string(*reason));
     using enum library::SparseLoops;
-    const auto form = settings_.for_device         ? AsReductions
-                      : product.count() == Expr(1) ? ByElements
-                                                   : ByRows;
+    const auto form = settings_.for_device ? ForTeams : ForThreads;
     return library::expand_sparse_product(*node, verdict_on(*node), form, names_);
   }
 
@@ -116,17 +113,19 @@ class SparseExpander {
     return true;
   }
 
-  /// Finds a verdict that is in scope, or else has the pattern examined.
-  Symbol verdict_on(const Node& node) {
+  /// Finds a verdict that is in scope, or else has the pattern examined. On the CPU, a product that
+  /// runs once gets none, and is spared a second pass over its indices.
+  std::optional<Symbol> verdict_on(const Node& node) {
     const Pattern pattern(*node.as<SparseProduct>());
     for (const Level& level : levels_) {
       const auto known =
           std::ranges::find(level.verdicts, pattern, &std::pair<Pattern, Symbol>::first);
       if (known != level.verdicts.end()) return known->second;
     }
+    Level* const outer = loop_that_keeps(node);
+    if (!outer && !settings_.for_device) return std::nullopt;
     const Symbol verdict = names_.symbol();
     const std::vector<NodePtr> examination = library::examine_pattern(node, verdict, names_);
-    Level* const outer = loop_that_keeps(node);
     Level& level = outer ? *outer : levels_.back();
     level.done.insert(level.done.end(), examination.begin(), examination.end());
     if (!may_overlap(pattern.arrays(), written_, aliasing_))

@@ -137,7 +137,15 @@ def test_operands_that_do_not_fit(x):
     agree(from_left, generated(grid=(13, 7)), x)
 
 
+def repeated(a, x):
+    total = 0.0
+    for step in range(len(x)):
+        total += (a @ (x + step)).sum()
+    return total
+
+
 USES = {
+    "repeated": levada.jit(repeated, reorder=False),
     "kernel": levada.jit(times),
     "loops": levada.jit(times, reorder=False),
     "transposed": levada.jit(lambda a, x: a.T @ np.ones(a.shape[0])),
@@ -333,13 +341,11 @@ def test_short_rows_in_a_solver_fuse_with_the_dot_product():
     assert str(solve.program(long, numbers(40), 9)).count("sparse product") == 2
 
 
-def test_a_solver_examines_its_pattern_once_and_outside_its_loop():
-    text = text_of(
-        cases.conjugate_gradients, cases.positive_definite(), numbers(40), 9, reorder=False
-    )
-    checks = [line for line in text.splitlines() if "malformed" in line]
-    assert len(checks) == 1
-    assert checks[0].startswith("  check")
+def test_a_loop_does_not_check_each_entry():
+    text = text_of(repeated, generated(), numbers((9, 5)), reorder=False)
+    (check,) = [line for line in text.splitlines() if "malformed" in line]
+    assert re.match(r" +check s\d+ == 0 ", check)
+    assert text.rindex("|=") < text.index("for ")
 
 
 @pytest.mark.parametrize(("dtype", "flops"), [("f", 2), ("D", 8)])

@@ -45,7 +45,7 @@ TEST_F(SparseProducts, OneWithGapsIsExpanded) {
   reversed.columns = {columns(n - 1), {{n, {-1}}}};
   builder.emit(Block{reversed});
   run(transform::expand_sparse_products);
-  EXPECT_EQ(outline(), examination + " check map(map() for(map()))");
+  EXPECT_EQ(outline(), "check map(map() check for(check map()))");
 }
 
 TEST_F(SparseProducts, OneExaminationServesAllLoopsAfterIt) {
@@ -65,9 +65,9 @@ TEST_F(SparseProducts, TheExaminationStaysInALoopThatChangesThePattern) {
 }
 
 TEST_F(SparseProducts, AChangedPatternIsExaminedAgain) {
-  multiply(true);
+  in_order([&](Expr) { multiply(true); });
   store(starts(0), integer(1, DType::Int32));
-  multiply(true);
+  in_order([&](Expr) { multiply(true); });
   run(transform::expand_sparse_products);
   EXPECT_EQ(count<Reduce>(), 4);
 }

@@ -10,6 +10,7 @@ import scipy.sparse as sparse
 
 from levada._core import Refusal
 from levada._library import implements
+from levada._library.lanes import settled
 from levada._reader import numbers
 from levada._reader.context import Reader
 from levada._reader.registry import primitive
@@ -150,7 +151,7 @@ def _times(matrix: Any, dense: Any) -> Any:
     stored = _in_blocks(matrix)
     if dense.ndim > 2:
         raise ValueError("could not interpret dimensions")
-    if len(dense) != matrix.shape[1]:
+    if not settled(len(dense) == matrix.shape[1]):
         raise ValueError("matmul: dimension mismatch with signature (n,k),(k,m)->(n,m)")
     dtype = _upcast(np.promote_types(stored.values.dtype, dense.dtype))
     return product(stored, np.asarray(dense, dtype))
@@ -229,7 +230,7 @@ def _require_well_formed(stored: Storage) -> None:
     capacity, height, width = blocks.shape
     if height == 0 or width == 0 or len(starts) == 0:
         raise ValueError(_MALFORMED)
-    if (len(starts) - 1) * height != rows or wide % width != 0 or starts[0] != 0:
+    if not settled((len(starts) - 1) * height == rows) or wide % width != 0 or starts[0] != 0:
         raise ValueError(_MALFORMED)
     if starts[-1] > min(capacity, len(columns)) or (starts[1:] < starts[:-1]).any():
         raise ValueError(_MALFORMED)
