@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 import scipy.sparse as sp
-import sparse_cases as cases
+import sparse_solvers as cases
 from oracle import agree, assert_same, count, miniature_machine
 from processes import run_script
-from sparse_cases import adjoint_times, from_left, generated, numbers, times
+from sparse_solvers import adjoint_times, from_left, generated, numbers, times
 
 import levada
 

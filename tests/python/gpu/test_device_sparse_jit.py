@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 import scipy.sparse as sp
-import sparse_cases as cases
+import sparse_solvers as cases
 from devices import TARGET, offload_threshold, on_device
-from sparse_cases import generated, numbers
+from sparse_solvers import generated, numbers
 
 import levada
 
