@@ -75,6 +75,7 @@ bench: .venv/has-bench minimal
 	$(BIN)/python benchmarks/overheads.py
 	$(BIN)/python benchmarks/bandwidth.py
 	$(BIN)/python benchmarks/profiling.py
+	$(BIN)/python benchmarks/sparse.py
 	$(BIN)/levada bench benchmarks/early_exit.py
 
 gpu-bundle: build-packages
