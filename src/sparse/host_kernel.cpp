@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstdlib>
+#include <numeric>
 
 #include "codegen/writer.hpp"
 #include "machine/capacities.hpp"
@@ -24,6 +25,7 @@ long knob(const char* name, long usual) {
 constexpr long kSumsInFlight = 8;
 /// A tile's step through one block is written out, up to this many multiply-adds.
 constexpr long kMostUnrolled = 96;
+constexpr long kMostColumnPasses = 16;
 constexpr long kLine = 64;
 /// How far ahead of their use the values are fetched, at the least.
 const long kBytesAhead = knob("K_AHEAD", 2048);
@@ -38,6 +40,8 @@ constexpr std::string_view kJob = R"(typedef struct {
   long y_stride, y_gap;
   double alpha[2], beta[2];
 } job;
+/* Or the compiler would load it again for each use. */
+#define KEEP(x) __asm__("" : "+v"(x))
 typedef union { const job* address; long integer; long room[2]; } cell;
 )";
 
@@ -58,10 +62,12 @@ struct Machine {
     return widths;
   }
 
-  /// How many of a block's rows to take at a time. The registers hold their sums, one factor from
-  /// A, and the vectors from X, unless a single row takes those straight from memory.
+  /// How many of a block's rows to take at a time. The registers hold their sums, all the factors
+  /// from either A or X, and one from the other.
   long rows_at_a_time(long height, long vectors) const {
-    const long most = std::max((registers - 1 - vectors) / (vectors * parts), 1L);
+    long most = 1;
+    while ((most + 1) * parts * vectors + std::min(vectors, (most + 1) * parts) + 1 <= registers)
+      ++most;
     return pieces(height, pieces(height, most));
   }
 
@@ -119,6 +125,9 @@ class KernelWriter {
     out_.open("for (long row = given[1].integer; row < given[2].integer; ++row)");
     out_.line("const long first = j.starts[row], last = j.starts[row + 1];");
     out_.line("if (__builtin_expect(first < 0 || last < first || last > j.capacity, 0)) return 1;");
+    out_.line("const char* upcoming = (const char*)(j.values + last * {}) + {};", block_reals(),
+              knob("K_UP", 1024));
+    out_.line("const long reach = (last - first) * {};", knob("K_REACH", 1));
     out_.line("const real* x = j.x;");
     out_.line("real* y = j.y + row * {} * y_step;", kernel_.height);
     write_row();
@@ -142,22 +151,19 @@ class KernelWriter {
 
   long block_reals() const { return kernel_.height * kernel_.width * parts_; }
 
-  // Each pass through a block row fetches its share of what the next block rows need.
   void write_row() {
     if (kernel_.tile_columns > 0) {
       out_.open(fmt::format("for (long done = 0; done < j.count - {}; done += {})",
                             kernel_.last_columns, kernel_.tile_columns));
-      write_tiles(kernel_.tile_columns, "done");
+      write_tiles(kernel_.tile_columns);
       out_.line("x += {0}, y += {0}{1};", kernel_.tile_columns * parts_,
                 kernel_.has_dense_rows ? "" : " * j.y_gap");
       out_.close();
     }
-    if (kernel_.last_columns > 0)
-      write_tiles(kernel_.last_columns, kernel_.tile_columns > 0 ? "" : "0");
+    if (kernel_.last_columns > 0) write_tiles(kernel_.last_columns);
   }
 
-  /// `done` counts the columns before, and is empty if some are.
-  void write_tiles(long columns, std::string_view done) {
+  void write_tiles(long columns) {
     const std::vector<long> widths =
         machine_.vectors_for(kernel_.takes_dots ? kernel_.width : columns * parts_);
     const long vectors = kernel_.takes_dots ? std::ssize(kinds_of(widths)) : std::ssize(widths);
@@ -167,12 +173,12 @@ class KernelWriter {
             : machine_.rows_at_a_time(kernel_.height, vectors);
     const long rest = kernel_.height % rows;
     out_.open(fmt::format("for (long top = 0; top < {}; top += {})", kernel_.height - rest, rows));
-    write_tile(tile_of(rows, columns, widths), done);
+    write_tile(tile_of(rows, columns, widths));
     out_.close();
     if (rest == 0) return;
     out_.open();
     out_.line("const long top = {};", kernel_.height - rest);
-    write_tile(tile_of(rest, columns, widths), done);
+    write_tile(tile_of(rest, columns, widths));
     out_.close();
   }
 
@@ -201,7 +207,7 @@ class KernelWriter {
     return fmt::format("s{}_{}_{}", bank, row, vector);
   }
 
-  void write_tile(const Tile& tile, std::string_view done) {
+  void write_tile(const Tile& tile) {
     const std::vector<long> widths = kernel_.takes_dots ? kinds_of(tile.widths) : tile.widths;
     const auto for_each_sum = [&](long first_bank, const auto& visit) {
       for (long bank = first_bank; bank < tile.banks * tile.entries_at_once; ++bank) {
@@ -213,10 +219,15 @@ class KernelWriter {
     for_each_sum(0, [&](long bank, long row, long vector) {
       out_.line("v{} {} = {{0}};", widths[vector], sum(bank, row, vector));
     });
+    for (long row = 0; knob("K_Y", 0) && kernel_.has_dense_rows && row < tile.rows; ++row) {
+      for (long offset = 0; offset < tile.columns * parts_ * machine_.real_bytes; offset += kLine)
+        out_.line("__builtin_prefetch((const char*)(y + (top + {}) * y_step) + {}, 1);",
+                  row + kernel_.height * (knob("K_Y", 0) - 1), offset);
+    }
     out_.line("long entry = first;");
     for (long count = tile.entries_at_once; count > 0; count /= 2) {
       out_.open(fmt::format("for (; entry <= last - {0}; entry += {0})", count));
-      for (long n = 0; n < count; ++n) write_entry(tile, n, done);
+      for (long n = 0; n < count; ++n) write_entry(tile, n);
       out_.close();
     }
     for_each_sum(1, [&](long bank, long row, long vector) {
@@ -225,7 +236,7 @@ class KernelWriter {
     for (long row = 0; row < tile.rows; ++row) write_results(tile, widths, row);
   }
 
-  void write_entry(const Tile& tile, long nth, std::string_view done) {
+  void write_entry(const Tile& tile, long nth) {
     out_.open();
     out_.line("const unsigned long column = j.columns[entry + {}];", nth);
     out_.line("if (__builtin_expect(column >= j.block_columns, 0)) return 1;");
@@ -233,23 +244,36 @@ class KernelWriter {
               kernel_.width * parts_);
     out_.line("const real* b = x + column * {};",
               kernel_.takes_dots ? fmt::to_string(kernel_.width) : "x_block");
-    if (nth == 0) write_prefetches(tile, done);
+    if (nth == 0) write_prefetches(tile);
     kernel_.takes_dots ? write_dots(tile, nth * tile.banks)
                        : write_outer_products(tile, nth * tile.banks);
     out_.close();
   }
 
-  void write_prefetches(const Tile& tile, std::string_view done) {
+  // With several passes through a block row, each step fetches its share of the next block row.
+  void write_prefetches(const Tile& tile) {
     const long block_bytes = block_reals() * machine_.real_bytes;
-    const long tile_bytes = tile.rows * kernel_.width * parts_ * machine_.real_bytes;
-    if (done.empty() || knob("K_PF", 1) == 0) return;
-    const bool is_first_pass_tested = done != "0";
+    const long passes = kernel_.column_passes * pieces(kernel_.height, tile.rows);
+    const long share = pieces(block_bytes, passes);
     const long ahead =
         std::max(pieces(kBytesAhead, block_bytes), knob("K_BLOCKS", 2)) * block_bytes;
-    if (is_first_pass_tested) out_.open("if (done == 0)");
-    for (long offset = 0; offset < tile_bytes; offset += kLine)
-      out_.line("__builtin_prefetch((const char*)a + {});", ahead + offset);
-    if (is_first_pass_tested) out_.close();
+    for (long offset = 0; offset < share && knob("K_PF", 1); offset += kLine) {
+      passes == 1
+          ? out_.line("__builtin_prefetch((const char*)a + {}, 0, {});", ahead + offset,
+                      knob("K_LOC1", 3))
+          : out_.line("__builtin_prefetch(upcoming + {}, 0, {});", offset, knob("K_LOC", 2));
+    }
+    if (passes > 1) out_.line("upcoming += {};", share);
+    const long tile_bytes = tile.columns * parts_ * machine_.real_bytes;
+    if (knob("K_X", 0) == 0 || kernel_.takes_dots) return;
+    out_.open("if (top == 0 && entry + reach < j.capacity)");
+    out_.line("const real* later = x + (unsigned long)j.columns[entry + reach] * x_block;");
+    for (long term = 0; term < kernel_.width; ++term) {
+      for (long offset = 0; offset < tile_bytes; offset += kLine)
+        out_.line("__builtin_prefetch((const char*)(later + {} * x_step) + {}, 0, {});", term,
+                  offset, knob("K_X", 0));
+    }
+    out_.close();
   }
 
   void write_outer_products(const Tile& tile, long first_bank) {
@@ -261,15 +285,19 @@ class KernelWriter {
     }
     for (long term = 0; term < (unrolls ? kernel_.width : 1); ++term) {
       out_.open();
-      for (long vector = 0, offset = 0; vector < std::ssize(tile.widths);
-           offset += tile.widths[vector++])
-        out_.line("const v{0} x{1} = *(const v{0}*)(b + {2} * x_step + {3});", tile.widths[vector],
-                  vector, term, offset);
-      for (long row = 0; row < tile.rows * parts_; ++row) {
-        const long place = (row / parts_ * kernel_.width + term) * parts_ + row % parts_;
-        for (long vector = 0; vector < std::ssize(tile.widths); ++vector)
-          out_.line("{} += a[{}] * x{};", sum(first_bank + term % tile.banks, row, vector), place,
-                    vector);
+      const long vectors = std::ssize(tile.widths);
+      const long rows = tile.rows * parts_;
+      for (long step = 0; step < vectors * rows; ++step) {
+        const long vector = vectors > rows ? step / rows : step % vectors;
+        const long row = vectors > rows ? step % rows : step / vectors;
+        const long offset = std::reduce(tile.widths.begin(), tile.widths.begin() + vector);
+        if (row == 0) {
+          out_.line("v{0} x{1} = *(const v{0}*)(b + {2} * x_step + {3});", tile.widths[vector],
+                    vector, term, offset);
+          if (rows > 1 && knob("K_KEEP", 1)) out_.line("KEEP(x{});", vector);
+        }
+        out_.line("{} += a[{}] * x{};", sum(first_bank + term % tile.banks, row, vector),
+                  (row / parts_ * kernel_.width + term) * parts_ + row % parts_, vector);
       }
       out_.close();
     }
@@ -369,6 +397,8 @@ HostKernel host_kernel_for(const Blocks& matrix, const Operands& operands) {
           machine.registers - 4)
     kernel.last_columns += tile;
   kernel.tile_columns = operands.count > kernel.last_columns ? tile : 0;
+  kernel.column_passes =
+      std::clamp<long>(std::bit_floor<unsigned long>(operands.count / tile), 1, kMostColumnPasses);
   kernel.has_dense_rows = operands.count == 1 || operands.y.column_stride == 1;
   kernel.scales = operands.alpha != 1.0 || operands.beta != 0.0;
   kernel.conjugates = operands.conjugates && is_pair;

@@ -18,6 +18,7 @@ struct HostKernel {
   /// `last_columns`.
   long tile_columns = 0;
   long last_columns = 0;
+  long column_passes = 1;  ///< Roughly the number of those tiles.
   /// For a single column without gaps, vectors lie along the rows of a block.
   bool takes_dots = false;
   bool has_dense_rows = true;  ///< Whether the elements of Y's rows are neighbors.
