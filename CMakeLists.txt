@@ -5,7 +5,7 @@ string(REGEX MATCH "[0-9.]+" version "${version}")
 project(Levada VERSION ${version} LANGUAGES CXX)
 
 option(LEVADA_BUILD_TESTS "Build the core's tests" OFF)
-option(LEVADA_BUILD_PYTHON "Build the Python binding" ON)
+option(LEVADA_BUILD_PYTHON "Build the Python binding" ${PROJECT_IS_TOP_LEVEL})
 option(LEVADA_WERROR "Treat warnings as errors" OFF)
 option(LEVADA_SANITIZE "Stop at memory errors and undefined behavior" OFF)
 

@@ -28,7 +28,9 @@ def library() -> ctypes.CDLL:
 
 
 def call(name: str, *arguments: Any) -> None:
-    pointers = [ctypes.c_void_p(a.ctypes.data) if isinstance(a, np.ndarray) else a for a in arguments]
+    pointers = [
+        ctypes.c_void_p(a.ctypes.data) if isinstance(a, np.ndarray) else a for a in arguments
+    ]
     if status := getattr(library(), f"mkl_sparse_{name}")(*pointers):
         raise RuntimeError(f"mkl_sparse_{name} gave the status {status}")
 
@@ -43,10 +45,28 @@ class MklProduct:
         side = matrix.blocksize[0]
         grid = [extent // side for extent in matrix.shape]
         made = ctypes.byref(self._handle)
-        call("d_create_bsr", made, ZERO_BASED, ROW_MAJOR, *grid, side, starts, starts[1:], columns, values)
+        call(
+            "d_create_bsr",
+            made,
+            ZERO_BASED,
+            ROW_MAJOR,
+            *grid,
+            side,
+            starts,
+            starts[1:],
+            columns,
+            values,
+        )
         if takes_hints:
             kind, sizes = ("mv", ()) if self._count == 1 else ("mm", (ROW_MAJOR, self._count))
-            call(f"set_{kind}_hint", self._handle, NOT_TRANSPOSED, Description(GENERAL), *sizes, EXPECTED_CALLS)
+            call(
+                f"set_{kind}_hint",
+                self._handle,
+                NOT_TRANSPOSED,
+                Description(GENERAL),
+                *sizes,
+                EXPECTED_CALLS,
+            )
             call("optimize", self._handle)
 
     def __call__(self, x: Any) -> Any:

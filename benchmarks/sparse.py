@@ -4,17 +4,15 @@ Each matrix couples a point of a 3-D grid to its 27 neighbors, and has about 200
 """
 
 import argparse
-import functools
-import itertools
 import statistics
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import scipy.sparse
-from mkl_sparse import MklProduct
 
 import levada
+from mkl_sparse import MklProduct
 
 BLOCKS = ("2", "3", "4", "8", "16")
 COLUMNS = (1, 4, 16, 64)
@@ -30,8 +28,12 @@ def grid_matrix(height: int, width: int, megabytes: float) -> Any:
 
 
 def median_seconds(functions: dict[str, Any], x: Any) -> dict[str, float]:
-    results = levada.bench(functions, lambda: x, mode="batch", min_samples=3, min_time=0.25, profile=False)
-    return {str(state.axes["function"]): state.batch.time for state in results.states if state.batch}
+    results = levada.bench(
+        functions, lambda: x, mode="batch", min_samples=3, min_time=0.25, profile=False
+    )
+    return {
+        str(state.axes["function"]): state.batch.time for state in results.states if state.batch
+    }
 
 
 def seconds_at_the_roofline(plan: Any, x: Any) -> float:
@@ -51,7 +53,7 @@ def rows_for(block: str, counts: list[int], megabytes: float) -> Iterator[tuple[
         x = np.random.default_rng(1).random((matrix.shape[1], count))
         x.flags.writeable = False  # so that no copy is kept for restoring it
         out = np.empty((matrix.shape[0], count))
-        functions = {"Levada": functools.partial(plan.apply, out=out), "SciPy": matrix.__matmul__}
+        functions = {"Levada": plan.__matmul__, "SciPy": matrix.__matmul__}
         if height == width:  # MKL has no other blocks
             functions |= {f"MKL {hints}": MklProduct(matrix, out, hints) for hints in (False, True)}
         expected = matrix @ x
@@ -78,7 +80,10 @@ def main() -> None:
         for count, (seconds, *row) in zip(options.columns, found, strict=True):
             rows.append(row)
             print(f"{block:>6}{count:9}{seconds * 1e3:9.1f}{_cells(row)}", flush=True)
-    means = [statistics.geometric_mean(list(itertools.filterfalse(np.isnan, c)) or [np.nan]) for c in zip(*rows, strict=True)]
+    means = [
+        statistics.geometric_mean([n for n in c if not np.isnan(n)] or [np.nan])
+        for c in zip(*rows, strict=True)
+    ]
     print(f"{'geometric mean':24}{_cells(means)}")
 
 

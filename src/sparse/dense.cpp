@@ -28,13 +28,17 @@ struct HalfBits {
 };
 
 template <class Visit>
-void for_each_element(long rows, long count, bool is_row_major, const Visit& visit) {
+void for_each_element(long rows, long count, bool is_row_major, const Visit& shared) {
   const long step = (kElementsInTask / std::max(count, 1L) / kStrip + 1) * kStrip;
-  runtime::run_tasks(std::max((rows + step - 1) / step, 1L), [&](long task) {
+  runtime::run_tasks(std::max((rows + step - 1) / step, 1L), [=](long task) {
+    const Visit visit = shared;  // in registers, where no store can change it
     const long end = std::min(rows, (task + 1) * step);
-    for (long top = task * step; top < end; top += is_row_major ? 1 : kStrip) {
-      for (long column = 0; is_row_major && column < count; ++column) visit(top, column);
-      for (long column = 0; !is_row_major && column < count; ++column) {
+    const long columns = count;
+    for (long row = task * step; is_row_major && row < end; ++row) {
+      for (long column = 0; column < columns; ++column) visit(row, column);
+    }
+    for (long top = task * step; !is_row_major && top < end; top += kStrip) {
+      for (long column = 0; column < columns; ++column) {
         for (long row = top; row < std::min(top + kStrip, end); ++row) visit(row, column);
       }
     }
@@ -47,10 +51,10 @@ bool is_row_major(const Dense& dense, long count) {
 }
 
 template <class From, class To = From>
-void pack_as(const Dense& from, long rows, long count, void* to) {
+void pack_as(const Dense& from, long rows, long count, void* to, long stride) {
   for_each_element(
-      rows, count, is_row_major(from, count), [from, count, to](long row, long column) {
-        static_cast<To*>(to)[row * count + column] = static_cast<To>(static_cast<const From*>(
+      rows, count, is_row_major(from, count), [from, to, stride](long row, long column) {
+        static_cast<To*>(to)[row * stride + column] = static_cast<To>(static_cast<const From*>(
             from.data)[row * from.row_stride + column * from.column_stride]);
       });
 }
@@ -72,18 +76,18 @@ void scale_parts(bool is_pair, const Dense& y, long rows, long count, std::compl
 
 }  // namespace
 
-void pack(Type type, const Dense& from, long rows, long count, void* to) {
+void pack(Type type, const Dense& from, long rows, long count, void* to, long stride) {
   switch (type) {
     case Type::Float16:
-      return pack_as<HalfBits, float>(from, rows, count, to);
+      return pack_as<HalfBits, float>(from, rows, count, to, stride);
     case Type::Float32:
-      return pack_as<float>(from, rows, count, to);
+      return pack_as<float>(from, rows, count, to, stride);
     case Type::Float64:
-      return pack_as<double>(from, rows, count, to);
+      return pack_as<double>(from, rows, count, to, stride);
     case Type::Complex64:
-      return pack_as<std::complex<float>>(from, rows, count, to);
+      return pack_as<std::complex<float>>(from, rows, count, to, stride);
     case Type::Complex128:
-      return pack_as<std::complex<double>>(from, rows, count, to);
+      return pack_as<std::complex<double>>(from, rows, count, to, stride);
   }
 }
 

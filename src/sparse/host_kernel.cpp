@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstdlib>
 #include <numeric>
 
 #include "codegen/writer.hpp"
@@ -16,19 +15,20 @@
 namespace levada::sparse {
 namespace {
 
-long knob(const char* name, long usual) {
-  const char* text = std::getenv(name);
-  return text ? std::atol(text) : usual;
-}
-
 /// So many independent sums keep the multiply-add units busy.
 constexpr long kSumsInFlight = 8;
 /// A tile's step through one block is written out, up to this many multiply-adds.
 constexpr long kMostUnrolled = 96;
 constexpr long kMostColumnPasses = 16;
 constexpr long kLine = 64;
+/// In one step. The hardware follows a longer block by itself.
+constexpr long kMostFetched = 2048;
 /// How far ahead of their use the values are fetched, at the least.
-const long kBytesAhead = knob("K_AHEAD", 2048);
+constexpr long kBytesAhead = 2048;
+/// With taller blocks, the work on a part of X hides the wait for the next.
+constexpr long kTallestWaiting = 7;
+/// A vector of X comes from the second cache, and often from two lines. A factor of A takes 1.
+constexpr long kCostOfX = 3;
 
 constexpr std::string_view kJob = R"(typedef struct {
   const integer *starts, *columns;
@@ -84,7 +84,7 @@ long best_vectors(const Machine& machine, long height, long reals) {
     const long rows = machine.rows_at_a_time(height, vectors);
     const auto of_tile = [&](long tile_rows) {
       const long sums = tile_rows * machine.parts * vectors;
-      return std::max({sums, tile_rows * machine.parts + vectors, kSumsInFlight}) + 1;
+      return std::max({sums, tile_rows * machine.parts + kCostOfX * vectors, kSumsInFlight}) + 1;
     };
     return vectors == 0
                ? 0
@@ -99,7 +99,7 @@ long best_vectors(const Machine& machine, long height, long reals) {
        ++vectors) {
     if (total(vectors) <= total(best)) best = vectors;
   }
-  return knob("K_VEC", best);
+  return best;
 }
 
 class KernelWriter {
@@ -126,8 +126,8 @@ class KernelWriter {
     out_.line("const long first = j.starts[row], last = j.starts[row + 1];");
     out_.line("if (__builtin_expect(first < 0 || last < first || last > j.capacity, 0)) return 1;");
     out_.line("const char* upcoming = (const char*)(j.values + last * {}) + {};", block_reals(),
-              knob("K_UP", 1024));
-    out_.line("const long reach = (last - first) * {};", knob("K_REACH", 1));
+              kBytesAhead / 2);
+    out_.line("const long reach = 2 * (last - first);");
     out_.line("const real* x = j.x;");
     out_.line("real* y = j.y + row * {} * y_step;", kernel_.height);
     write_row();
@@ -219,11 +219,8 @@ class KernelWriter {
     for_each_sum(0, [&](long bank, long row, long vector) {
       out_.line("v{} {} = {{0}};", widths[vector], sum(bank, row, vector));
     });
-    for (long row = 0; knob("K_Y", 0) && kernel_.has_dense_rows && row < tile.rows; ++row) {
-      for (long offset = 0; offset < tile.columns * parts_ * machine_.real_bytes; offset += kLine)
-        out_.line("__builtin_prefetch((const char*)(y + (top + {}) * y_step) + {}, 1);",
-                  row + kernel_.height * (knob("K_Y", 0) - 1), offset);
-    }
+    for (long row = 0; fetches_vectors() && kernel_.has_dense_rows && row < tile.rows; ++row)
+      prefetch_row(tile, fmt::format("y + (top + {}) * y_step", kernel_.height + row), "1");
     out_.line("long entry = first;");
     for (long count = tile.entries_at_once; count > 0; count /= 2) {
       out_.open(fmt::format("for (; entry <= last - {0}; entry += {0})", count));
@@ -255,25 +252,28 @@ class KernelWriter {
     const long block_bytes = block_reals() * machine_.real_bytes;
     const long passes = kernel_.column_passes * pieces(kernel_.height, tile.rows);
     const long share = pieces(block_bytes, passes);
-    const long ahead =
-        std::max(pieces(kBytesAhead, block_bytes), knob("K_BLOCKS", 2)) * block_bytes;
-    for (long offset = 0; offset < share && knob("K_PF", 1); offset += kLine) {
-      passes == 1
-          ? out_.line("__builtin_prefetch((const char*)a + {}, 0, {});", ahead + offset,
-                      knob("K_LOC1", 3))
-          : out_.line("__builtin_prefetch(upcoming + {}, 0, {});", offset, knob("K_LOC", 2));
+    const long ahead = std::max(pieces(kBytesAhead, block_bytes), 2L) * block_bytes;
+    for (long offset = 0; offset < std::min(share, kMostFetched); offset += kLine) {
+      passes == 1 ? out_.line("__builtin_prefetch((const char*)a + {});", ahead + offset)
+                  : out_.line("__builtin_prefetch(upcoming + {}, 0, 2);", offset);
     }
     if (passes > 1) out_.line("upcoming += {};", share);
-    const long tile_bytes = tile.columns * parts_ * machine_.real_bytes;
-    if (knob("K_X", 0) == 0 || kernel_.takes_dots) return;
+    if (!fetches_vectors()) return;
     out_.open("if (top == 0 && entry + reach < j.capacity)");
     out_.line("const real* later = x + (unsigned long)j.columns[entry + reach] * x_block;");
-    for (long term = 0; term < kernel_.width; ++term) {
-      for (long offset = 0; offset < tile_bytes; offset += kLine)
-        out_.line("__builtin_prefetch((const char*)(later + {} * x_step) + {}, 0, {});", term,
-                  offset, knob("K_X", 0));
-    }
+    for (long term = 0; term < kernel_.width; ++term)
+      prefetch_row(tile, fmt::format("later + {} * x_step", term), "0, 2");
     out_.close();
+  }
+
+  /// Whether X and Y are wide enough to be worth fetching ahead too.
+  bool fetches_vectors() const {
+    return kernel_.column_passes > 1 && std::max(kernel_.height, kernel_.width) <= kTallestWaiting;
+  }
+
+  void prefetch_row(const Tile& tile, const std::string& start, std::string_view purpose) {
+    for (long offset = 0; offset < tile.columns * parts_ * machine_.real_bytes; offset += kLine)
+      out_.line("__builtin_prefetch((const char*)({}) + {}, {});", start, offset, purpose);
   }
 
   void write_outer_products(const Tile& tile, long first_bank) {
@@ -294,7 +294,7 @@ class KernelWriter {
         if (row == 0) {
           out_.line("v{0} x{1} = *(const v{0}*)(b + {2} * x_step + {3});", tile.widths[vector],
                     vector, term, offset);
-          if (rows > 1 && knob("K_KEEP", 1)) out_.line("KEEP(x{});", vector);
+          if (rows > 1) out_.line("KEEP(x{});", vector);
         }
         out_.line("{} += a[{}] * x{};", sum(first_bank + term % tile.banks, row, vector),
                   (row / parts_ * kernel_.width + term) * parts_ + row % parts_, vector);

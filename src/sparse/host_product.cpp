@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <ranges>
 
 #include "driver/executable.hpp"
@@ -24,6 +25,10 @@ constexpr long kEntriesForRow = 2;
 /// Threads take chunks as they get free. Few enough, and each reuses the X of its own neighbors.
 constexpr long kChunksForThread = 8;
 
+constexpr long kLine = 64;
+/// If each element of X is used this often, aligning it first costs less than it saves.
+constexpr long kLeastReuse = 150;
+
 std::mutex kernels_mutex;
 const bool is_fork_safe = runtime::hold_across_fork<kernels_mutex>();
 
@@ -41,15 +46,32 @@ levada_function* compiled(const HostKernel& kernel, bool uses_disk_cache) {
   return known.try_emplace(kernel, std::move(made)).first->second.entry;
 }
 
-bool needs_packing(Type type, const Operands& operands) {
-  return type == Type::Float16 || (operands.count > 1 && operands.x.column_stride != 1);
+/// The distance between the rows of a copy of X, if the kernel needs one or gains by one.
+std::optional<long> packed_stride(const Blocks& matrix, long entries, Type x_type,
+                                  const Operands& operands) {
+  const auto& [data, row_stride, column_stride] = operands.x;
+  const long item = static_cast<long>(bytes_of(matrix.type));
+  const long vector = machine::capacities().vector_bytes;
+  const long bytes = operands.count * item;
+  const bool is_wide = bytes >= 2 * kLine;
+  const bool is_split =
+      reinterpret_cast<std::uintptr_t>(data) % vector != 0 || row_stride * item % vector != 0;
+  const bool is_reused = entries * matrix.height / kLeastReuse >= matrix.block_columns;
+  if (x_type == matrix.type && (operands.count == 1 || column_stride == 1) &&
+      !(is_wide && is_split && is_reused))
+    return std::nullopt;
+  // An odd number of lines keeps the rows of a tile out of each other's cache sets.
+  const long lines = (bytes + kLine - 1) / kLine;
+  return is_wide ? (lines >= 8 ? lines | 1 : lines) * kLine / item : operands.count;
 }
 
-runtime::Scratch packed(Type type, const Dense& from, long rows, long count) {
-  const long bytes = rows * count * static_cast<long>(bytes_of(result_type(type)));
+runtime::Scratch packed(Type type, const Dense& from, long rows, long count, long stride) {
+  long bytes = 0;
+  if (__builtin_mul_overflow(rows, stride * static_cast<long>(bytes_of(result_type(type))), &bytes))
+    throw std::bad_alloc();
   runtime::Scratch memory(runtime::buffer_data(runtime::allocate(bytes, 0)));
   if (!memory) throw std::bad_alloc();
-  pack(type, from, rows, count, memory.get());
+  pack(type, from, rows, count, memory.get(), stride);
   return memory;
 }
 
@@ -71,9 +93,9 @@ bool multiply(const Blocks& matrix, Type x_type, Operands operands, bool uses_di
     return true;
   }
   runtime::Scratch copy;
-  if (needs_packing(x_type, operands)) {
-    copy = packed(x_type, operands.x, matrix.block_columns * matrix.width, operands.count);
-    operands.x = {copy.get(), operands.count, 1};
+  if (const auto stride = packed_stride(matrix, entries, x_type, operands)) {
+    copy = packed(x_type, operands.x, matrix.block_columns * matrix.width, operands.count, *stride);
+    operands.x = {copy.get(), *stride, 1};
   }
   levada_function* const kernel = compiled(host_kernel_for(matrix, operands), uses_disk_cache);
   const auto& [count, x, y, alpha, beta, conjugates, is_on_device] = operands;
@@ -123,20 +145,20 @@ class HostEngine final : public Engine {
   void refresh() override {
     if (given_.type != Type::Float16) return;
     widened_ = packed(given_.type, {const_cast<void*>(given_.values), 1, 1},
-                      given_.capacity * given_.height * given_.width, 1);
+                      given_.capacity * given_.height * given_.width, 1, 1);
     matrix_.type = Type::Float32;
     matrix_.values = widened_.get();
   }
 
   std::string explain(const Operands& given) const override {
     Operands operands = given;
-    const bool packs = needs_packing(given_.type, given);
-    if (packs) operands.x = {nullptr, operands.count, 1};
+    const std::optional<long> packs = packed_stride(matrix_, matrix_.capacity, given_.type, given);
+    if (packs) operands.x = {nullptr, *packs, 1};
     return fmt::format(
         "A kernel for the CPU, generated for this block shape: {}.\n{}The threads share out the "
         "rows by their entries.",
         description_of(host_kernel_for(matrix_, operands)),
-        packs ? "X is first copied into rows.\n" : "");
+        packs ? "X is first copied into rows that suit the vectors.\n" : "");
   }
 
  private:

@@ -22,7 +22,7 @@ class Arrays(NamedTuple):
     def planned(self, dtype: np.dtype[Any], target: str, allows_tf32: bool) -> _core.SparsePlan:
         (rows, columns), (height, width) = self.shape, self.blocksize
         index = np.dtype("i4" if self.indptr.dtype == self.indices.dtype == "i4" else "i8")
-        held = [np.require(a, index, "CA") for a in (self.indptr, self.indices)]
+        held = [np.require(a, index, ["C", "A"]) for a in (self.indptr, self.indices)]
         held.append(converted(self.data, dtype))
         starts, places, values = (array.ctypes.data for array in held)
         grid = rows // height, columns // width, height, width
@@ -72,7 +72,7 @@ def own_arrays(
 
     def view(address: int, kind: np.dtype[Any], *extents: int) -> Any:
         memory = (ctypes.c_char * (math.prod(extents) * kind.itemsize)).from_address(address)
-        return np.frombuffer(memory, kind).reshape(extents)
+        return np.frombuffer(memoryview(memory), kind).reshape(extents)
 
     index_bytes, starts, columns, values = plan.addresses()
     index = np.dtype(f"i{index_bytes}")
@@ -100,4 +100,4 @@ def inexact(dtype: np.dtype[Any], what: str) -> np.dtype[Any]:
 def converted(data: Any, dtype: np.dtype[Any]) -> Any:
     if data.dtype.kind == "c" and dtype.kind != "c":
         raise TypeError(f"complex values cannot go into a plan of {dtype}")
-    return np.require(data, dtype, "CA")
+    return np.require(data, dtype, ["C", "A"])

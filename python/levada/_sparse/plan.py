@@ -22,7 +22,7 @@ _OWN_PACKAGES = ("levada.", "scipy.")
 
 
 class Plan:
-    """A copy of a sparse matrix, ready for many products. SciPy's solvers take it as an operator."""
+    """A copy of a sparse matrix, ready for many products, and an operator for SciPy's solvers."""
 
     __array_ufunc__ = None  # so that `X @ plan` comes here
     ndim = 2
