@@ -84,11 +84,22 @@ long first_row_of(long chunk, long chunks, const Blocks& matrix, long entries) {
       rows, [&](long row) { return matrix.start(row) < before - kEntriesForRow * row; });
 }
 
+/// What a kernel checks as it goes.
+bool is_well_formed(const Blocks& matrix, long entries) {
+  const auto rises = [&](long row) { return matrix.start(row) <= matrix.start(row + 1); };
+  const auto fits = [&](long entry) {
+    return matrix.column(entry) >= 0 && matrix.column(entry) < matrix.block_columns;
+  };
+  return std::ranges::all_of(std::views::iota(0L, matrix.block_rows), rises) &&
+         std::ranges::all_of(std::views::iota(0L, entries), fits);
+}
+
 /// `matrix` has Y's type, and X has `x_type`.
 bool multiply(const Blocks& matrix, Type x_type, Operands operands, bool uses_disk_cache) {
   const long entries = matrix.start(matrix.block_rows);
   if (matrix.start(0) != 0 || entries < 0 || entries > matrix.capacity) return false;
-  if (operands.alpha == 0.0 || operands.count == 0) {
+  if (operands.count == 0) return is_well_formed(matrix, entries);
+  if (operands.alpha == 0.0) {
     scale(matrix.type, operands.y, matrix.rows(), operands.count, operands.beta);
     return true;
   }
