@@ -15,25 +15,40 @@ Plan::Side::Side(StoredMatrix stored, const Plan& plan)
 Plan::Plan(const Blocks& matrix, std::string target, DeviceOptions options)
     : target_(std::move(target)), options_(options), plain_(StoredMatrix(matrix), *this) {}
 
+Plan::~Plan() { delete &locks(); }
+
+Plan::Locks& Plan::locks() const {
+  Locks* known = locks_;
+  if (known->process == getpid()) return *known;
+  auto fresh = std::make_unique<Locks>();  // the old ones may be held, and so are never destroyed
+  return locks_.compare_exchange_strong(known, fresh.get()) ? *fresh.release() : *known;
+}
+
+std::shared_lock<std::shared_mutex> Plan::reading() const {
+  Locks& own = locks();
+  const std::lock_guard turn(own.turnstile);
+  return std::shared_lock(own.values);
+}
+
 const Plan::Side& Plan::side(bool transposes) const {
   if (!transposes) return plain_;
-  const std::lock_guard lock(transposing_);
+  const std::lock_guard lock(locks().transposing);
   if (!transposed_) transposed_ = std::make_unique<Side>(plain_.matrix.transposed(), *this);
   return *transposed_;
 }
 
 void Plan::apply(const Operands& operands, bool transposes) const {
-  const std::shared_lock lock(values_mutex_);
+  const std::shared_lock lock = reading();
   side(transposes).engine->apply(operands);
 }
 
 std::string Plan::explain(const Operands& operands, bool transposes) const {
-  const std::shared_lock lock(values_mutex_);
+  const std::shared_lock lock = reading();
   return side(transposes).engine->explain(operands);
 }
 
 runtime::profile::Work Plan::work_of(const Operands& operands, bool transposes) const {
-  const std::shared_lock lock(values_mutex_);
+  const std::shared_lock lock = reading();
   const StoredMatrix& stored = side(transposes).matrix;
   const Blocks& blocks = stored.blocks();
   const Type sums = result_type(blocks.type);
@@ -65,7 +80,8 @@ runtime::profile::Work Plan::work_of(const Operands& operands, bool transposes) 
 }
 
 void Plan::update(const void* values) {
-  const std::unique_lock lock(values_mutex_);
+  const std::lock_guard turn(locks().turnstile);
+  const std::unique_lock lock(locks().values);
   for (Side* one : {&plain_, transposed_.get()}) {
     if (one == nullptr) continue;
     one->matrix.set_values(values);

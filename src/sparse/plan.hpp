@@ -1,5 +1,8 @@
 #pragma once
 
+#include <unistd.h>
+
+#include <atomic>
 #include <memory>
 #include <mutex>
 #include <shared_mutex>
@@ -16,6 +19,7 @@ class Plan {
  public:
   /// Throws `std::invalid_argument` if the matrix is malformed, and `DeviceError`.
   Plan(const Blocks& matrix, std::string target, DeviceOptions options);
+  ~Plan();
 
   const Blocks& matrix() const { return plain_.matrix.blocks(); }
   const std::string& target() const { return target_; }
@@ -35,14 +39,24 @@ class Plan {
     StoredMatrix matrix;
     std::unique_ptr<Engine> engine;
   };
+  struct Locks {
+    pid_t process = getpid();
+    std::mutex transposing;
+    /// An update holds it while it waits, or products that overlap would never let it in.
+    std::mutex turnstile;
+    std::shared_mutex values;
+  };
+
   const Side& side(bool transposes) const;
+  /// A forked child gets new ones, since the threads that held the old are not there.
+  Locks& locks() const;
+  std::shared_lock<std::shared_mutex> reading() const;
 
   std::string target_;
   DeviceOptions options_;
   Side plain_;
   mutable std::unique_ptr<Side> transposed_;
-  mutable std::mutex transposing_;
-  mutable std::shared_mutex values_mutex_;
+  mutable std::atomic<Locks*> locks_ = new Locks;
 };
 
 }  // namespace levada::sparse

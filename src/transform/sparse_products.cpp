@@ -125,12 +125,42 @@ class SparseExpander {
     Level* const outer = loop_that_keeps(node);
     if (!outer && !settings_.for_device) return std::nullopt;
     const Symbol verdict = names_.symbol();
-    const std::vector<NodePtr> examination = library::examine_pattern(node, verdict, names_);
+    const std::vector<NodePtr> examination =
+        outer ? examine_ahead(node, verdict) : library::examine_pattern(node, verdict, names_);
     Level& level = outer ? *outer : levels_.back();
     level.done.insert(level.done.end(), examination.begin(), examination.end());
     if (!may_overlap(pattern.arrays(), written_, aliasing_))
       level.verdicts.emplace_back(pattern, verdict);
     return verdict;
+  }
+
+  /// Ahead of a loop, the checks in it have not yet shown that the views lie within their arrays.
+  std::vector<NodePtr> examine_ahead(const Node& node, Symbol verdict) {
+    const Pattern pattern(*node.as<SparseProduct>());
+    const auto fits = [&](const View& view, Expr length) {
+      const Layout& layout = layouts_.at(view.origin.container);
+      Value holds = boolean(true);
+      for (const Expr end : {Expr(0), length - 1}) {
+        const Memlet element = view.at({end});
+        for (std::size_t axis = 0; axis < layout.shape.size(); ++axis)
+          holds = holds && less_equal(0, element.subscripts[axis]) &&
+                  less(element.subscripts[axis], layout.shape[axis]);
+      }
+      return holds;
+    };
+    const Expr starts = pattern.starts.axes[0].extent;
+    const Value is_readable =
+        less(0, starts) && fits(pattern.starts, starts) &&
+        (less_equal(pattern.capacity, 0) || fits(pattern.columns, pattern.capacity));
+    const NodeMaker make(names_, node);
+    const Memlet kept{names_.container(DType::Int64), {}};
+    const Symbol found = names_.symbol();
+    std::vector<NodePtr> examination = library::examine_pattern(node, found, names_);
+    examination.push_back(make.block(Store{kept, index(found), std::nullopt}));
+    return {make.block(Allocate{kept.container, {}, Placement::Register}),
+            make.block(Store{kept, index(1), std::nullopt}),
+            make(IfElse{is_readable, make.sequence(std::move(examination)), make.sequence()}),
+            make.block(Let{verdict, load(kept)})};
   }
 
   /// The sequence that holds the outermost loop in which a product's pattern stays the same.

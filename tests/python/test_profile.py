@@ -167,6 +167,7 @@ def test_a_working_set_is_held_against_the_level_that_it_fits():
         with levada.profile() as p:
             compiled(np.ones(size // 16))
         [region] = p.regions
+        level = "L1" if size <= first * region.threads else level  # each thread brings its own
         assert (region.level, region.working_set) == (level, size // 16 * 16)
         [ceiling] = (ceiling for ceiling in p._trace.ceilings if ceiling.name == level)
         needed = region.bytes / ceiling.rate

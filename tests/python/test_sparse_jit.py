@@ -162,6 +162,27 @@ def test_a_malformed_matrix_raises(use):
             USES[use](a, numbers((18, 5)))
 
 
+@pytest.mark.parametrize("transposes", [False, True])
+def test_a_check_ahead_of_a_loop_stays_within_a_short_indptr(transposes):
+    def repeat(a, x, steps):
+        for _ in range(steps):
+            x = (a.T if transposes else a) @ x
+        return x
+
+    a, rows = sp.eye_array(6, format="csr"), 2 * 10**7
+    a._shape = rows, rows
+    assert len(levada.jit(repeat)(a, np.zeros(rows), 0)) == rows
+    with pytest.raises(ValueError, match="malformed"):
+        levada.jit(repeat)(a, np.zeros(rows), 2)
+
+
+def test_a_malformed_matrix_raises_with_no_columns_too():
+    a = generated(sp.bsr_array, (2, 2))
+    a.indices[0] = -1
+    with pytest.raises(ValueError, match="malformed"):
+        levada.jit(lambda a, x: a @ x)(a, numbers((18, 0)))
+
+
 @pytest.mark.parametrize("reorder", [True, False])
 def test_a_pattern_that_a_loop_spoils_is_noticed_in_time(reorder):
     def spoil(a, x, done):

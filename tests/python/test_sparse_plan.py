@@ -2,6 +2,8 @@
 
 import os
 import pickle
+import signal
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -209,3 +211,46 @@ def test_a_profile_has_its_true_flops_and_bytes(random):
     assert region.flops == 2 * 2 * 6 * entries * 5
     used = len(np.unique(A.indices))
     assert region.bytes == 2 * (entries * 52 + 31 * 4 + (2 * used + 90) * 5 * 8)
+
+
+def test_an_update_from_a_matrix_notices_that_scipy_has_sorted_it():
+    A = scipy.sparse.csr_array(([1.0, 2, 3], [1, 0, 1], [0, 2, 3]), (2, 2))
+    planned = plan(A)
+    planned.update(scipy.sparse.csr_array((2 * A.data, A.indices, A.indptr), (2, 2)))
+    assert_array_equal(planned.dot([1.0, 10]), [24, 60])
+    assert_array_equal(planned.T @ np.array([1.0, 10]), [4, 62])
+    A.sort_indices()
+    with pytest.raises(ValueError, match="its order has changed"):
+        planned.update(A)
+
+
+def test_a_mask_is_not_dropped_on_either_side(random):
+    planned, masked = plan(untidy(random, (2, 2), (2, 2))), np.ma.ones(4)
+    for multiply in (planned.__matmul__, planned.__rmatmul__):
+        with pytest.raises(TypeError, match="plain dense array"):
+            multiply(masked)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_an_update_gets_through_while_threads_multiply_and_in_a_child_forked_meanwhile(random):
+    A = untidy(random, (3000, 3000), (4, 4), most=40)
+    planned, X, is_done = plan(A), np.ones((12000, 64)), threading.Event()
+    planned @ X
+
+    def multiply():
+        while not is_done.is_set():
+            planned @ X
+
+    with ThreadPoolExecutor(3) as pool:
+        try:
+            for _ in range(3):
+                pool.submit(multiply)
+            planned.update(2 * A.data)
+            if (child := os.fork()) == 0:
+                signal.alarm(60)
+                planned.update(A.data)
+                os._exit(0)
+        finally:
+            is_done.set()
+    assert os.waitpid(child, 0)[1] == 0
+    assert_array_equal(planned @ X, 2 * (A @ X))

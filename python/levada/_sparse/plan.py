@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import os
 import sys
 import threading
 from typing import Any
@@ -20,6 +21,8 @@ _MODES = {"N": (False, False), "T": (True, False), "C": (False, True), "H": (Tru
 _LEAST_POOLED_BYTES = 1 << 17
 _OWN_PACKAGES = ("levada.", "scipy.")
 
+_lock = threading.Lock()  # keeps a plan's copies in several types alike
+
 
 class Plan:
     """A copy of a sparse matrix, ready for many products, and an operator for SciPy's solvers."""
@@ -36,7 +39,6 @@ class Plan:
         # A product with an X of a wider type needs a copy in that type.
         self._plans = {dtype: arrays.planned(dtype, target, tf32)}
         self._entries = int(arrays.indptr[-1])
-        self._lock = threading.Lock()
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -79,7 +81,19 @@ class Plan:
         return y if out is None else out
 
     def update(self, data: Any) -> None:
-        """Takes new values for the same pattern, in the order and shape of the matrix's `data`."""
+        """Takes new values for the same pattern, in the order and shape of the matrix's `data`.
+
+        Given the matrix itself, it first makes sure that the pattern is the same.
+        """
+        if hasattr(data, "tocsr"):
+            given, own = matrices.arrays_of(data), self._own_arrays()
+            if not (
+                given[:2] == own[:2]
+                and np.array_equal(given.indptr, own.indptr)
+                and np.array_equal(given.indices[: self._entries], own.indices)
+            ):
+                raise ValueError("the matrix's pattern or its order has changed; make a new plan")
+            data = given.data[: self._entries].reshape(-1, *self._data_shape[1:])
         data = np.asarray(data)
         if data.shape not in (self._data_shape, (self._entries, *self._data_shape[1:])):
             raise ValueError(
@@ -87,7 +101,7 @@ class Plan:
             )
         matrices.inexact(data.dtype, "the values")
         values = matrices.converted(data, self._stored)
-        with self._lock:
+        with _lock:
             for dtype, plan in self._plans.items():
                 held = matrices.converted(values, dtype)
                 plan.update(held.ctypes.data)
@@ -109,8 +123,28 @@ class Plan:
         return self.apply(X)
 
     def __rmatmul__(self, X: Any) -> Any:
-        x = X if has_device_array(self._target, X) else np.asarray(X)
+        x = X if has_device_array(self._target, X) else _dense(X)
+        if len(x.shape) not in (1, 2) or x.shape[-1] != self._shape[0]:
+            rows, columns = self._shape
+            raise ValueError(
+                f"an array of shape {x.shape} cannot multiply a matrix of {rows} x {columns}"
+            )
         return self.apply(x.T, mode="T").T
+
+    @property
+    def T(self) -> Any:
+        return self._as_operator().T
+
+    @property
+    def H(self) -> Any:
+        return self._as_operator().H
+
+    def _as_operator(self) -> Any:
+        from scipy.sparse.linalg import LinearOperator
+
+        return LinearOperator(
+            self.shape, self.matvec, self.rmatvec, self.matmat, self.dtype, self.rmatmat
+        )
 
     def __call__(self, X: Any) -> Any:
         return self.apply(X)
@@ -121,7 +155,7 @@ class Plan:
     def rmatvec(self, x: Any) -> Any:
         return self.apply(x, mode="H")
 
-    matmat, rmatmat = matvec, rmatvec
+    dot, matmat, rmatmat = matvec, matvec, rmatvec
 
     def __repr__(self) -> str:
         (rows, columns), (height, width) = self._shape, self._blocksize
@@ -134,7 +168,8 @@ class Plan:
         arrays = arrays._replace(
             indptr=arrays.indptr.copy(), indices=arrays.indices.copy(), data=data
         )
-        return Plan, (arrays, self._stored, self._target, self._allows_tf32)
+        made = arrays, self._stored, self._target, self._allows_tf32
+        return Plan, made, {"_data_shape": self._data_shape}
 
     def _apply_on_device(self, lent: LentOperands, alpha: complex, beta: complex, mode: str) -> Any:
         transposes, conjugates = _meaning_of(mode)
@@ -152,9 +187,7 @@ class Plan:
         self, X: Any, transposes: bool, alpha: Any, beta: Any, out: Any
     ) -> tuple[Any, np.dtype[Any], tuple[int, ...]]:
         """X as the kernel takes it, the type of the factors, and the shape of the result."""
-        if hasattr(X, "tocsr") or isinstance(X, np.ma.MaskedArray):
-            raise TypeError(f"X must be a plain dense array, not a {type(X).__name__}")
-        x = np.asarray(X)
+        x = _dense(X)
         rows, columns = self._shape[::-1] if transposes else self._shape
         if x.ndim not in (1, 2) or len(x) != columns:
             raise ValueError(
@@ -172,7 +205,7 @@ class Plan:
 
     def _plan_for(self, dtype: np.dtype[Any]) -> _core.SparsePlan:
         if dtype not in self._plans:
-            with self._lock:
+            with _lock:
                 made = self._own_arrays().planned(dtype, self._target, self._allows_tf32)
                 self._plans.setdefault(dtype, made)
         return self._plans[dtype]
@@ -211,6 +244,12 @@ def plan(A: Any, target: str | None = None, *, dtype: Any = None, tf32: bool = F
     return Plan(arrays, stored, str(resolve_one("target", target)), bool(tf32))
 
 
+def _dense(X: Any) -> Any:
+    if hasattr(X, "tocsr") or hasattr(X, "matvec") or isinstance(X, np.ma.MaskedArray):
+        raise TypeError(f"X must be a plain dense array, not a {type(X).__name__}")
+    return np.asarray(X)
+
+
 def _meaning_of(mode: str) -> tuple[bool, bool]:
     if not isinstance(mode, str) or mode not in _MODES:
         raise ValueError(f"mode must be 'N', 'T', 'C' or 'H', not {mode!r}")
@@ -218,7 +257,9 @@ def _meaning_of(mode: str) -> tuple[bool, bool]:
 
 
 def _number(value: Any, name: str) -> complex:
-    if not isinstance(value, (int, float, numbers.Number, np.number)):
+    if isinstance(value, (np.ndarray, np.generic)) and value.ndim == 0:
+        value = value.item()
+    if not isinstance(value, (int, float, numbers.Number)):
         raise TypeError(f"{name} must be a number, not {type(value).__name__}")
     return complex(value)  # type: ignore[arg-type]
 
@@ -266,3 +307,11 @@ def _place(array: Any, device_address: int | None = None) -> tuple[int, int, int
     rows, columns = (*array.strides, array.itemsize)[:2]
     address = array.ctypes.data if device_address is None else device_address
     return address, rows // array.itemsize, columns // array.itemsize
+
+
+def _renew_lock() -> None:
+    global _lock
+    _lock = threading.Lock()
+
+
+os.register_at_fork(after_in_child=_renew_lock)
