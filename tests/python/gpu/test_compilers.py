@@ -9,6 +9,7 @@ import schedules
 import test_cases
 import toolchains
 from devices import kernels_of
+from processes import run_script
 
 from levada import _core
 
@@ -102,9 +103,11 @@ def test_our_own_products_keep_their_tiles_in_registers(architecture, tmp_path):
 
 
 @needs_hip
-def test_a_kernel_compiles_through_hiprtc():
+def test_a_kernel_compiles_through_hiprtc(tmp_path):
+    """In a process of its own: Debian's hipRTC and PoCL abort if both set up their LLVM."""
     source = _core.kernel_source("hip", kernels_of(*schedules.CASES["softmax"])[0][0], 32, 4096)
-    assert b"kernel_main" in _core.compile_kernel("hip", source, "gfx90a")
+    script = f'print(b"kernel_main" in levada._core.compile_kernel("hip", {source!r}, "gfx90a"))'
+    assert run_script(tmp_path, script) == "True"
 
 
 @needs_hip
