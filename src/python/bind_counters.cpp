@@ -47,7 +47,8 @@ nb::list gpu_metrics(const std::string& chip) {
             .pDescription;
     const nb::str description(words != nullptr ? words : "");
     for (const Catalog::Form& form : *known.forms)
-      metrics.append(nb::make_tuple(MetricName{base + form.submetric}.text(), description, form.stats));
+      metrics.append(
+          nb::make_tuple(MetricName{base + form.submetric}.text(), description, form.stats));
   }
   return metrics;
 }

@@ -47,8 +47,8 @@ nb::tuple describe(const Site& site) {
   };
   return nb::make_tuple(decoded(site.name), kKinds.at(static_cast<std::size_t>(site.kind)),
                         site.node, nb::tuple(list_of(site.lines, place)), site.parent,
-                        site.is_counted, site.is_rounded_up, site.has_looked_up_runs, site.has_all_flops, site.calls_out,
-                        site.is_opaque);
+                        site.is_counted, site.is_rounded_up, site.has_looked_up_runs,
+                        site.has_all_flops, site.calls_out, site.is_opaque);
 }
 
 nb::tuple describe(const Tally& tally) {

@@ -59,7 +59,8 @@ Catalog::Catalog(std::string chip) : chip_(std::move(chip)) {
   for (const auto& [type, family] : {std::pair{cupti::kCounter, "counter"},
                                      {cupti::kRatio, "ratio"},
                                      {cupti::kThroughput, "throughput"}}) {
-    const auto listed = cupti::call(cupti::ListBases{.pHostObject = host.object(), .metricType = type});
+    const auto listed =
+        cupti::call(cupti::ListBases{.pHostObject = host.object(), .metricType = type});
     for (const char* base : std::span(listed.ppMetricNames, listed.numMetrics)) {
       const auto found = cupti::call(cupti::ListSuffixes{
           .pHostObject = host.object(), .metricType = type, .pMetricName = base});
@@ -80,7 +81,8 @@ std::optional<Catalog::Metric> Catalog::find(const MetricName& name) const {
     for (const Form& form : *found->second.forms) {
       const std::string& stat = name.stat.empty() ? form.stats.front() : name.stat;
       if (form.submetric == submetric && std::ranges::count(form.stats, stat) > 0)
-        return Metric{{name.stem, stat, name.device}, fmt::format("{}.{}{}", base, stat, submetric)};
+        return Metric{{name.stem, stat, name.device},
+                      fmt::format("{}.{}{}", base, stat, submetric)};
     }
   }
   return std::nullopt;

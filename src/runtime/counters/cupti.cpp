@@ -58,8 +58,7 @@ Function* function_named(const char* name) {
   static const auto& library = *new device::Library{"libcupti.so.13"};
   Function* function = nullptr;
   try {
-    library
-        .required("CUPTI", "It comes with CUDA 13's toolkit; put its folder in LD_LIBRARY_PATH")
+    library.required("CUPTI", "It comes with CUDA 13's toolkit; put its folder in LD_LIBRARY_PATH")
         .find(name, function);
   } catch (const DeviceError& error) {
     throw Unavailable(error.what());
@@ -82,9 +81,11 @@ Host::Host(const std::string& chip, const Image& availability)
 
 Image Host::schedule(std::span<const std::string> metrics) {
   std::vector<const char*> names = c_strings(metrics);
-  call(AddMetrics{.pHostObject = object_, .ppMetricNames = names.data(), .numMetrics = names.size()});
+  call(AddMetrics{
+      .pHostObject = object_, .ppMetricNames = names.data(), .numMetrics = names.size()});
   Image image(call(SizeConfig{.pHostObject = object_}).configImageSize);
-  call(GetConfig{.pHostObject = object_, .configImageSize = image.size(), .pConfigImage = image.data()});
+  call(GetConfig{
+      .pHostObject = object_, .configImageSize = image.size(), .pConfigImage = image.data()});
   return image;
 }
 

@@ -11,7 +11,8 @@ constexpr std::uint32_t kMostKernels = 64;  // In one launch or library call.
 
 cupti::Image available_counters(void* context) {
   const CurrentContext current(context);
-  cupti::Image image(cupti::call(cupti::GetAvailability{.ctx = context}).counterAvailabilityImageSize);
+  cupti::Image image(
+      cupti::call(cupti::GetAvailability{.ctx = context}).counterAvailabilityImageSize);
   cupti::call(cupti::GetAvailability{.ctx = context,
                                      .counterAvailabilityImageSize = image.size(),
                                      .pCounterAvailabilityImage = image.data()});
@@ -62,10 +63,9 @@ std::vector<std::vector<double>> RangeProfiler::finish() {
     throw Unavailable("CUPTI did not run all of its passes");
   if (cupti::call(cupti::Decode{.pRangeProfilerObject = profiler_.get()}).numOfRangeDropped > 0)
     throw Unavailable(fmt::format("one call launched more than {} kernels", kMostKernels));
-  const std::size_t kernels =
-      cupti::call(cupti::CountRanges{.pCounterDataImage = data_.data(),
-                                     .counterDataImageSize = data_.size()})
-          .numTotalRanges;
+  const std::size_t kernels = cupti::call(cupti::CountRanges{.pCounterDataImage = data_.data(),
+                                                             .counterDataImageSize = data_.size()})
+                                  .numTotalRanges;
   if (kernels == 0) throw Unavailable("CUPTI saw no kernel run");
 
   std::vector<const char*> names = cupti::c_strings(collection_.metrics);

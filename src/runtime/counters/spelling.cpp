@@ -62,7 +62,8 @@ Nearest& Nearest::consider(std::string_view candidate) {
 void require_short_name(std::string_view name) {
   constexpr std::size_t kLongest = 255;
   if (name.size() > kLongest)
-    throw Refusal(fmt::format("an event's name has at most {} bytes, not {}", kLongest, name.size()));
+    throw Refusal(
+        fmt::format("an event's name has at most {} bytes, not {}", kLongest, name.size()));
 }
 
 void refuse_name(std::string_view name, std::string_view cause, std::string_view nearest) {
