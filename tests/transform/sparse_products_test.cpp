@@ -30,7 +30,8 @@ class SparseProducts : public SampleFunction {
   const Array starts = parameter({n + 1}, DType::Int32);
   const Array columns = parameter({n}, DType::Int32);
   const Array values = parameter({n, 1, 1});
-  const std::string examination = "reduce() reduce()";
+  // Under a test that the arrays are long enough, which the checks in the loop make too late.
+  const std::string examination = "if(reduce() reduce())";
   const std::string scatter = "check map(map()) for(for(map()))";
 };
 
