@@ -36,7 +36,7 @@ pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 
 include(cmake/Layers.cmake)
 
-levada_layer(support LIBRARIES fmt::fmt PkgConfig::xxhash)
+levada_layer(support LIBRARIES fmt::fmt nlohmann_json::nlohmann_json PkgConfig::xxhash)
 levada_layer(machine USES support)
 levada_layer(runtime USES machine LIBRARIES Threads::Threads ${CMAKE_DL_LIBS})
 # Product kernels are fast only when optimized, and each instruction set has a file of its own.
@@ -64,7 +64,7 @@ if(LEVADA_BUILD_TESTS)
   endif()
 endif()
 levada_layer(symbolic USES support LIBRARIES PkgConfig::isl)
-levada_layer(ir USES symbolic LIBRARIES nlohmann_json::nlohmann_json)
+levada_layer(ir USES symbolic)
 levada_layer(analysis USES ir)
 levada_layer(array USES analysis)
 levada_layer(library USES ir)

@@ -96,6 +96,9 @@ constexpr std::array kNormalization{
     // Loops written element by element are producers now too.
     kInlineProducers,
     Pass{"forward copies", transform::forward_copies},
+};
+
+constexpr std::array kIdioms{
     // Once the factors are expressions in the terms, and before the products are given to a target.
     Pass{"recognize products", transform::recognize_products},
     // After the producers are inlined, which would be computed again for each entry that reads
@@ -211,13 +214,22 @@ void run(std::span<const Pass> passes, ir::Program& program, const Settings& set
 
 }  // namespace
 
-ir::Program optimize(ir::Program program, const Settings& settings) {
+ir::Program normalize(ir::Program program, const Settings& settings) {
   verify(program, "the front end");
   run(kNormalization, program, settings);
+  return program;
+}
+
+ir::Program specialize(ir::Program program, const Settings& settings) {
+  run(kIdioms, program, settings);
   run(std::array{settings.for_device ? kExpandThinProducts : kChooseProducts}, program, settings);
   run(kCleanUp, program, settings);
   settings.for_device ? run(kForDevice, program, settings) : run(kForCpu, program, settings);
   return program;
+}
+
+ir::Program optimize(ir::Program program, const Settings& settings) {
+  return specialize(normalize(std::move(program), settings), settings);
 }
 
 }  // namespace levada::driver

@@ -13,12 +13,15 @@ inline constexpr auto kAtoms =
     std::to_array<std::string_view>({"symbol", "floor_div", "mod", "min", "max", "select"});
 inline constexpr auto kPlacements = std::to_array<std::string_view>({"heap", "stack", "register"});
 inline constexpr auto kImplementations =
-    std::to_array<std::string_view>({"undecided", "blas", "device"});
+    std::to_array<std::string_view>({"undecided", "blas", "device", "own kernels", "library"});
 inline constexpr auto kSides = std::to_array<std::string_view>({"host", "device"});
 inline constexpr auto kNeeds =
     std::to_array<std::string_view>({"element", "read", "update", "replace", "reserve"});
 inline constexpr auto kSpreads =
     std::to_array<std::string_view>({"none", "grid x", "grid y", "grid z", "team", "batch"});
+inline constexpr auto kRoles = std::to_array<std::string_view>({"data", "routine", "handle"});
+inline constexpr auto kForms = std::to_array<std::string_view>(
+    {"scalar", "array", "arrays", "tuple", "list", "choice", "literal", "object"});
 
 template <class Enum>
 std::string_view spelling(const auto& names, Enum value) {

@@ -4,7 +4,6 @@
 #include <bit>
 #include <charconv>
 #include <functional>
-#include <nlohmann/json.hpp>
 #include <unordered_set>
 #include <utility>
 
@@ -13,16 +12,14 @@
 #include "ir/json_format.hpp"
 #include "ir/verify.hpp"
 #include "ir/walk.hpp"
+#include "support/document.hpp"
 #include "support/error.hpp"
 
 namespace levada::ir {
 namespace {
 
-using Json = nlohmann::json;
-
 // docs/ir.md lists these limits.
-constexpr std::size_t kMaxBytes = 32 << 20;
-constexpr int kMaxNesting = 1500;
+constexpr DocumentKind kProgram{"program", stored::kFormat, stored::kVersion, 32 << 20, 1500};
 constexpr int kMaxValueDepth = 2000;
 constexpr int kMaxExprDepth = 200;
 constexpr std::size_t kMaxTerms = 256;
@@ -30,109 +27,6 @@ constexpr std::size_t kMaxFactors = 64;
 /// Tables let a short text stand for much work, so their entries are counted at each use.
 constexpr std::size_t kMaxExpandedSize = 1 << 22;
 constexpr std::uint32_t kMaxIds = 1 << 26;
-
-[[noreturn]] void refuse(std::string_view cause) {
-  throw Refusal(fmt::format("cannot load the program: {}", cause));
-}
-
-/// The parser would build a tree of any depth before anyone could object.
-void check_nesting(std::string_view text) {
-  int depth = 0;
-  bool in_string = false;
-  for (std::size_t place = 0; place < text.size(); ++place) {
-    const char next = text[place];
-    if (next == '\0') refuse("it is not JSON: it holds a zero byte");
-    if (next == '"') in_string = !in_string;
-    if (in_string) {
-      place += next == '\\' ? 1 : 0;
-    } else if (next == ']' || next == '}') {
-      --depth;
-    } else if ((next == '[' || next == '{') && ++depth > kMaxNesting) {
-      refuse(fmt::format("it nests more than {} levels deep", kMaxNesting));
-    }
-  }
-}
-
-/// A part of the document that knows its place, for messages. It must not outlive its parent.
-class Field {
- public:
-  explicit Field(const Json& root) : json_(root) {}
-
-  Field operator[](const char* key) const {
-    if (!json_.is_object()) fail("must be an object");
-    const auto found = json_.find(key);
-    if (found == json_.end()) fail(fmt::format("lacks \"{}\"", key));
-    return {*found, this, key, 0};
-  }
-
-  void for_each(const std::function<void(const Field&)>& visit) const {
-    if (!json_.is_array()) fail("must be a list");
-    for (std::size_t place = 0; place < json_.size(); ++place)
-      visit({json_[place], this, nullptr, place});
-  }
-
-  const Json& json() const { return json_; }
-
-  const std::string& text() const {
-    if (!json_.is_string()) fail("must be a string");
-    return json_.get_ref<const std::string&>();
-  }
-
-  bool truth() const {
-    if (!json_.is_boolean()) fail("must be true or false");
-    return json_.get<bool>();
-  }
-
-  /// A field that is false if it is left out.
-  bool flag(const char* key) const { return json_.contains(key) && (*this)[key].truth(); }
-
-  Wide whole(WideRange range) const {
-    if (json_.is_number_integer()) {
-      const Wide number =
-          json_.is_number_unsigned() ? Wide{json_.get<std::uint64_t>()} : json_.get<std::int64_t>();
-      if (range.contains({number, number})) return number;
-    }
-    fail(fmt::format("must be an integer from {} to {}", range.low, range.high));
-  }
-  std::uint32_t count() const {
-    return static_cast<std::uint32_t>(whole(exact_integers(DType::UInt32)));
-  }
-  std::int64_t int64() const {
-    return static_cast<std::int64_t>(whole(exact_integers(DType::Int64)));
-  }
-
-  template <class Enum>
-  Enum known(std::optional<Enum> meaning) const {
-    constexpr std::size_t kMostQuoted = 40;
-    if (!meaning) fail(fmt::format("is the unknown {:?}", text().substr(0, kMostQuoted)));
-    return *meaning;
-  }
-
-  template <class Enum>
-  Enum one_of(std::span<const std::string_view> names) const {
-    const auto found = std::ranges::find(names, text());
-    return known(found == names.end() ? std::nullopt
-                                      : std::optional(static_cast<Enum>(found - names.begin())));
-  }
-
-  [[noreturn]] void fail(std::string_view cause) const {
-    std::string path;
-    for (const Field* step = this; step->parent_ != nullptr; step = step->parent_) {
-      path.insert(0,
-                  step->key_ ? fmt::format(".{}", step->key_) : fmt::format("[{}]", step->place_));
-    }
-    refuse(fmt::format("{} {}", path.empty() ? "the document" : path.substr(1), cause));
-  }
-
- private:
-  Field(const Json& json, const Field* parent, const char* key, std::size_t place)
-      : json_(json), parent_(parent), key_(key), place_(place) {}
-
-  const Json& json_;
-  const Field* parent_ = nullptr;
-  const char* key_ = nullptr;
-  std::size_t place_ = 0;
-};
 
 DType dtype(const Field& field) { return field.known(dtype_named(field.text())); }
 Op op(const Field& field) { return field.known(op_named(field.text())); }
@@ -152,8 +46,10 @@ double float_number(const Field& field) {
 
 Value constant(const Field& number, DType type) {
   if (type == DType::Bool) return boolean(number.truth());
-  if (is_integer(type))
-    return integer(static_cast<std::int64_t>(number.whole(exact_integers(type))), type);
+  if (is_integer(type)) {
+    const auto [low, high] = exact_integers(type);
+    return integer(static_cast<std::int64_t>(number.whole(low, high)), type);
+  }
   if (!is_complex(type)) return floating(float_number(number), type);
   std::vector<double> parts;
   number.for_each([&](const Field& part) { parts.push_back(float_number(part)); });
@@ -204,8 +100,9 @@ class Reader {
   Program program(const Field& root) {
     Program result;
     root["files"].for_each([&](const Field& file) { result.files.push_back(file.text()); });
-    result.names.next_name = static_cast<std::uint32_t>(root["next_name"].whole({0, kMaxIds}));
-    result.names.next_node = static_cast<std::uint32_t>(root["next_node"].whole({0, kMaxIds}));
+    result.names.next_name = root["next_name"].count(kMaxIds);
+    result.names.next_node = root["next_node"].count(kMaxIds);
+    if (root.has("forms")) result.forms = list(root["forms"], &Reader::form);
     exprs_.fill(root["expressions"], kMaxExprDepth, std::bind_front(&Reader::expr_entry, this));
     // Folding compares operands, which is quick only if equal values are one object.
     std::unordered_set<Value> distinct;
@@ -225,7 +122,7 @@ class Reader {
 
   void charge(std::size_t size) {
     if (size > size_left_)
-      refuse(fmt::format("written out, it has more than {} parts", kMaxExpandedSize));
+      kProgram.refuse(fmt::format("written out, it has more than {} parts", kMaxExpandedSize));
     size_left_ -= size;
   }
 
@@ -327,9 +224,9 @@ class Reader {
     return {field["vector"].truth(),
             work.json().is_null() ? std::nullopt : std::optional(value(work)),
             field["uniform"].truth(),
-            field.json().contains("spread") ? field["spread"].one_of<Spread>(stored::kSpreads)
-                                            : Spread::None,
-            field.flag("searches")};
+            field.has("spread") ? field["spread"].one_of<Spread>(stored::kSpreads) : Spread::None,
+            field.flag("searches"),
+            field.has("abreast") ? static_cast<int>(field["abreast"].count(kMostAbreast)) : 0};
   }
 
   Block::Sink sink(const Field& field, std::string_view kind) {
@@ -425,10 +322,25 @@ class Reader {
   Parameter parameter(const Field& field) {
     const std::string& label = field["name"].text();
     const std::string& kind = field["kind"].text();
+    const Role role = field.has("role") ? field["role"].one_of<Role>(stored::kRoles) : Role::Data;
     if (kind == "scalar")
-      return {label, ScalarParameter{Symbol{field["symbol"].count()}, dtype(field["dtype"])}};
+      return {label, ScalarParameter{Symbol{field["symbol"].count()}, dtype(field["dtype"])}, role};
     if (kind != "array") return field["kind"].known<Parameter>(std::nullopt);
-    return {label, ArrayParameter{container(field["container"]), layout(field["layout"])}};
+    return {label, ArrayParameter{container(field["container"]), layout(field["layout"])}, role};
+  }
+
+  Form form(const Field& field) {
+    constexpr std::uint32_t kMaxRank = 64;
+    Form result{field["kind"].one_of<Form::Kind>(stored::kForms)};
+    if (result.is_numeric()) {
+      result.dtype = dtype(field["dtype"]);
+      result.rank = field["rank"].count(kMaxRank);
+    } else if (result.kind == Form::Kind::Literal) {
+      result.literal = field["literal"].text();
+    } else {
+      result.items = list(field["items"], &Reader::form);
+    }
+    return result;
   }
 
   std::pair<Container, Container> overlap(const Field& field) {
@@ -449,32 +361,12 @@ class Reader {
   std::size_t size_left_ = kMaxExpandedSize;
 };
 
-Json parse(std::string_view text) try {
-  return Json::parse(text);
-} catch (const Json::exception& error) {
-  // The parser quotes the whole token that it stopped in.
-  constexpr std::size_t kMostQuoted = 240;
-  const std::string_view message = error.what();
-  refuse(fmt::format("it is not JSON: {}", message.substr(message.find(' ') + 1, kMostQuoted)));
-}
-
 }  // namespace
 
 Program from_json(std::string_view text) {
-  if (text.size() > kMaxBytes) refuse(fmt::format("it is larger than {} MiB", kMaxBytes >> 20));
-  check_nesting(text);
-  const Json document = parse(text);
-  const Field root(document);
-  if (root["format"].text() != stored::kFormat)
-    root["format"].fail(fmt::format("must be \"{}\"", stored::kFormat));
-  const std::uint32_t version = root["version"].count();
-  if (version == 0) root["version"].fail("must be at least 1");
-  if (version > stored::kVersion) {
-    refuse(fmt::format("it has format version {}, and this Levada reads up to version {}", version,
-                       stored::kVersion));
-  }
-  Program program = Reader().program(root);
-  if (const auto fault = find_fault(program)) refuse(*fault);
+  const Document document(text, kProgram);
+  Program program = Reader().program(document.root());
+  if (const auto fault = find_fault(program)) kProgram.refuse(*fault);
   return program;
 }
 

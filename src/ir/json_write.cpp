@@ -42,6 +42,7 @@ class Writer {
     result["expressions"] = std::move(exprs_);
     result["values"] = std::move(values_);
     result["functions"] = std::move(functions);
+    result["forms"] = put(program.forms);
     return result;
   }
 
@@ -140,22 +141,34 @@ class Writer {
             {"threaded_work", schedule.threaded_work ? put(*schedule.threaded_work) : Json()},
             {"uniform", schedule.uniform},
             {"spread", stored::spelling(stored::kSpreads, schedule.spread)},
-            {"searches", schedule.searches}};
+            {"searches", schedule.searches},
+            {"abreast", schedule.abreast}};
   }
   Json put(const std::pair<Container, Container>& overlap) {
     return Json::array({put(overlap.first), put(overlap.second)});
   }
 
+  Json put(const Form& form) {
+    const std::string_view kind = stored::spelling(stored::kForms, form.kind);
+    if (form.is_numeric())
+      return {{"kind", kind}, {"dtype", name(form.dtype)}, {"rank", form.rank}};
+    if (form.kind == Form::Kind::Literal) return {{"kind", kind}, {"literal", form.literal}};
+    return {{"kind", kind}, {"items", put(form.items)}};
+  }
+
   Json put(const Parameter& parameter) {
+    const std::string_view role = stored::spelling(stored::kRoles, parameter.role);
     if (const auto* array = std::get_if<ArrayParameter>(&parameter.kind)) {
       return {{"kind", "array"},
               {"name", parameter.name},
+              {"role", role},
               {"container", put(array->container)},
               {"layout", put(array->layout)}};
     }
     const auto& scalar = std::get<ScalarParameter>(parameter.kind);
     return {{"kind", "scalar"},
             {"name", parameter.name},
+            {"role", role},
             {"symbol", scalar.symbol},
             {"dtype", name(scalar.dtype)}};
   }

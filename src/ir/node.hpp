@@ -16,6 +16,9 @@ enum class NodeId : std::uint32_t {};
 struct Location {
   std::uint32_t file = 0;  ///< An index into `Program::files`.
   std::uint32_t line = 0;
+  /// The loop or product of the normal form that the node stems from, which is how a recipe names
+  /// it. Zero unless they have been numbered. It is not stored.
+  std::uint32_t site = 0;
   bool operator==(const Location&) const = default;
 };
 
@@ -82,7 +85,13 @@ struct Release {
   Container container;
 };
 
-enum class ProductImplementation : std::uint8_t { Undecided, Blas, Device };
+enum class ProductImplementation : std::uint8_t {
+  Undecided,
+  Blas,  ///< Whichever of the last two suits the sizes.
+  Device,
+  OwnKernels,  ///< The runtime's, for any real type.
+  Library,     ///< The host's BLAS, for any type that it has.
+};
 
 /// `result = left @ right`, on matrices of one dtype. `result` overlaps neither operand.
 struct Product {
@@ -231,7 +240,10 @@ struct Schedule {
   Spread spread = Spread::None;
   /// The kernel ends once its `Bool` accumulators are settled, or its first match is found.
   bool searches = false;
+  /// The vectors that a vector loop works on at a time. With zero, the target decides.
+  int abreast = 0;
 };
+inline constexpr int kMostAbreast = 16;
 
 /// Iterations are independent, and none leaves the loop except by failing. If several fail, the
 /// first one's failure is reported; which other iterations have run by then is unspecified.

@@ -20,9 +20,16 @@ struct ArrayParameter {
   Layout layout;
 };
 
+enum class Role : std::uint8_t {
+  Data,
+  Routine,  ///< The address of a C function, which a host can find from the parameter's name.
+  Handle,   ///< It is or holds an address that means nothing in another process.
+};
+
 struct Parameter {
   std::string name;  ///< For people. It never reaches generated code.
   std::variant<ScalarParameter, ArrayParameter> kind;
+  Role role = Role::Data;
 };
 
 struct Function {
@@ -47,10 +54,34 @@ struct Names {
   NodeId node() { return NodeId{next_node++}; }
 };
 
+/// How a result is put together from the operands of a `Return`, which it takes in order.
+struct Form {
+  enum class Kind : std::uint8_t {
+    Scalar,   ///< A value.
+    Array,    ///< Its first element, its extents, and its strides.
+    Arrays,   ///< A list: its references, `Int64` rows of extents and strides, and its length.
+    Tuple,    ///< Those of the items.
+    List,     ///< Likewise.
+    Choice,   ///< An `Int64` that picks one of the items, and then those of all.
+    Literal,  ///< None.
+    Object,   ///< Those of the items, from which only the front end could make the result.
+  };
+  Kind kind;
+  DType dtype = DType::Float64;
+  std::size_t rank = 0;
+  std::vector<Form> items = {};
+  std::string literal = {};  ///< In JSON: null, a truth value, a number or a string.
+
+  bool is_numeric() const { return kind <= Kind::Arrays; }
+};
+
 struct Program {
-  std::vector<Function> functions;  ///< The first is the entry.
+  /// The first is the entry. A front end follows each of its arrays with `Int64` parameters for the
+  /// extents, and then for the strides.
+  std::vector<Function> functions;
   std::vector<std::string> files;
   Names names;
+  std::vector<Form> forms = {};  ///< By `Return::form` of the entry. Empty if they are not known.
 };
 
 }  // namespace levada::ir

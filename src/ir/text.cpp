@@ -150,6 +150,7 @@ std::string show(const Schedule& schedule) {
   if (schedule.spread != Spread::None)
     text += fmt::format(" {}", stored::spelling(stored::kSpreads, schedule.spread));
   if (schedule.searches) text += " search";
+  if (schedule.abreast != 0) text += fmt::format(" {} abreast", schedule.abreast);
   return text;
 }
 

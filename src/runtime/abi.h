@@ -44,6 +44,9 @@ enum {
 
 /* Added to the type of a product, to add it to what the result holds. */
 enum { LEVADA_ACCUMULATE = 16 };
+/* Likewise, to say who computes it. Without these, or where that one cannot, the runtime chooses.
+ */
+enum { LEVADA_BY_OWN_KERNELS = 32, LEVADA_BY_LIBRARY = 64 };
 
 /* Strides count elements, and may have any sign. */
 typedef struct {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "ir/node.hpp"
+#include "transform/recipes/advisor.hpp"
 
 namespace levada::transform {
 
@@ -27,6 +28,17 @@ struct Settings {
   std::vector<Remark>* remarks = nullptr;
   /// Whether the work is for a GPU, which wants it in large pieces and not cut to fit a cache.
   bool for_device = false;
+  /// Null if the heuristics have the last word.
+  Advisor* advisor = nullptr;
+
+  /// Asked once a transformation is known to be legal at `node`.
+  bool decide(std::string_view transformation, const ir::Node& node, bool usual = true) const {
+    return advisor ? advisor->decide(transformation, node, usual) : usual;
+  }
+  /// Any value within the knob's range must give the same results.
+  std::int64_t choose(const Knob& knob, const ir::Node& node, std::int64_t usual) const {
+    return advisor ? advisor->choose(knob, node, usual) : usual;
+  }
 
   void remark(const ir::Node& node, std::string text) const {
     if (remarks) remarks->push_back({node.id, node.location, std::move(text)});
