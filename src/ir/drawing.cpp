@@ -326,7 +326,7 @@ class Painter {
   }
 
   std::string place_of(const Node& node) const {
-    const auto [file, line] = node.location;
+    const auto [file, line, site] = node.location;
     const std::string id = fmt::format("#{}", static_cast<std::uint32_t>(node.id));
     if (line == 0 || file >= program_.files.size()) return id;
     const std::string& path = program_.files[file];

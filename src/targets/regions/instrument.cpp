@@ -265,7 +265,7 @@ class Instrumenter {
   std::size_t add_site(const NodePtr& node, EventKind kind) {
     Site site{name_of(*node, kind), kind, static_cast<std::uint32_t>(node->id)};
     for_each_node(node, [&](const NodePtr& inner) {
-      const auto [file, line] = inner->location;
+      const auto [file, line, origin] = inner->location;
       if (line == 0 || file >= program_.files.size() || inner->as<Sequence>()) return;
       const std::pair place{program_.files[file], line};
       if (std::ranges::count(site.lines, place) == 0) site.lines.push_back(place);
