@@ -316,6 +316,10 @@ def select_function(type_number: int, indirect: bool) -> int:
     It takes the address of the unstable sort. The indirect one has `order` after `values`.
     """
 
+# Reading captures. See docs/capture-format.md.
+
+def program_digest(text: bytes) -> str: ...
+
 # The machine, and the disk cache.
 
 VERSION: str

@@ -47,5 +47,6 @@ NB_MODULE(_core, module) {
   bind_calls(module);
   bind_ufunc_loops(module);
   bind_sorting(module);
+  bind_replay(module);
   bind_sparse(module);
 }
