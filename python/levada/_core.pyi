@@ -99,6 +99,17 @@ class Program:
     @staticmethod
     def from_json(text: bytes) -> Program: ...
     def optimized(self, reorder: bool = True, target: str = "cpu") -> Program: ...
+    def normalized(self, reorder: bool) -> Program: ...
+    def specialized(self, reorder: bool, target: str) -> Program:
+        """Finishes a normal form for a target."""
+    def played(
+        self, recipe: str | None, reorder: bool, target: str
+    ) -> tuple[Program, str, list[str], list[tuple[str, str, int, int, int, int, list[int]]]]:
+        """The same by a recipe, with the recipe of what was done, objections, and the questions.
+
+        A question is a transformation, a parameter ("" for whether it applies), a loop, its line,
+        the usual answer, the one given, and those worth trying.
+        """
     def explain(self, reorder: bool, target: str) -> list[tuple[str, int, str]]:
         """What optimizing it decides: a file, a line and a remark."""
     def explain_with_fusions(
@@ -115,6 +126,9 @@ class Program:
         """The same with regions. Its records come with the description."""
     def written_parameters(self) -> list[int]:
         """The containers, among the entry's parameters, that a run may write."""
+
+def describe_recipe(recipe: str) -> list[str]:
+    """A line for each tuned step."""
 
 def to_dot(program: Program, captions: list[tuple[int, str]]) -> str:
     """A picture in Graphviz's language. The nodes with these ids stand out, with their captions."""

@@ -39,6 +39,7 @@ NB_MODULE(_core, module) {
   bind_devices(module);
   bind_counters(module);
   bind_program(module);
+  bind_recipes(module);
   bind_profile(module);
   bind_drawing(module);
   bind_ir(module);

@@ -2,8 +2,10 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <tuple>
+#include <utility>
 #include <vector>
 
 #include "transform/recipes/advisor.hpp"
@@ -41,12 +43,37 @@ class Player final : public Advisor {
   std::vector<std::string> objections(std::size_t region) const;
 
  private:
+  /// A transformation, a parameter or nothing, and a loop or all of them.
+  using Topic = std::tuple<std::string, std::string, std::optional<std::uint32_t>>;
+
+  /// What a step says on one topic.
+  struct Wish {
+    std::size_t step;
+    std::int64_t value;
+  };
+
+  /// A loop of the normal form may have several descendants, so a question may come again.
+  struct Asked {
+    bool is_constant = true;  ///< It had one answer each time.
+    bool departs = false;     ///< Some answer was not the usual one.
+  };
+
   struct Region {
     std::uint32_t first;
     std::uint32_t count;
     Recipe recipe;
+    std::map<Topic, Wish> wishes = {};
     std::vector<Question> questions = {};
+    std::map<Topic, std::pair<std::size_t, Asked>> asked = {};  ///< With places in `questions`.
+
+    /// That of the last step that bears on the topic.
+    const Wish* wish_for(const Topic& topic) const;
+    bool was_asked(const Topic& topic) const;
+    std::optional<std::string> objection_to(std::size_t position) const;
   };
+
+  std::int64_t answer(const Knob& knob, const ir::Node& node, std::int64_t usual);
+
   std::vector<Region> regions_;
 };
 

@@ -1,0 +1,79 @@
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
+
+#include "driver/executable.hpp"
+#include "driver/pipeline.hpp"
+#include "python/bindings.hpp"
+#include "transform/recipes/player.hpp"
+#include "transform/recipes/sites.hpp"
+
+namespace levada::python {
+namespace {
+
+namespace nb = nanobind;
+
+using ir::Program;
+using Question = std::tuple<std::string, std::string, std::uint32_t, std::uint32_t, std::int64_t,
+                            std::int64_t, std::vector<std::int64_t>>;
+
+transform::Settings settings_for(bool reorder, const std::string& target) {
+  return {.reorder = reorder, .for_device = target != driver::kCpu};
+}
+
+std::tuple<Program, std::string, std::vector<std::string>, std::vector<Question>> played(
+    const Program& normal, const std::optional<std::string>& text, bool reorder,
+    const std::string& target) {
+  transform::Recipe recipe = text ? transform::recipe_from_json(*text) : transform::Recipe{};
+  Program program = normal;
+  std::uint32_t next_site = 1;
+  ir::NodePtr& body = program.functions.at(0).body;
+  body = transform::number_sites(body, next_site);
+
+  transform::Player player;
+  const std::size_t region = player.add_region(1, next_site - 1, std::move(recipe));
+  transform::Settings settings = settings_for(reorder, target);
+  settings.advisor = &player;
+  program = driver::specialize(std::move(program), settings);
+
+  std::vector<Question> questions;
+  for (const transform::Question& each : player.questions(region)) {
+    questions.emplace_back(each.transformation, each.parameter, each.loop, each.line, each.usual,
+                           each.answer, each.values);
+  }
+  return {std::move(program), to_json(player.recorded(region)), player.objections(region),
+          std::move(questions)};
+}
+
+std::vector<std::string> describe_recipe(const std::string& text) {
+  std::vector<std::string> lines;
+  for (const transform::Step& step : transform::recipe_from_json(text)) {
+    if (step.is_tuned) lines.push_back(to_string(step));
+  }
+  return lines;
+}
+
+}  // namespace
+
+void bind_recipes(nb::module_& module) {
+  const nb::call_guard<nb::gil_scoped_release> without_gil;
+  nb::borrow<nb::class_<Program>>(nb::type<Program>())
+      .def(
+          "normalized",
+          [](const Program& program, bool reorder) {
+            return driver::normalize(program, {.reorder = reorder});
+          },
+          nb::arg("reorder"), without_gil)
+      .def(
+          "specialized",
+          [](const Program& normal, bool reorder, const std::string& target) {
+            return driver::specialize(normal, settings_for(reorder, target));
+          },
+          nb::arg("reorder"), nb::arg("target"), without_gil)
+      .def("played", &played, nb::arg("recipe").none(), nb::arg("reorder"), nb::arg("target"),
+           without_gil);
+  module.def("describe_recipe", &describe_recipe, nb::arg("recipe"));
+}
+
+}  // namespace levada::python
