@@ -33,7 +33,7 @@ function(levada_layer name)
 
   file(GLOB_RECURSE tests CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/${name}/*.cpp)
   if(LEVADA_BUILD_TESTS AND tests)
-    add_executable(${name}_tests ${tests})
+    add_executable(${name}_tests ${tests} ${PROJECT_SOURCE_DIR}/tests/isolation.cpp)
     target_include_directories(${name}_tests PRIVATE ${PROJECT_SOURCE_DIR}/tests)
     target_link_libraries(${name}_tests PRIVATE levada_${name} GTest::gmock GTest::gtest_main)
     target_compile_options(${name}_tests PRIVATE -O0)

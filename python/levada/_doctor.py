@@ -35,6 +35,7 @@ def examine() -> dict[str, Finding]:
         "blas": _blas() if compiler.status == "ok" else Finding("warning", "not tried"),
         "cpu": _cpu(),
         "cache": _cache(),
+        "tuning": _tuning(),
         "graphviz": _drawing(),
         **{
             target: _device(target, compiler.status == "ok") for target in ("cuda", "hip", "opencl")
@@ -148,6 +149,24 @@ def _cache() -> Finding:
         return Finding("warning", f"{folder} is read-only", remedy)
     used, limit = sum(disk.entry_sizes()), _core.DiskCache.configured_capacity()
     return Finding("ok", f"{folder}; {in_units(used)} of {in_units(limit)}")
+
+
+def _tuning() -> Finding:
+    database = _core.TuningDatabase()
+    try:
+        entries = database.entries()
+    except _core.Refusal as refusal:
+        remedy = "No winners are used. Move it away, or set LEVADA_TUNING_DB to another file."
+        return Finding("warning", str(refusal), remedy)
+    if not database.path:
+        return Finding("ok", "no database, since neither LEVADA_TUNING_DB nor HOME is set")
+    usable, machine = [entry for entry in entries if not entry.fault], _core.machine_key("cpu")
+    here = sum(entry.machine == machine for entry in usable)
+    detail = f"{database.path}; winners: {len(usable)}, of which {here} for {machine}"
+    if faulty := len(entries) - len(usable):
+        remedy = "`levada tune --list` names them, and --forget removes them."
+        return Finding("warning", f"{detail}; entries that cannot be read: {faulty}", remedy)
+    return Finding("ok", detail)
 
 
 def _drawing() -> Finding:

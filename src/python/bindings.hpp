@@ -22,6 +22,7 @@ void bind_calls(nanobind::module_& module);
 void bind_ufunc_loops(nanobind::module_& module);
 void bind_sparse(nanobind::module_& module);
 void bind_sorting(nanobind::module_& module);
+void bind_tuning(nanobind::module_& module);
 void bind_replay(nanobind::module_& module);
 
 }  // namespace levada::python

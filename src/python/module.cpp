@@ -50,4 +50,5 @@ NB_MODULE(_core, module) {
   bind_sorting(module);
   bind_replay(module);
   bind_sparse(module);
+  bind_tuning(module);
 }
