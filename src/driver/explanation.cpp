@@ -49,9 +49,12 @@ class Describer {
       say(reason->second);
     if (node->as<While>()) say("loop runs in order: its number of iterations is not known ahead");
     if (const auto* product = node->as<Product>()) {
-      say(!is_whole(product->result.dtype())
-              ? "matrix product sent to BLAS, unless it is small or narrow"
-              : "matrix product of integers, in register tiles");
+      using enum ProductImplementation;
+      say(is_whole(product->result.dtype())       ? "matrix product of integers, in register tiles"
+          : product->implementation == OwnKernels ? "matrix product in register tiles"
+          : product->implementation == Library
+              ? "matrix product sent to BLAS"
+              : "matrix product sent to BLAS, unless it is small or narrow");
     }
     if (node->as<SparseProduct>())
       say("sparse product sent to a kernel for its block shape and count of columns");
@@ -113,7 +116,7 @@ class Describer {
       say(fmt::format("{} vectorized", what));
     } else if (!analysis::effects_of(loop.body).has_loop) {
       say(fmt::format("{} not vectorized: {}", what,
-                      cpu::obstacle_to_vectors(loop).value_or("it is rarely run")));
+                      cpu::obstacle_to_vectors(loop).value_or("a recipe keeps it scalar")));
     }
   }
 

@@ -18,6 +18,7 @@
 #include "transform/lanes/lanes.hpp"
 #include "transform/matrix_vector/matrix_vector.hpp"
 #include "transform/nests/nests.hpp"
+#include "transform/on_request/on_request.hpp"
 #include "transform/parallelism/parallelism.hpp"
 #include "transform/passes.hpp"
 #include "transform/sparse_products.hpp"
@@ -42,17 +43,27 @@ ir::NodePtr plain(const ir::Function& function, ir::Names& names, const Settings
   return run(function, names);
 }
 
+/// For a pass on which recipes have no say here.
+template <ir::NodePtr (*run)(const ir::Function&, ir::Names&, const Settings&)>
+ir::NodePtr unadvised(const ir::Function& function, ir::Names& names, const Settings& settings) {
+  Settings without_advice = settings;
+  without_advice.advisor = nullptr;
+  return run(function, names, without_advice);
+}
+
 ir::NodePtr keep_order_if_asked(const ir::Function& function, ir::Names& names,
                                 const Settings& settings) {
   return settings.reorder ? function.body : transform::keep_written_order(function, names);
 }
 
-ir::NodePtr move_maps_outwards(const ir::Function& function, ir::Names& names) {
-  return transform::move_maps_outwards(function, names, machine::capacities().processors);
+ir::NodePtr move_maps_outwards(const ir::Function& function, ir::Names& names,
+                               const Settings& settings) {
+  return transform::move_maps_outwards(function, names, machine::capacities().processors, settings);
 }
 
-ir::NodePtr move_whole_maps_outwards(const ir::Function& function, ir::Names& names) {
-  return transform::move_maps_outwards(function, names, 0);
+ir::NodePtr move_whole_maps_outwards(const ir::Function& function, ir::Names& names,
+                                     const Settings& settings) {
+  return transform::move_maps_outwards(function, names, 0, settings);
 }
 
 constexpr Pass kSimplify{"simplify", plain<transform::simplify>};
@@ -60,13 +71,14 @@ constexpr Pass kRemoveDeadCode{"remove dead code", plain<transform::remove_dead_
 constexpr Pass kKeepInRegisters{"keep in registers", transform::keep_in_registers};
 constexpr Pass kInlineProducers{"inline producers", transform::inline_producers};
 constexpr Pass kFindParallelLoops{"find parallel loops", transform::find_parallel_loops};
-constexpr Pass kChooseProducts{"choose products", plain<cpu::choose_products>};
+constexpr Pass kChooseProducts{"choose products", cpu::choose_products};
 constexpr Pass kExpandThinProducts{"expand thin products", plain<cpu::expand_thin_products>};
-constexpr Pass kFuseLoops{"fuse loops", plain<transform::fuse_loops>};
+constexpr Pass kFuseLoops{"fuse loops", transform::fuse_loops};
 constexpr Pass kReuseDeadInputs{"reuse dead inputs", transform::reuse_dead_inputs};
 constexpr Pass kCollapseNests{"collapse nests", transform::collapse_nests};
-constexpr Pass kUnrollShortLoops{"unroll short loops", plain<transform::unroll_short_loops>};
-constexpr Pass kScheduleLoops{"schedule loops", plain<cpu::schedule_loops>};
+constexpr Pass kUnrollShortLoops{"unroll short loops", transform::unroll_short_loops};
+constexpr Pass kReshapeNests{"reshape nests", transform::reshape_nests};
+constexpr Pass kUnrollAndJam{"unroll and jam", transform::unroll_and_jam};
 constexpr Pass kBorrowArrays{"borrow arrays", plain<transform::borrow_arrays>};
 constexpr Pass kPlanMemory{"plan memory", plain<transform::plan_memory>};
 
@@ -140,13 +152,17 @@ constexpr std::array kForCpu{
     Pass{"sink in strips", transform::sink_in_strips},
     Pass{"free parallel statements", transform::free_parallel_statements},
     // After fusion, which gathers the statements of a sequential loop into one map.
-    Pass{"move maps outwards", plain<move_maps_outwards>},
+    Pass{"move maps outwards", move_maps_outwards},
+    // After the passes that order loops by rules, which would undo what a recipe asks for.
+    kReshapeNests,
     Pass{"tile nests", transform::tile_nests},
     // Last of the passes that reshape nests: what they leave is hard to analyze.
     kCollapseNests,
     Pass{"split ranges", transform::split_ranges},
+    // Once the middle of each row is free of its edges.
+    kUnrollAndJam,
     Pass{"jam dots", transform::jam_dots},
-    Pass{"jam updates", plain<transform::jam_updates>},
+    Pass{"jam updates", transform::jam_updates},
     // The loop around a short one becomes innermost, and so can be vectorized.
     kUnrollShortLoops,
     kKeepInRegisters,
@@ -164,7 +180,8 @@ constexpr std::array kForCpu{
     // Once it is settled which loops are innermost, and what is in them.
     Pass{"choose vector forms", cpu::choose_vector_forms},
     kRemoveDeadCode,
-    kScheduleLoops,
+    Pass{"unroll", transform::unroll_loops},
+    Pass{"schedule loops", cpu::schedule_loops},
     Pass{"share work estimates", plain<cpu::share_work_estimates>},
     // Last, since no other pass keeps a loan or a release in its place.
     kBorrowArrays,
@@ -175,10 +192,12 @@ constexpr std::array kForDevice{
     kFuseLoops,
     kReuseDeadInputs,
     // A sum down the columns becomes a thread for each, which keeps it in a register.
-    Pass{"move maps outwards", plain<move_whole_maps_outwards>},
+    Pass{"move maps outwards", move_whole_maps_outwards},
     kSimplify,
     kFindParallelLoops,
+    kReshapeNests,
     kCollapseNests,
+    kUnrollAndJam,
     kUnrollShortLoops,
     kKeepInRegisters,
     kSimplify,
@@ -187,8 +206,8 @@ constexpr std::array kForDevice{
     Pass{"offload", gpu::offload},
     kRemoveDeadCode,
     // For what is left on the host.
-    kChooseProducts,
-    kScheduleLoops,
+    Pass{"choose products", unadvised<cpu::choose_products>},
+    Pass{"schedule loops", unadvised<cpu::schedule_loops>},
     kBorrowArrays,
     kPlanMemory,
     Pass{"place transfers", plain<gpu::place_transfers>},

@@ -14,6 +14,9 @@
 namespace levada::runtime {
 namespace {
 
+/// What may be added to the type of a product.
+constexpr int kFlags = int{LEVADA_ACCUMULATE} | LEVADA_BY_OWN_KERNELS | LEVADA_BY_LIBRARY;
+
 /// Copies a square matrix's lower triangle over its upper one.
 template <class T>
 void mirror(const Matrix<T>& matrix) {
@@ -355,7 +358,8 @@ int multiply(const levada_runtime* runtime, int type, long m, long n, long k,
   const bool is_tiny = std::max({m, n, k}) < kTinySide;
 
   if constexpr (std::is_arithmetic_v<T>) {
-    if (std::is_integral_v<T> || suits_own_kernels(whole)) {
+    if (std::is_integral_v<T> || (type & LEVADA_BY_OWN_KERNELS) != 0 ||
+        ((type & LEVADA_BY_LIBRARY) == 0 && suits_own_kernels(whole))) {
       const auto run = [](const Product<T>& part) {
         run_own_kernel(part);
         return 0;
@@ -366,7 +370,7 @@ int multiply(const levada_runtime* runtime, int type, long m, long n, long k,
   const Blas* blas = host_of(runtime).blas();
   if (blas == nullptr) return LEVADA_HOST_ERROR;
   const auto run = [&](const Product<T>& part) {
-    return BlasProduct<T>{part, *blas, type & ~LEVADA_ACCUMULATE}.run();
+    return BlasProduct<T>{part, *blas, type & ~kFlags}.run();
   };
   if (is_tiny) return run(whole);
   const SingleThreadedBlas hold(*blas);
@@ -383,7 +387,7 @@ int product(const levada_runtime* runtime, int type, long m, long n, long k,
                                       multiply<std::complex<double>>,
                                       multiply<std::uint32_t>,
                                       multiply<std::uint64_t>};
-  return kByType[type & ~LEVADA_ACCUMULATE](runtime, type, m, n, k, result, left, right);
+  return kByType[type & ~kFlags](runtime, type, m, n, k, result, left, right);
 }
 
 }  // namespace levada::runtime

@@ -22,6 +22,8 @@ constexpr int kMaxFusedNodes = 120;
 constexpr std::size_t kMaxDistance = 48;
 /// The most values in all the graphs of a fused loop, each of which every later fusion walks.
 constexpr int kMaxFusedValues = 2000;
+/// A recipe may go this many times past both.
+constexpr int kLeeway = 3;
 constexpr std::int64_t kMaxShift = 64;
 
 bool is_parallel(const NodePtr& node) { return node->as<Map>() || node->as<Reduce>(); }
@@ -114,7 +116,8 @@ bool are_far_rows(const Item& first, const Item& second) {
 
 class Fuser {
  public:
-  Fuser(const Function& function, Names& names) : aliasing_(function), names_(names) {}
+  Fuser(const Function& function, Names& names, const Settings& settings)
+      : aliasing_(function), names_(names), settings_(settings) {}
 
   NodePtr visit(const NodePtr& node, const Facts& facts) {
     if (!any_node(node, [](const Node& inner) { return inner.as_loop(); })) return node;
@@ -147,12 +150,13 @@ class Fuser {
     const std::size_t last = items.size() - 1;
     for (std::size_t distance = 1; distance <= std::min(last, kMaxDistance); ++distance) {
       const auto first = items.end() - 1 - static_cast<std::ptrdiff_t>(distance);
-      if (!is_good_pair(*first, items.back())) continue;
+      const Match match = match_of(*first, items.back());
+      if (match == Match::None || (match == Match::Poor && !settings_.advisor)) continue;
       const auto goes_after = items_to_put_off(first, items.end() - 1);
       const NodePtr both = !goes_after              ? nullptr
                            : first->node->as_loop() ? fused(*first, items.back())
                                                     : merged_versions(*first, items.back());
-      if (!both) continue;
+      if (!both || (both->as_loop() && !is_wanted(*first->node, match))) continue;
       std::vector<Item> before;
       std::vector<Item> after;
       for (auto item = first + 1; item != items.end() - 1; ++item)
@@ -201,32 +205,49 @@ class Fuser {
                      IfElse{b.condition, joined(a.then, b.then), joined(a.otherwise, b.otherwise)});
   }
 
-  static bool is_good_pair(const Item& first, const Item& second) {
+  enum class Match : std::uint8_t { None, Poor, Good };
+
+  /// The question is about the earlier loop, which is gone once it has been fused.
+  bool is_wanted(const Node& earlier, Match match) const {
+    if (match == Match::Good) return settings_.decide("fuse loops", earlier);
+    if (!settings_.decide("fuse unlike loops", earlier, false)) return false;
+    settings_.remark(earlier, "loop fused with a later one of another kind");
+    return true;
+  }
+
+  static Match match_of(const Item& first, const Item& second) {
     const auto* version = first.node->as<IfElse>();
     const auto* other = second.node->as<IfElse>();
     const bool is_same_choice = version && other && version->condition == other->condition;
-    if (!is_same_choice && !(is_parallel(first.node) && is_parallel(second.node))) return false;
+    if (!is_same_choice && !(is_parallel(first.node) && is_parallel(second.node)))
+      return Match::None;
     const Effects& x = first.effects;
     const Effects& y = second.effects;
-    if (x.may_fail || y.may_fail || !x.addressed.empty() || !y.addressed.empty()) return false;
+    if (x.may_fail || y.may_fail || !x.addressed.empty() || !y.addressed.empty())
+      return Match::None;
     if (!intersect(x.writes, y.reads) && !intersect(x.writes, y.writes) &&
         !intersect(x.reads, y.reads) && !intersect(x.reads, y.writes))
-      return false;
-    if (is_same_choice) return true;
-    if (first.opens || second.opens) return false;
-    const bool are_flat = !first.is_nested && !second.is_nested;
-    if (are_far_rows(first, second) ||
-        (are_flat && (widens_math(first, second) || widens_math(second, first))))
-      return false;
+      return Match::None;
+    if (is_same_choice) return Match::Good;
+    if (first.opens || second.opens) return Match::None;
+    const auto is_small = [&](int leeway) {
+      return first.size + second.size <= leeway * kMaxFusedNodes &&
+             first.values + second.values <= leeway * kMaxFusedValues;
+    };
     const Loop& a = *first.node->as_loop();
     const Loop& b = *second.node->as_loop();
     const std::int64_t shift = shift_between(a, b);
+    if (!is_small(kLeeway) || !second.facts.proves_equal(a.begin, b.begin + shift) ||
+        !second.facts.proves_equal(a.end, b.end + shift))
+      return Match::None;
+
+    const bool are_flat = !first.is_nested && !second.is_nested;
+    if (!is_small(1) || are_far_rows(first, second) ||
+        (are_flat && (widens_math(first, second) || widens_math(second, first))))
+      return Match::Poor;
     // A flat loop would no longer vectorize beside a nested one, unless it feeds it.
-    return (first.is_nested == second.is_nested || intersect(x.writes, y.reads)) &&
-           first.size + second.size <= kMaxFusedNodes &&
-           first.values + second.values <= kMaxFusedValues &&
-           second.facts.proves_equal(a.begin, b.begin + shift) &&
-           second.facts.proves_equal(a.end, b.end + shift);
+    return first.is_nested == second.is_nested || intersect(x.writes, y.reads) ? Match::Good
+                                                                               : Match::Poor;
   }
 
   /// One loop for both, if its iterations would still be independent.
@@ -258,12 +279,13 @@ class Fuser {
 
   analysis::Aliasing aliasing_;
   Names& names_;
+  const Settings& settings_;
 };
 
 }  // namespace
 
-NodePtr fuse_loops(const Function& function, Names& names) {
-  return Fuser(function, names).visit(function.body, entry_facts(function));
+NodePtr fuse_loops(const Function& function, Names& names, const Settings& settings) {
+  return Fuser(function, names, settings).visit(function.body, entry_facts(function));
 }
 
 }  // namespace levada::transform

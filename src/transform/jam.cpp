@@ -5,6 +5,7 @@
 #include "ir/walk.hpp"
 #include "transform/editing.hpp"
 #include "transform/passes.hpp"
+#include "transform/recipes/catalog.hpp"
 
 namespace levada::transform {
 namespace {
@@ -35,19 +36,19 @@ const Store* repeated_update(const Loop& loop, const analysis::Aliasing& aliasin
   return is_apart ? store : nullptr;
 }
 
-NodePtr jammed(const NodePtr& node, const Store& store, Names& names) {
+NodePtr jammed(const NodePtr& node, const Store& store, std::int64_t rows, Names& names) {
   const NodeMaker make(names, *node);
   const Loop& loop = *node->as_loop();
   const NodePtr& map = nodes_of(loop.body).front();
-  const Expr groups = sym::floor_div(sym::max(loop.end - loop.begin, 0), kRows);
+  const Expr groups = sym::floor_div(sym::max(loop.end - loop.begin, 0), rows);
   const Symbol group = names.symbol();
 
   const Memlet partial{names.container(store.target.container.dtype), {}};
   std::vector<NodePtr> blocks{make.block(Allocate{partial.container, {}, Placement::Register}),
                               make.block(Store{partial, load(store.target), std::nullopt})};
-  for (std::int64_t row = 0; row < kRows; ++row) {
+  for (std::int64_t row = 0; row < rows; ++row) {
     const Value term =
-        substitute(store.value, {{loop.index, loop.begin + kRows * Expr(group) + row}});
+        substitute(store.value, {{loop.index, loop.begin + rows * Expr(group) + row}});
     blocks.push_back(make.block(Store{partial, term, store.combine}));
   }
   blocks.push_back(make.block(Store{store.target, load(partial), std::nullopt}));
@@ -55,16 +56,17 @@ NodePtr jammed(const NodePtr& node, const Store& store, Names& names) {
   wide.body = make.sequence(std::move(blocks));
   return make.sequence(
       {with_loop(node, {group, 0, groups, make.sequence({with_loop(map, wide)})}),
-       with_loop(node, {loop.index, loop.begin + kRows * groups, loop.end, loop.body})});
+       with_loop(node, {loop.index, loop.begin + rows * groups, loop.end, loop.body})});
 }
 
 }  // namespace
 
-NodePtr jam_updates(const Function& function, Names& names) {
+NodePtr jam_updates(const Function& function, Names& names, const Settings& settings) {
   const analysis::Aliasing aliasing(function);
   const std::function<NodePtr(const NodePtr&)> visit = [&](const NodePtr& node) {
     const Store* store = node->as<For>() ? repeated_update(*node->as_loop(), aliasing) : nullptr;
-    return store ? jammed(node, *store, names) : ir::map_children(node, visit);
+    if (!store || !settings.decide("jam updates", *node)) return ir::map_children(node, visit);
+    return jammed(node, *store, settings.choose(knob("jam updates", "rows"), *node, kRows), names);
   };
   return visit(function.body);
 }

@@ -5,6 +5,7 @@
 #include "ir/walk.hpp"
 #include "transform/editing.hpp"
 #include "transform/passes.hpp"
+#include "transform/recipes/catalog.hpp"
 
 namespace levada::transform {
 namespace {
@@ -19,8 +20,12 @@ constexpr std::int64_t kRowsInStrip = 8;
 
 class MapMover {
  public:
-  MapMover(const Function& function, Names& names, int strips)
-      : aliasing_(function), layouts_(layouts_of(function)), names_(names), strips_(strips) {}
+  MapMover(const Function& function, Names& names, int strips, const Settings& settings)
+      : aliasing_(function),
+        layouts_(layouts_of(function)),
+        names_(names),
+        strips_(strips),
+        settings_(settings) {}
 
   /// Whatever is inside a parallel loop has threads already, so it is left alone.
   NodePtr visit(const NodePtr& node, const Facts& facts) {
@@ -28,7 +33,9 @@ class MapMover {
     const NodePtr result = map_children(
         node, facts,
         [&](const NodePtr& child, const Facts& inside) { return visit(child, inside); });
-    return result->as<For>() && is_legal(result, facts) ? moved(result) : result;
+    const bool moves = result->as<For>() && is_legal(result, facts) &&
+                       settings_.decide("move maps outwards", *result);
+    return moves ? moved(result) : result;
   }
 
  private:
@@ -79,8 +86,10 @@ class MapMover {
       body.back() = outer.body;
     } else {
       const Expr count = outer.end - outer.begin;
+      const std::int64_t asked = settings_.choose(knob("move maps outwards", "width"), *node, 0);
       const Expr width =
-          strides_through_rows(outer)
+          asked != 0 ? Expr(asked)
+          : strides_through_rows(outer)
               ? kRowsInStrip
               : (sym::floor_div(sym::max(count, 1) - 1, strips_ * kAlignment) + 1) * kAlignment;
       const Symbol strip = names_.symbol();
@@ -98,12 +107,14 @@ class MapMover {
   std::map<Container, Layout> layouts_;
   Names& names_;
   std::int64_t strips_;
+  const Settings& settings_;
 };
 
 }  // namespace
 
-NodePtr move_maps_outwards(const Function& function, Names& names, int strips) {
-  return MapMover(function, names, strips).visit(function.body, entry_facts(function));
+NodePtr move_maps_outwards(const Function& function, Names& names, int strips,
+                           const Settings& settings) {
+  return MapMover(function, names, strips, settings).visit(function.body, entry_facts(function));
 }
 
 }  // namespace levada::transform

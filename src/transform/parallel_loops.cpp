@@ -94,6 +94,12 @@ class ParallelLoopFinder {
 
 }  // namespace
 
+NodePtr with_parallel_loops(const NodePtr& nest, const Facts& facts, const Function& function,
+                            Names& names, bool reorder) {
+  const Settings settings{.reorder = reorder};
+  return ParallelLoopFinder(function, names, settings).visit(nest, facts);
+}
+
 NodePtr find_parallel_loops(const Function& function, Names& names, const Settings& settings) {
   return ParallelLoopFinder(function, names, settings).visit(function.body, entry_facts(function));
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ir/program.hpp"
+#include "symbolic/facts.hpp"
 #include "transform/remarks.hpp"
 
 // Each pass gives the function's new body, which is the old one if it changed nothing.
@@ -32,19 +33,27 @@ ir::NodePtr hoist_checks(const ir::Function& function, ir::Names& names,
 ir::NodePtr find_parallel_loops(const ir::Function& function, ir::Names& names,
                                 const Settings& settings = {});
 
+/// The same for one nest of the function, before which `facts` hold.
+ir::NodePtr with_parallel_loops(const ir::NodePtr& nest, const sym::Facts& facts,
+                                const ir::Function& function, ir::Names& names, bool reorder);
+
 /// Merges neighboring loops over the same range and data, and shrinks each temporary that is then
 /// used by one iteration at a time.
-ir::NodePtr fuse_loops(const ir::Function& function, ir::Names& names);
+ir::NodePtr fuse_loops(const ir::Function& function, ir::Names& names,
+                       const Settings& settings = {});
 
 /// Moves a map out of the sequential loop around it, in strips of `strips` if it is innermost. With
 /// no strips, each of its iterations gets the sequential loop to itself.
-ir::NodePtr move_maps_outwards(const ir::Function& function, ir::Names& names, int strips);
+ir::NodePtr move_maps_outwards(const ir::Function& function, ir::Names& names, int strips,
+                               const Settings& settings = {});
 
 /// Adds several rows to an array in one pass over it, where a loop adds one at a time.
-ir::NodePtr jam_updates(const ir::Function& function, ir::Names& names);
+ir::NodePtr jam_updates(const ir::Function& function, ir::Names& names,
+                        const Settings& settings = {});
 
 /// Writes out short innermost loops of constant length.
-ir::NodePtr unroll_short_loops(const ir::Function& function, ir::Names& names);
+ir::NodePtr unroll_short_loops(const ir::Function& function, ir::Names& names,
+                               const Settings& settings = {});
 
 /// Places each allocation, and releases it after its last use.
 ir::NodePtr plan_memory(const ir::Function& function, ir::Names& names);

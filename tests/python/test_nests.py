@@ -16,7 +16,7 @@ REORDERED = "loops reordered"
 IN_STRIPS = "a strip of columns"
 FREED = "loop split"
 TILED = "tiled for the cache"
-JAMMED = "four iterations at a time"
+JAMMED = "several iterations at a time"
 SPLIT = "range split"
 COLLAPSED = "loops collapsed"
 

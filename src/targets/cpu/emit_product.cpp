@@ -28,8 +28,12 @@ std::string_view type_name(ir::DType dtype) {
 }  // namespace
 
 std::string product_type(const ir::Product& product) {
-  return fmt::format("{}{}", type_name(product.result.dtype()),
-                     product.accumulates ? " + LEVADA_ACCUMULATE" : "");
+  std::string type(type_name(product.result.dtype()));
+  if (product.accumulates) type += " + LEVADA_ACCUMULATE";
+  if (product.implementation == ir::ProductImplementation::OwnKernels)
+    type += " + LEVADA_BY_OWN_KERNELS";
+  if (product.implementation == ir::ProductImplementation::Library) type += " + LEVADA_BY_LIBRARY";
+  return type;
 }
 
 void emit_blas_product(codegen::Printer& printer, const ir::Product& product) {

@@ -9,6 +9,7 @@
 #include "ir/walk.hpp"
 #include "machine/capacities.hpp"
 #include "targets/cpu/emit.hpp"
+#include "targets/cpu/schedule.hpp"
 
 // A threaded loop is printed once, as a `levada_body`. It is called directly when it is small.
 namespace levada::cpu {
@@ -20,8 +21,6 @@ using codegen::Printer;
 using codegen::Scalar;
 using codegen::Variable;
 
-/// Where the number of chunks follows from the size of the loop, the smallest has this many.
-constexpr int kFewestChunks = 4;
 /// In units of the least threaded work. Where a shorter loop has even work, a thread that helps
 /// another loses more by moving the data between their caches than it would by waiting.
 constexpr int kLongWork = 256;

@@ -72,14 +72,16 @@ class Lanes {
     }
     for (const ir::Accumulator& accumulator : parallel.accumulators) {
       const DType dtype = bank_type(accumulator.container.dtype, count);
-      const int banks =
-          ir::is_float(ir::real_part(dtype)) ? std::max(1, kUpdatesInFlight / vectors) : 1;
+      const int asked = parallel.schedule.abreast;
+      const int in_flight = asked != 0 ? asked : std::max(1, kUpdatesInFlight / vectors);
+      const int banks = ir::is_float(ir::real_part(dtype)) ? in_flight : 1;
       Partial& partial = partials_.emplace_back(accumulator);
       for (int n = 0; n < banks; ++n) partial.banks.push_back(declare_bank(dtype));
     }
   }
 
   void start() {
+    if (partials_.empty()) return;
     simd_loop(count_, [&] {
       for (const Partial& partial : partials_) {
         for (const Scalar& bank : partial.banks) assign(printer_, lane(bank), identity(partial));
@@ -213,8 +215,8 @@ class Lanes {
 
 /// Whole vectors go through `Lanes`, and the rest through a plain loop. A short loop pays only for
 /// one comparison.
-void emit_vector_reduction(Printer& printer, const ParallelLoop& parallel, const std::string& begin,
-                           const std::string& end) {
+void emit_in_lanes(Printer& printer, const ParallelLoop& parallel, const std::string& begin,
+                   const std::string& end) {
   const int count = lane_count(parallel);
   const std::string next = printer.out.declare("next", "long", begin).name;
   printer.block(fmt::format("if ({0} < {1} && {1} - {0} >= {2})", next, end, count), [&] {
@@ -225,6 +227,8 @@ void emit_vector_reduction(Printer& printer, const ParallelLoop& parallel, const
     if (needs_blocks(printer, parallel.node)) {
       print_in_blocks(printer, next, last, count, step);
     } else {
+      if (parallel.schedule.abreast > 1)
+        printer.out.line("#pragma GCC unroll {}", parallel.schedule.abreast);
       printer.block(fmt::format("for (; {0} < {1}; {0} += {2})", next, last, count), step);
     }
     lanes.finish();
@@ -238,7 +242,9 @@ void emit_stretch(Printer& printer, const ParallelLoop& parallel, const std::str
                   const std::string& end) {
   if (!parallel.schedule.vector) return print_loop(printer, parallel.node, begin, end);
   hoist_divisions(printer, parallel.loop.body);
-  if (!parallel.accumulators.empty()) return emit_vector_reduction(printer, parallel, begin, end);
+  // The C compiler takes no wish to unroll beside `omp simd`.
+  if (!parallel.accumulators.empty() || parallel.schedule.abreast > 1)
+    return emit_in_lanes(printer, parallel, begin, end);
   printer.in_vector_loop = true;
   print_loop(printer, parallel.node, begin, end, "omp simd");
   printer.in_vector_loop = false;

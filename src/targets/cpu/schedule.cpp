@@ -1,5 +1,7 @@
 #include "targets/cpu/schedule.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "analysis/cost.hpp"
@@ -10,12 +12,15 @@
 #include "machine/capacities.hpp"
 #include "targets/cpu/vector_forms/vector_forms.hpp"
 #include "transform/editing.hpp"
+#include "transform/recipes/catalog.hpp"
 
 namespace levada::cpu {
 namespace {
 
 using namespace ir;
 using sym::Facts;
+using transform::knob;
+using transform::Settings;
 
 /// Up to this in every extent, a complex product is done before BLAS would have begun.
 constexpr std::int64_t kSmallExtent = 16;
@@ -33,17 +38,37 @@ bool suits_loops(const Product& product) {
          (is_few(product.left.axes[1].extent) && is_few(product.result.axes[1].extent));
 }
 
-NodePtr choose_product(const NodePtr& node, Names& names) {
+/// Each of the ways adds the terms in an order of its own.
+bool may_choose_order(DType dtype, const Settings& settings) {
+  return settings.reorder || is_whole(dtype);
+}
+
+ProductImplementation choose_routine(const Node& node, DType dtype, const Settings& settings) {
+  if (is_whole(dtype) || !settings.reorder) return ProductImplementation::Blas;
+  if (settings.decide("use own kernels", node, false)) return ProductImplementation::OwnKernels;
+  return settings.decide("use library", node, false) ? ProductImplementation::Library
+                                                     : ProductImplementation::Blas;
+}
+
+NodePtr choose_product(const NodePtr& node, Names& names, const Settings& settings) {
   Product product = *node->as<Product>();
   const Expr rows = product.result.axes[0].extent;
   const Expr columns = product.result.axes[1].extent;
   const Expr depth = product.left.axes[1].extent;
   const NodePtr loops = library::expand_product(*node, names);
   if (suits_loops(product)) return loops;
+  const DType dtype = product.result.dtype();
+  // Plain loops would neither block nor widen a long sum of narrow floats.
+  if (real_part(dtype) != DType::Float32 && may_choose_order(dtype, settings) &&
+      settings.decide("expand product", *node, false)) {
+    settings.remark(*node, "matrix product written as loops");
+    return loops;
+  }
 
   const transform::NodeMaker make(names, *node);
-  product.implementation = ProductImplementation::Blas;
-  if (!is_complex(product.result.dtype())) return with_kind(*node, Block{product});
+  product.implementation =
+      is_complex(dtype) ? ProductImplementation::Blas : choose_routine(*node, dtype, settings);
+  if (!is_complex(dtype)) return with_kind(*node, Block{product});
   const Value is_small = less_equal(rows, kSmallExtent) && less_equal(columns, kSmallExtent) &&
                          less_equal(depth, kSmallExtent);
   return make(
@@ -91,37 +116,77 @@ bool is_uniform(const Loop& loop) {
   });
 }
 
-NodePtr schedule(const NodePtr& node, const Facts& facts, bool has_threads) {
-  if (!any_node(node, [](const Node& inner) { return inner.as<Map>() || inner.as<Reduce>(); }))
-    return node;
-  if (node->schedule() && node->schedule()->spread != Spread::None) return node;
-  Schedule chosen;
-  const bool is_parallel = node->as<Map>() || node->as<Reduce>();
-  if (is_parallel) {
-    const Loop& loop = *node->as_loop();
-    chosen.vector = !obstacle_to_vectors(loop);
-    const bool has_better_inside =
-        is_few(loop.end - loop.begin) && any_node(loop.body, [](const Node& inner) {
-          return inner.as<Map>() || inner.as<Reduce>();
-        });
-    const Schedule& asked = *node->schedule();
-    if (!has_threads && asked.threaded_work) {
-      chosen = {chosen.vector, asked.threaded_work, asked.uniform};
-      has_threads = true;
-    } else if (!has_threads && !has_better_inside) {
-      const Value work = time_of(node);
-      // A loop that can never have enough work is not even prepared for threads.
-      if (most_work(work, facts) >= static_cast<double>(machine::capacities().least_threaded_work))
-        chosen = {chosen.vector, work, is_uniform(loop)};
-      has_threads = true;
-    }
-  }
-  const NodePtr result =
-      transform::map_children(node, facts, [&](const NodePtr& child, const Facts& inside) {
-        return schedule(child, inside, has_threads);
-      });
-  return is_parallel ? with_schedule(result, chosen) : result;
+bool holds_parallel_loop(const NodePtr& node) {
+  return any_node(node, [](const Node& inner) { return inner.schedule() != nullptr; });
 }
+
+class Scheduler {
+ public:
+  explicit Scheduler(const Settings& settings) : settings_(settings) {}
+
+  /// With `is_settled`, a loop further out has had the say on threads.
+  NodePtr visit(const NodePtr& node, const Facts& facts, bool is_settled) const {
+    if (!holds_parallel_loop(node)) return node;
+    if (node->schedule() && node->schedule()->spread != Spread::None) return node;
+    Schedule chosen;
+    if (node->schedule()) {
+      choose_vectors(*node, chosen);
+      is_settled = is_settled || choose_threads(node, facts, chosen);
+    }
+    const NodePtr result =
+        transform::map_children(node, facts, [&](const NodePtr& child, const Facts& inside) {
+          return visit(child, inside, is_settled);
+        });
+    return node->schedule() ? with_schedule(result, chosen) : result;
+  }
+
+ private:
+  void choose_vectors(const Node& node, Schedule& chosen) const {
+    chosen.vector = !obstacle_to_vectors(*node.as_loop()) && settings_.decide("vectorize", node);
+    if (!chosen.vector) return;
+    chosen.abreast = static_cast<int>(settings_.choose(knob("vectorize", "abreast"), node, 0));
+    if (chosen.abreast != 0)
+      settings_.remark(node, fmt::format("vectors taken {} at a time", chosen.abreast));
+  }
+
+  /// False if that is left to the loops inside.
+  bool choose_threads(const NodePtr& node, const Facts& facts, Schedule& chosen) const {
+    const Loop& loop = *node->as_loop();
+    const Schedule& asked = *node->schedule();
+    const bool is_nest = holds_parallel_loop(loop.body);
+    if (is_nest && !asked.threaded_work && is_few(loop.end - loop.begin)) return false;
+
+    Value work = asked.threaded_work ? *asked.threaded_work : time_of(node);
+    const auto least = static_cast<double>(machine::capacities().least_threaded_work);
+    // A loop that can never have enough work is not even prepared for threads.
+    const bool may_gain = asked.threaded_work || most_work(work, facts) >= least;
+    if (!may_gain && (!is_nest || !settings_.advisor)) return true;
+    if (!settings_.decide("use threads", *node, may_gain)) return true;
+    if (is_nest && settings_.decide("thread inner loops", *node, false)) {
+      settings_.remark(*node, "threads left to the loops inside");
+      return false;
+    }
+
+    const auto choose = [&](std::string_view name, std::int64_t usual) {
+      return settings_.choose(knob("use threads", name), *node, usual);
+    };
+    const bool is_even = asked.threaded_work ? asked.uniform : is_uniform(loop);
+    chosen.uniform = choose("dynamic", is_even ? 0 : 1) == 0;
+    if (choose("always", may_gain ? 0 : 1) != 0) {
+      work = apply(Op::Maximum, {work, floating(least, DType::Float64)});
+      settings_.remark(*node, "threads used however little work there is");
+    }
+    // The number of chunks follows from the work.
+    if (const std::int64_t chunks = chosen.uniform ? 0 : choose("chunks", 0)) {
+      const double enough = least * std::max(1.0, static_cast<double>(chunks) / kFewestChunks);
+      work = apply(Op::Minimum, {work, floating(enough, DType::Float64)});
+    }
+    chosen.threaded_work = work;
+    return true;
+  }
+
+  const Settings& settings_;
+};
 
 }  // namespace
 
@@ -152,17 +217,17 @@ NodePtr expand_thin_products(const Function& function, Names& names) {
   return visit(function.body);
 }
 
-NodePtr choose_products(const Function& function, Names& names) {
+NodePtr choose_products(const Function& function, Names& names, const Settings& settings) {
   const std::function<NodePtr(const NodePtr&)> visit = [&](const NodePtr& node) {
     const auto* product = node->as<Product>();
     const bool is_open = product && product->implementation == ProductImplementation::Undecided;
-    return is_open ? choose_product(node, names) : map_children(node, visit);
+    return is_open ? choose_product(node, names, settings) : map_children(node, visit);
   };
   return visit(function.body);
 }
 
-NodePtr schedule_loops(const Function& function, Names& /*names*/) {
-  return schedule(function.body, entry_facts(function), false);
+NodePtr schedule_loops(const Function& function, Names& /*names*/, const Settings& settings) {
+  return Scheduler(settings).visit(function.body, entry_facts(function), false);
 }
 
 }  // namespace levada::cpu

@@ -11,6 +11,7 @@
 #include "transform/idioms/panels.hpp"
 #include "transform/idioms/widening.hpp"
 #include "transform/passes.hpp"
+#include "transform/recipes/catalog.hpp"
 
 namespace levada::transform {
 namespace {
@@ -87,7 +88,7 @@ Value is_worthwhile(const MatrixForm& box) {
 }
 
 /// How many iterations of the outermost loop to serve with one product.
-Expr panel_height(const MatrixForm& form, bool for_device) {
+Expr panel_height(const MatrixForm& form, bool for_device, std::int64_t chosen) {
   const MatrixForm box = box_of(form);
   const machine::Capacities& machine = machine::capacities();
   const std::int64_t cached =
@@ -95,6 +96,7 @@ Expr panel_height(const MatrixForm& form, bool for_device) {
   const auto side = static_cast<std::int64_t>(std::sqrt(static_cast<double>(cached)));
   const Expr inner = size_of(inner_rows(box));
   const Expr scratch = size_of(box.columns) + (packs_left(box) ? size_of(box.depth) : Expr(0));
+  if (chosen != 0) return sym::min(chosen, floor_div(floor_div(kMostScratch, scratch), inner));
   // Every panel reads all of the right factor, so a tall one is best, or one that fills the caches.
   Expr rows = sym::max(3 * side, floor_div(cached * machine.processors / 2, scratch));
   // Half of a panel's block on the diagonal is wasted, or is left to the written loops.
@@ -187,7 +189,8 @@ class ProductRecognizer {
       if (form && !is_surely_thin(box_of(*form), facts) && can_run_ahead(*form, facts))
         forms.push_back(*form);
     }
-    if (forms.empty()) return std::nullopt;
+    if (forms.empty() || !settings_.decide("recognize products", *nest)) return std::nullopt;
+    const std::int64_t chosen = settings_.choose(knob("recognize products", "rows"), *nest, 0);
 
     const Loop& loop = *nest->as_loop();
     const NodeMaker make(names_, *nest);
@@ -196,7 +199,7 @@ class ProductRecognizer {
     Expr tallest = trips;
     for (const MatrixForm& form : forms) {
       version.condition = version.condition && is_worthwhile(box_of(form));
-      tallest = sym::min(tallest, panel_height(form, settings_.for_device));
+      tallest = sym::min(tallest, panel_height(form, settings_.for_device, chosen));
       settings_.remark(*nest, "sums on line " + std::to_string(form.sum.store->location.line) +
                                   " computed as a matrix product");
     }

@@ -14,6 +14,7 @@
 #include "transform/lanes/late_stores.hpp"
 #include "transform/lanes/predication.hpp"
 #include "transform/lanes/survey.hpp"
+#include "transform/recipes/catalog.hpp"
 
 namespace levada::transform {
 namespace {
@@ -39,7 +40,15 @@ struct Lanes {
   Symbol lane;
   Expr first;  ///< The iteration in lane zero.
   Expr count;
-  std::int64_t width;  ///< The most that `count` can be.
+  std::int64_t width;   ///< The most that `count` can be.
+  bool is_written_out;  ///< Each lane has statements of its own, and `count` is `width`.
+};
+
+/// How a loop is cut into blocks of lanes.
+struct Blocks {
+  std::int64_t width;
+  std::int64_t fewest;  ///< A block with fewer iterations runs them one by one.
+  bool is_written_out;
 };
 
 /// Writes the code for one block of lanes: the sequential loops once, around loops over the lanes.
@@ -79,9 +88,9 @@ class BlockWriter {
     const auto is_flat = [](const NodePtr& block) {
       return block->as<Let>() || block->as<Store>();
     };
-    if (lanes_.count == kRowsInStep && std::ranges::all_of(blocks, is_flat)) {
+    if (lanes_.is_written_out && std::ranges::all_of(blocks, is_flat)) {
       // With constant subscripts, the C compiler keeps the lanes' variables in registers.
-      for (std::int64_t lane = 0; lane < kRowsInStep; ++lane) {
+      for (std::int64_t lane = 0; lane < lanes_.width; ++lane) {
         std::ranges::move(instantiate(blocks, {{lanes_.lane, lane}}, names_),
                           std::back_inserter(nodes_));
       }
@@ -203,30 +212,45 @@ class LaneFinder {
     const bool in_vectors = survey.suits_vectors && !survey.has_sized_array;
     const bool in_rows = survey.writes_floats && !survey.has_jumps && !survey.has_branches &&
                          !effects.may_fail && survey.nodes <= kMostNodesInRows;
-    if (!in_vectors && !in_rows) return nullptr;
+    if (!settings_.decide("run in lanes", *node, in_vectors || in_rows)) return nullptr;
 
     const machine::Capacities& machine = machine::capacities();
     const std::int64_t vector = machine.vector_bytes / 8;
-    const std::int64_t width =
-        in_vectors ? std::max(kVectorsInStep * vector, 2 * kRowsInStep) : kRowsInStep;
+    const Blocks blocks = choose_blocks(*node, in_vectors || !in_rows, vector);
     // Narrower blocks, where wide ones would leave processors idle.
     const Expr vectors = sym::floor_div(loop.end - loop.begin - 1, machine.processors * vector) + 1;
-    const Expr step = in_vectors && !has_threads
-                          ? sym::max(sym::min(vectors * vector, width), kRowsInStep)
-                          : width;
-    settings_.remark(*node, in_vectors ? "outer loop vectorized: its iterations run in step"
-                                       : fmt::format("{} rows of a recurrence run in step", width));
-    return in_blocks(node, survey, step, width, effects.may_fail, facts);
+    const Expr step = blocks.fewest < blocks.width && !has_threads
+                          ? sym::max(sym::min(vectors * vector, blocks.width), kRowsInStep)
+                          : blocks.width;
+    settings_.remark(*node, blocks.is_written_out
+                                ? fmt::format("{} rows of a recurrence run in step", blocks.width)
+                                : "outer loop vectorized: its iterations run in step");
+    return in_blocks(node, survey, step, blocks, effects.may_fail, facts);
   }
 
-  NodePtr in_blocks(const NodePtr& node, const Survey& survey, Expr step, std::int64_t width,
+  Blocks choose_blocks(const Node& node, bool suits_vectors, std::int64_t vector) const {
+    const auto choose = [&](std::string_view name, std::int64_t usual) {
+      return settings_.choose(knob("run in lanes", name), node, usual);
+    };
+    const std::int64_t vectors = choose("vectors", suits_vectors ? kVectorsInStep : 0);
+    if (vectors == 0) {
+      const std::int64_t rows = choose("rows", kRowsInStep);
+      return {rows, rows, true};
+    }
+    const std::int64_t width = std::max(vectors * vector, kRowsInStep);
+    return {width, choose("whole blocks", 0) != 0 ? width : kRowsInStep, false};
+  }
+
+  NodePtr in_blocks(const NodePtr& node, const Survey& survey, Expr step, const Blocks& cut,
                     bool may_fail, const Facts& facts) {
+    const std::int64_t width = cut.width;
     const NodeMaker make(names_, *node);
     const Loop& loop = *node->as_loop();
     const Symbol block = names_.symbol();
     const Symbol first = names_.symbol();
     const Symbol count = names_.symbol();
-    const Lanes lanes{names_.symbol(), first, width == kRowsInStep ? Expr(width) : count, width};
+    const Lanes lanes{names_.symbol(), first, cut.fewest == width ? Expr(width) : count, width,
+                      cut.is_written_out};
 
     std::vector<NodePtr> together;
     std::map<Container, Container> copies;
@@ -263,7 +287,7 @@ class LaneFinder {
     const NodePtr contents = make.sequence(
         {make.block(Let{first, apply(Op::Add, {index(loop.begin), index(block * step)})}),
          make.block(Let{count, apply(Op::Minimum, {index(loop.end - first), index(step)})}),
-         make(IfElse{less_equal(kRowsInStep, count), make.sequence(std::move(together)),
+         make(IfElse{less_equal(cut.fewest, count), make.sequence(std::move(together)),
                      make.sequence({one_by_one})})});
     const Loop blocks{block, 0, sym::floor_div(loop.end - loop.begin - 1, step) + 1, contents};
     const Value share = floating(1.0 / kRowsInStep, DType::Float64);

@@ -135,8 +135,9 @@ std::optional<Sweep> as_sweep(const NodePtr& node, const analysis::Aliasing& ali
   return is_plain ? std::optional(sweep) : std::nullopt;
 }
 
-std::optional<std::int64_t> least_skew(const Sweep& sweep, const analysis::Aliasing& aliasing,
-                                       const Facts& facts, Names& names) {
+std::optional<std::int64_t> least_skew(const Sweep& sweep, std::int64_t height,
+                                       const analysis::Aliasing& aliasing, const Facts& facts,
+                                       Names& names) {
   const Loop& rows = sweep.rows;
   const Loop& columns = *sweep.columns->as_loop();
   const Footprint here(sweep.cell);
@@ -156,7 +157,7 @@ std::optional<std::int64_t> least_skew(const Sweep& sweep, const analysis::Alias
   known.declare_index(columns.index, columns.begin, columns.end);
   const Symbol below = names.symbol();
   const Symbol behind = names.symbol();
-  known.declare(below, {1, kRowsInWave - 1});
+  known.declare(below, {1, height - 1});
   known.declare(behind, {.low = 0});
   const analysis::Dependences dependences(aliasing, known);
   for (std::int64_t skew = 1; skew <= kMostSkew; ++skew) {

@@ -11,7 +11,7 @@
 // What a wavefront needs to know of a loop nest.
 namespace levada::transform {
 
-/// The rows that run at once.
+/// The rows that run at once, as a rule.
 inline constexpr std::int64_t kRowsInWave = 8;
 
 /// Two sequential loops, in the inner of which each cell reads what the one before it wrote.
@@ -32,10 +32,11 @@ struct Sweep {
 std::optional<Sweep> as_sweep(const ir::NodePtr& node, const analysis::Aliasing& aliasing,
                               const std::set<ir::Container>& registers, const sym::Facts& facts);
 
-/// The fewest columns that each row must stay behind the one before, for cells that then run
-/// together to be independent. Every access counts, whether or not its branch is taken.
-std::optional<std::int64_t> least_skew(const Sweep& sweep, const analysis::Aliasing& aliasing,
-                                       const sym::Facts& facts, ir::Names& names);
+/// The fewest columns that each of `height` rows must stay behind the one before, for cells that
+/// then run together to be independent. Every access counts, whether or not its branch is taken.
+std::optional<std::int64_t> least_skew(const Sweep& sweep, std::int64_t height,
+                                       const analysis::Aliasing& aliasing, const sym::Facts& facts,
+                                       ir::Names& names);
 
 /// Whether a cell takes longer to wait for the one before than to make its accesses in a wave.
 bool is_bound_by_latency(const Sweep& sweep, const std::vector<ir::NodePtr>& straight_cell);

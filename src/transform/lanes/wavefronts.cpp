@@ -10,6 +10,7 @@
 #include "transform/lanes/predication.hpp"
 #include "transform/lanes/sweep.hpp"
 #include "transform/lanes/tallies.hpp"
+#include "transform/recipes/catalog.hpp"
 #include "transform/simplify.hpp"
 
 // Rows go in groups, and lane `r` of a group takes its column `j` at the time `j + skew * r`. While
@@ -120,10 +121,11 @@ std::vector<NodePtr> lane_finish(Predicator& predicator, const Tallies& tallies,
 
 class WaveWriter {
  public:
-  WaveWriter(const NodePtr& node, const Sweep& sweep, std::int64_t margin, Symbol lane,
-             Names& names)
+  WaveWriter(const NodePtr& node, const Sweep& sweep, std::int64_t height, std::int64_t margin,
+             Symbol lane, Names& names)
       : sweep_(sweep),
         columns_(*sweep.columns->as_loop()),
+        height_(height),
         margin_(margin),
         lane_(lane),
         group_(names.symbol()),
@@ -132,16 +134,15 @@ class WaveWriter {
 
   /// Starts a group of rows. The first group is short, so that the second starts past the margin.
   void open_group(const Value& skew) {
-    const Expr start = sweep_.rows.begin - (kRowsInWave - margin_) % kRowsInWave;
-    groups_ = sym::floor_div(sweep_.rows.end - start - 1, kRowsInWave) + 1;
-    top_ = start + kRowsInWave * Expr(group_);
+    const Expr start = sweep_.rows.begin - (height_ - margin_) % height_;
+    groups_ = sym::floor_div(sweep_.rows.end - start - 1, height_) + 1;
+    top_ = start + height_ * Expr(group_);
     skew_ = let(skew);
     const Expr lag = skew_ * lane_;
     const Expr from = over_rows(Op::Maximum, columns_.begin + margin_ + lag);
     const Expr to = over_rows(Op::Minimum, columns_.end - margin_ + lag);
     const Value has_wave = less_equal(sweep_.rows.begin + margin_, top_) &&
-                           less_equal(top_ + kRowsInWave, sweep_.rows.end - margin_) &&
-                           less(from, to);
+                           less_equal(top_ + height_, sweep_.rows.end - margin_) && less(from, to);
     wave_begin_ = let(apply(Op::Select, {has_wave, index(from), index(kNever)}));
     wave_end_ = let(apply(Op::Select, {has_wave, index(to), index(kNever)}));
     add_rows(sweep_.prelude);
@@ -152,7 +153,7 @@ class WaveWriter {
   }
   void add_rows(std::vector<NodePtr> blocks) { nodes_.push_back(each_row(std::move(blocks))); }
   void add_lanes(std::vector<NodePtr> blocks) {
-    nodes_.push_back(make_(Map{{lane_, 0, kRowsInWave, make_.sequence(std::move(blocks))}, {}}));
+    nodes_.push_back(make_(Map{{lane_, 0, height_, make_.sequence(std::move(blocks))}, {}}));
   }
 
   /// The two triangles share one copy of `anywhere`, in a loop with the wave in its middle.
@@ -164,7 +165,7 @@ class WaveWriter {
     const NodePtr cell =
         substitute(make_.sequence(std::move(interior)),
                    {{sweep_.rows.index, top_ + lane_}, {columns_.index, time - lag}});
-    const NodePtr step = make_(Map{{lane_, 0, kRowsInWave, cell}, {}});
+    const NodePtr step = make_(Map{{lane_, 0, height_, cell}, {}});
     const NodePtr wave = make_(For{{time, wave_begin_, wave_end_, make_.sequence({step})}});
 
     std::vector<NodePtr> around = std::exchange(nodes_, {});
@@ -191,7 +192,7 @@ class WaveWriter {
     const NodePtr body =
         substitute(make_.sequence(std::move(blocks)), {{sweep_.rows.index, top_ + lane_}});
     return make_(For{{lane_, sym::max(sweep_.rows.begin - top_, 0),
-                      sym::min(sweep_.rows.end - top_, kRowsInWave), body}});
+                      sym::min(sweep_.rows.end - top_, height_), body}});
   }
 
   NodePtr each_cell(Expr begin, Expr end, std::vector<NodePtr> blocks) const {
@@ -201,7 +202,7 @@ class WaveWriter {
   /// The least or greatest value of `expr` over the rows of a full group. It rises with the lane.
   Expr over_rows(Op extreme, Expr expr) {
     if (!expr.uses(sweep_.rows.index)) {
-      return substitute(expr, {{lane_, extreme == Op::Minimum ? 0 : kRowsInWave - 1}});
+      return substitute(expr, {{lane_, extreme == Op::Minimum ? 0 : height_ - 1}});
     }
     const Memlet found{names_.container(DType::Int64), {}};
     const Value start = index(extreme == Op::Minimum ? kNever : -kNever);
@@ -213,6 +214,7 @@ class WaveWriter {
 
   const Sweep& sweep_;
   const Loop& columns_;
+  std::int64_t height_;  ///< The rows in a group.
   std::int64_t margin_;
   Symbol lane_;
   Symbol group_;
@@ -247,10 +249,10 @@ class SweepSkewer {
  private:
   /// `blocks` without the guards that `facts` make needless.
   std::vector<NodePtr> specialized(const NodePtr& node, const std::vector<NodePtr>& blocks,
-                                   Symbol lane, const Facts& facts) const {
+                                   Symbol lane, std::int64_t height, const Facts& facts) const {
     const NodePtr simpler = simplify_sequence(NodeMaker(names_, *node).sequence(blocks), facts);
     const std::set<Container> registers = registers_in(simpler);
-    Predicator predicator({lane, kRowsInWave, layouts_, registers}, names_, *node);
+    Predicator predicator({lane, height, layouts_, registers}, names_, *node);
     predicator.add(simpler, facts);
     return predicator.take_stretch();
   }
@@ -283,23 +285,38 @@ class SweepSkewer {
           return straighten(trial, body);
         });
     if (!tallies) return nullptr;
-    Predicator predicator(setup, names_, *node);
-    for (const Container variable : sweep->carried) predicator.keep_in_lanes(variable);
-    const std::vector<NodePtr> cell = straighten(predicator, tallies->body);
-    if (!is_bound_by_latency(*sweep, cell)) return nullptr;
-    const auto skew = least_skew(*sweep, aliasing_, facts, names_);
-    if (!skew) return nullptr;
+    std::optional<Predicator> predicator;
+    const auto straight_cell = [&] {
+      predicator.emplace(setup, names_, *node);
+      for (const Container variable : sweep->carried) predicator->keep_in_lanes(variable);
+      return straighten(*predicator, tallies->body);
+    };
+    std::vector<NodePtr> cell = straight_cell();
+    const bool gains = is_bound_by_latency(*sweep, cell);
+    if (!gains && !settings_.advisor) return nullptr;
+    auto skew = least_skew(*sweep, kRowsInWave, aliasing_, facts, names_);
+    if (!skew || !settings_.decide("skew sweeps", *node, gains)) return nullptr;
+    const std::int64_t asked = settings_.choose(knob("skew sweeps", "rows"), *node, kRowsInWave);
+    if (const auto other = asked == kRowsInWave
+                               ? std::nullopt
+                               : least_skew(*sweep, asked, aliasing_, facts, names_)) {
+      skew = other;
+      setup.width = asked;
+      cell = straight_cell();
+    }
+    const std::int64_t height = setup.width;
 
     const std::int64_t margin = best_margin(*sweep, facts);
-    WaveWriter writer(node, *sweep, margin, lane, names_);
+    WaveWriter writer(node, *sweep, height, margin, lane, names_);
     writer.open_group(spread_skew(*sweep, *skew, layouts_));
     const NodeMaker make(names_, *node);
-    const std::vector<NodePtr> start = lane_start(predicator, *tallies, make);
-    writer.add(predicator.allocations());
+    const std::vector<NodePtr> start = lane_start(*predicator, *tallies, make);
+    writer.add(predicator->allocations());
     writer.add_lanes(start);
-    writer.add_wave(cell, specialized(node, cell, lane, facts_within(facts, *sweep, margin)));
-    writer.add_rows(lane_finish(predicator, *tallies, make));
-    settings_.remark(*node, fmt::format("sweep runs as a wavefront of {} rows", kRowsInWave));
+    writer.add_wave(cell,
+                    specialized(node, cell, lane, height, facts_within(facts, *sweep, margin)));
+    writer.add_rows(lane_finish(*predicator, *tallies, make));
+    settings_.remark(*node, fmt::format("sweep runs as a wavefront of {} rows", height));
     return writer.close();
   }
 

@@ -6,6 +6,7 @@
 #include "machine/capacities.hpp"
 #include "transform/matrix_vector/matrix_vector.hpp"
 #include "transform/matrix_vector/sums.hpp"
+#include "transform/recipes/catalog.hpp"
 
 namespace levada::transform {
 namespace {
@@ -22,7 +23,7 @@ class DotJammer {
 
   NodePtr visit(const NodePtr& node) {
     const std::vector<Dot> dots = dots_of(*node);
-    if (dots.empty()) {
+    if (dots.empty() || !settings_.decide("jam dots", *node)) {
       return ir::map_children(node, [&](const NodePtr& child) { return visit(child); });
     }
     settings_.remark(*dots.front().node, "dot products taken several rows at a time");
@@ -65,16 +66,17 @@ class DotJammer {
   /// group lie far apart, so that short ones still make long streams. The last row is repeated to
   /// fill the groups, which spares a loop for the remainder.
   NodePtr sum_groups(const Loop& rows, const std::vector<Dot>& dots,
-                     const std::vector<Container>& sums, Expr top, Expr bottom) {
+                     const std::vector<Container>& sums, Expr top, Expr bottom,
+                     std::int64_t abreast) {
     const NodeMaker make(names_, *dots.front().node);
     const Symbol group = names_.symbol();
     const Symbol column = names_.symbol();
-    const Expr groups = sym::floor_div(bottom - top + kRowsAbreast - 1, kRowsAbreast);
+    const Expr groups = sym::floor_div(bottom - top + abreast - 1, abreast);
     std::vector<NodePtr> body;
     std::vector<NodePtr> terms;
     std::vector<NodePtr> stores;
     std::vector<Accumulator> accumulators;
-    for (std::int64_t member = 0; member < kRowsAbreast; ++member) {
+    for (std::int64_t member = 0; member < abreast; ++member) {
       const Expr place = member * groups + group;
       const Symbol row = names_.symbol();
       body.push_back(
@@ -99,6 +101,7 @@ class DotJammer {
   NodePtr jammed(const NodePtr& node, const std::vector<Dot>& dots) {
     const NodeMaker make(names_, *node);
     const Loop& rows = *node->as_loop();
+    const std::int64_t abreast = settings_.choose(knob("jam dots", "rows"), *node, kRowsAbreast);
     const Symbol height = names_.symbol();
     const Symbol block = names_.symbol();
     const Expr top = rows.begin + Expr(block) * height;
@@ -113,14 +116,14 @@ class DotJammer {
       *std::ranges::find(rest, dot.node) =
           make.block(Store{{dot.sum, {}}, load({array, {rows.index - top}}), Op::Add});
     }
-    body.push_back(sum_groups(rows, dots, sums, top, bottom));
+    body.push_back(sum_groups(rows, dots, sums, top, bottom, abreast));
     body.push_back(with_loop(node, {rows.index, top, bottom, with_nodes(rows.body, rest)}));
 
     // Long rows come in short blocks, so that a few of them are enough for the threads.
     const Loop& columns = dots.front().loop();
     const Expr blocks = sym::floor_div(rows.end - rows.begin + height - 1, height);
     return make.sequence({let_block_rows(height, machine::capacities().least_threaded_work / 2,
-                                         columns.end - columns.begin, make),
+                                         columns.end - columns.begin, make, abreast),
                           with_loop(node, {block, 0, blocks, make.sequence(std::move(body))})});
   }
 

@@ -8,6 +8,7 @@
 #include "machine/capacities.hpp"
 #include "transform/matrix_vector/matrix_vector.hpp"
 #include "transform/matrix_vector/sums.hpp"
+#include "transform/recipes/catalog.hpp"
 
 namespace levada::transform {
 namespace {
@@ -188,10 +189,15 @@ class PassSharer {
   std::size_t share_around(std::vector<NodePtr>& nodes, std::size_t position, const Facts& facts) {
     const NodePtr seed = nodes[position];
     const ColumnSum sum = *as_column_sum(*seed);
+    std::vector<NodePtr> as_written = nodes;
     Group group{position};
     while (group.count < kMostLoops && widen(nodes, group, facts)) {
     }
-    if (group.count == 1 && !as_tasklet(sum.store->value, Op::Multiply)) return position;
+    const bool gains = group.count > 1 || as_tasklet(sum.store->value, Op::Multiply);
+    if (!settings_.decide("share matrix passes", *seed, gains)) {
+      nodes = std::move(as_written);
+      return position;
+    }
 
     const auto first = nodes.begin() + std::ptrdiff_t(group.first);
     const std::vector<NodePtr> loops(first, first + std::ptrdiff_t(group.count));
@@ -209,8 +215,9 @@ class PassSharer {
     const Symbol height = names_.symbol();
     std::vector<NodePtr> shared = in_stretches(loops, height, make);
     // A block stays in the first cache if it can, from one loop to the next.
-    shared.insert(shared.begin(),
-                  let_block_rows(height, machine.l1_bytes / 2 / bytes, sum.width(), make));
+    const std::int64_t block_bytes =
+        settings_.choose(knob("share matrix passes", "block bytes"), *seed, machine.l1_bytes / 2);
+    shared.insert(shared.begin(), let_block_rows(height, block_bytes / bytes, sum.width(), make));
     *first = make(IfElse{is_large, make.sequence(std::move(shared)), make.sequence(loops)});
     nodes.erase(first + 1, first + std::ptrdiff_t(group.count));
     return group.first;

@@ -6,6 +6,7 @@
 #include "machine/capacities.hpp"
 #include "transform/matrix_vector/matrix_vector.hpp"
 #include "transform/matrix_vector/sums.hpp"
+#include "transform/recipes/catalog.hpp"
 
 namespace levada::transform {
 namespace {
@@ -75,10 +76,20 @@ class SubstitutionBlocker {
   }
 
   /// Null if a row may write what the dots of its block would have read ahead.
-  NodePtr blocked(const NodePtr& node, const Dot& dot, Facts facts) {
+  NodePtr blocked(const NodePtr& node, const Dot& dot, const Facts& facts) {
+    const std::int64_t usual = std::min(kMostRowsInBlock, machine::capacities().l1_bytes / 32);
+    NodePtr result = in_blocks(node, dot, usual, facts);
+    if (!result || !settings_.decide("block substitutions", *node)) return nullptr;
+    const std::int64_t height = settings_.choose(knob("block substitutions", "rows"), *node, usual);
+    if (const NodePtr other = height == usual ? nullptr : in_blocks(node, dot, height, facts))
+      result = other;
+    settings_.remark(*node, "substitution done in blocks, whose known terms are summed ahead");
+    return result;
+  }
+
+  NodePtr in_blocks(const NodePtr& node, const Dot& dot, std::int64_t height, Facts facts) {
     const NodeMaker make(names_, *dot.node);
     const Loop& rows = *node->as_loop();
-    const std::int64_t height = std::min(kMostRowsInBlock, machine::capacities().l1_bytes / 32);
     const Symbol block = names_.symbol();
     const Expr blocks = sym::floor_div(rows.end - rows.begin + height - 1, height);
     const Expr top = rows.begin + height * Expr(block);
@@ -120,7 +131,6 @@ class SubstitutionBlocker {
     const auto place = std::ranges::find(body, dot.node);
     *place = with_loop(dot.node, fresh);
     body.insert(place, make.block(Store{{dot.sum, {}}, load({sums, {rows.index - top}}), Op::Add}));
-    settings_.remark(*node, "substitution done in blocks, whose known terms are summed ahead");
     const NodePtr in_order =
         with_loop(node, {rows.index, top, bottom, with_nodes(rows.body, body)});
     return make(For{

@@ -117,12 +117,11 @@ std::optional<Dot> as_dot(const NodePtr& node, const Loop& rows,
   return Dot{node, store->target.container};
 }
 
-NodePtr let_block_rows(Symbol symbol, std::int64_t elements, Expr row_length,
-                       const NodeMaker& make) {
-  const Expr groups = sym::min(sym::floor_div(elements / kRowsAbreast, sym::max(row_length, 1)),
-                               kMostRowsInBlock / kRowsAbreast);
-  return make.block(
-      Let{symbol, apply(Op::Maximum, {index(kRowsAbreast * groups), index(kRowsAbreast)})});
+NodePtr let_block_rows(Symbol symbol, std::int64_t elements, Expr row_length, const NodeMaker& make,
+                       std::int64_t abreast) {
+  const Expr groups = sym::min(sym::floor_div(elements / abreast, sym::max(row_length, 1)),
+                               kMostRowsInBlock / abreast);
+  return make.block(Let{symbol, apply(Op::Maximum, {index(abreast * groups), index(abreast)})});
 }
 
 }  // namespace levada::transform

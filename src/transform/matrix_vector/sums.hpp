@@ -47,6 +47,6 @@ std::optional<Dot> as_dot(const ir::NodePtr& node, const ir::Loop& rows,
 /// Defines `symbol` as the number of rows that hold about `elements`, in whole groups. It stays
 /// opaque, so that the division is done once.
 ir::NodePtr let_block_rows(ir::Symbol symbol, std::int64_t elements, ir::Expr row_length,
-                           const NodeMaker& make);
+                           const NodeMaker& make, std::int64_t abreast = kRowsAbreast);
 
 }  // namespace levada::transform

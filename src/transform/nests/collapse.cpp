@@ -128,6 +128,7 @@ class Collapser {
     if (std::ranges::any_of(analysis::symbols_used_in(flat),
                             [&](Symbol used) { return indices.contains(used); }))
       return nullptr;
+    if (!settings_.decide("collapse nests", *node)) return nullptr;
     nodes.push_back(with_loop(node, {position, 0, total, flat}));
     settings_.remark(*node, "loops collapsed into one, since their rows follow each other");
     return make.sequence(std::move(nodes));

@@ -9,6 +9,7 @@
 #include "transform/nests/iterations.hpp"
 #include "transform/nests/nests.hpp"
 #include "transform/nests/sink.hpp"
+#include "transform/recipes/catalog.hpp"
 
 namespace levada::transform {
 namespace {
@@ -208,7 +209,9 @@ class Splitter {
       if (std::ranges::any_of(pieces[stage], has_long_loop)) return nullptr;
     }
     Expansion expansion(pieces, aliasing_);
-    if (expansion.array_count() > kMaxExpandedArrays) return nullptr;
+    if (expansion.array_count() > kMaxExpandedArrays ||
+        !settings_.decide("free parallel statements", *node))
+      return nullptr;
     settings_.remark(*node, "loop split: its costly statements need no order, and run apart");
     return in_blocks(node, pieces, expansion);
   }
@@ -216,7 +219,9 @@ class Splitter {
   NodePtr in_blocks(const NodePtr& node, const std::vector<Piece>& pieces, Expansion& expansion) {
     const NodeMaker make(names_, *node);
     const Loop& loop = *node->as_loop();
-    const std::int64_t slots = std::max<std::int64_t>(machine::capacities().l1_bytes / 128, 4);
+    const std::int64_t slots =
+        settings_.choose(knob("free parallel statements", "block"), *node,
+                         std::max<std::int64_t>(machine::capacities().l1_bytes / 128, 4));
     const Symbol block = names_.symbol();
     const Symbol slot = names_.symbol();
     const Expr first = loop.begin + slots * Expr(block);

@@ -9,6 +9,7 @@
 #include "transform/nests/nests.hpp"
 #include "transform/nests/sink.hpp"
 #include "transform/passes.hpp"
+#include "transform/recipes/catalog.hpp"
 
 namespace levada::transform {
 namespace {
@@ -92,39 +93,50 @@ class LoopOrderer {
     const Loop& loop = *node->as_loop();
     const auto sinking = has_few_trips(loop) ? std::nullopt : plan(node, facts);
     if (!sinking) return node;
-    // The arrays cost something too, so a small gain is none.
-    if (2 * sinking->after().far < sinking->before().far) return in_strips(node, *sinking);
-
-    // A short sum fills no vector, but the sums of neighboring windows do.
-    const auto& window = sinking->window();
-    if (!window || sinking->after().far > sinking->before().far || !facts.fits(*window) ||
-        uses_any(*window, analysis::symbols_defined_in(node)) ||
-        !any_node(loop.body, [](const Node& inner) {
-          return inner.as_loop() && !is_window(*inner.as_loop());
-        }))
+    const Value gains = gains_by_strips(node, *sinking, facts);
+    const bool is_usual = decide(gains, facts) != false;
+    if (!is_usual && !settings_.advisor) return node;
+    Expansion expansion(sinking->pieces(), aliasing());
+    if (!can_expand(node, expansion) || !settings_.decide("sink in strips", *node, is_usual))
       return node;
-    const Value is_short =
-        less_equal(*window, kShortSum) && less_equal(*window, loop.end - loop.begin);
-    const NodePtr strips = decide(is_short, facts) == false ? node : in_strips(node, *sinking);
+
+    const NodePtr strips = in_strips(node, *sinking, expansion);
+    if (!is_usual || as_boolean(gains) == true) return strips;
     const NodeMaker make(names_, *node);
-    return strips == node ? node
-                          : make(IfElse{is_short, make.sequence({strips}), make.sequence({node})});
+    return make(IfElse{gains, make.sequence({strips}), make.sequence({node})});
   }
 
   bool has_interchanged() const { return has_interchanged_; }
 
  private:
-  NodePtr in_strips(const NodePtr& node, const Sinking& sinking) {
+  static Value gains_by_strips(const NodePtr& node, const Sinking& sinking, const Facts& facts) {
     const Loop& loop = *node->as_loop();
-    Expansion expansion(sinking.pieces(), aliasing());
+    // The arrays cost something too, so a small gain is none.
+    if (2 * sinking.after().far < sinking.before().far) return boolean(true);
+
+    // A short sum fills no vector, but the sums of neighboring windows do.
+    const auto& window = sinking.window();
+    if (!window || sinking.after().far > sinking.before().far || !facts.fits(*window) ||
+        uses_any(*window, analysis::symbols_defined_in(node)) ||
+        !any_node(loop.body, [](const Node& inner) {
+          return inner.as_loop() && !is_window(*inner.as_loop());
+        }))
+      return boolean(false);
+    return less_equal(*window, kShortSum) && less_equal(*window, loop.end - loop.begin);
+  }
+
+  static bool can_expand(const NodePtr& node, const Expansion& expansion) {
     const std::set<Symbol> inner = analysis::symbols_defined_in(node);
     const auto is_fixed_row = [&](const Layout& layout) {
       return layout.shape.size() == 1 && !uses_any(layout.shape[0], inner);
     };
-    if (expansion.array_count() > kMaxExpandedArrays ||
-        !std::ranges::all_of(expansion.widened(), is_fixed_row))
-      return node;
+    return expansion.array_count() <= kMaxExpandedArrays &&
+           std::ranges::all_of(expansion.widened(), is_fixed_row);
+  }
 
+  NodePtr in_strips(const NodePtr& node, const Sinking& sinking, Expansion& expansion) {
+    const Loop& loop = *node->as_loop();
+    const std::int64_t asked = settings_.choose(knob("sink in strips", "width"), *node, 0);
     // Wide strips help the prefetcher, but private arrays grow with them.
     const machine::Capacities& machine = machine::capacities();
     const std::int64_t fitting = machine.l1_bytes / (expansion.widened().empty() ? 64 : 512);
@@ -136,13 +148,15 @@ class LoopOrderer {
         (sym::floor_div(last, rounds * machine.processors * alignment) + 1) * alignment;
     // Threads that write narrow strips fight over the cache lines between them.
     const Expr width =
-        sym::max(share, sinking.writes_rows() ? std::max(slots / 2, alignment) : alignment);
+        asked != 0
+            ? Expr(asked)
+            : sym::max(share, sinking.writes_rows() ? std::max(slots / 2, alignment) : alignment);
     const Symbol strip = names_.symbol();
     const Expr first = loop.begin + strip * width;
     settings_.remark(*node, std::string(kReordered) + ", a strip of columns at a time");
     return with_loop(node, {strip, 0, sym::floor_div(loop.end - loop.begin - 1, width) + 1,
                             sinking.write({first, sym::min(first + width, loop.end)}, expansion,
-                                          slots, names_)});
+                                          asked != 0 ? asked : slots, names_)});
   }
 
   const analysis::Aliasing& aliasing() {

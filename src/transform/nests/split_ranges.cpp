@@ -222,8 +222,11 @@ class RangeSplitter {
     Traffic traffic;
     for (const auto& [element, writes] : array_accesses(windows))
       traffic.add(motion.pace(element), writes);
-    if (traffic.far > 0 || traffic.all == 0) return node;
-    loop.body = with_windows_written_out(loop.body, names_);
+    const bool gains = traffic.far == 0 && traffic.all > 0;
+    if (!gains && !settings_.advisor) return node;
+    const NodePtr flat = with_windows_written_out(loop.body, names_);
+    if (flat == loop.body || !settings_.decide("write out windows", *node, gains)) return node;
+    loop.body = flat;
     return with_loop(node, loop);
   }
 
@@ -235,7 +238,9 @@ class RangeSplitter {
     const int size = count_values(loop.body);
     if (turns.between.size() > kMaxCuts || size > kMaxValuesToCut) turns.between.clear();
     const bool peels = !turns.near_begin.empty() || !turns.near_end.empty();
-    if (size > kMaxBodyValues || (!peels && turns.between.empty())) return flattened(original);
+    if (size > kMaxBodyValues || (!peels && turns.between.empty()) ||
+        !settings_.decide("split ranges", *node))
+      return flattened(original);
 
     Range middle{loop.begin, loop.end};
     Facts inside = facts_inside(facts, *node, loop.body);

@@ -9,6 +9,7 @@
 #include "transform/nests/iterations.hpp"
 #include "transform/nests/nests.hpp"
 #include "transform/nests/sink.hpp"
+#include "transform/recipes/catalog.hpp"
 
 namespace levada::transform {
 namespace {
@@ -125,13 +126,19 @@ class NestTiler {
     const auto is_simple = [&](Expr bound) {
       return unit_slope(bound, outer.index) && inside.fits(bound);
     };
-    if (!jump || is_small || !is_simple(inner.begin) || !is_simple(inner.end)) return nullptr;
+    if (!jump || is_small || !is_simple(inner.begin) || !is_simple(inner.end) ||
+        !settings_.decide("tile transposes", *node))
+      return nullptr;
+    const auto side = [&](std::string_view name, Expr usual) {
+      const std::int64_t asked = settings_.choose(knob("tile transposes", name), *node, 0);
+      return asked != 0 ? Expr(asked) : usual;
+    };
 
     const NodeMaker make(names_, *node);
-    auto [row_tiles, rows] = strip_mined(outer, tile_rows(outer), names_);
+    auto [row_tiles, rows] = strip_mined(outer, side("rows", tile_rows(outer)), names_);
     const Range all = hull({inner.begin, inner.end}, outer.index, {rows.begin, rows.end});
     auto [column_tiles, columns] = strip_mined({inner.index, all.begin, all.end, inner.body},
-                                               tile_columns(*jump, node), names_);
+                                               side("columns", tile_columns(*jump, node)), names_);
     if (all.begin != inner.begin) columns.begin = sym::max(columns.begin, inner.begin);
     if (all.end != inner.end) columns.end = sym::min(columns.end, inner.end);
     rows.body = make.sequence({with_loop(nest.back(), columns)});
@@ -192,21 +199,23 @@ class NestTiler {
     for_each_node(path.back()->body, [&](const NodePtr& inner) {
       for_each_operand(*inner, [&](const Value& value) { cost += analysis::cost_of(value); });
     });
-    if (shared == 0 || cost > kMaxCostPerLoad * shared) return nullptr;
+    if (shared == 0 || cost > kMaxCostPerLoad * shared || !settings_.decide("jam pairs", *node))
+      return nullptr;
+    const std::int64_t rows = settings_.choose(knob("jam pairs", "rows"), *node, kJammedRows);
 
     const Symbol group = names_.symbol();
-    const Expr groups = sym::floor_div(sym::max(outer.end - outer.begin, 0), kJammedRows);
+    const Expr groups = sym::floor_div(sym::max(outer.end - outer.begin, 0), rows);
     std::vector<NodePtr> copies;
-    copies.reserve(kJammedRows);
-    for (std::int64_t row = 0; row < kJammedRows; ++row) {
-      copies.push_back(iteration(outer.body, outer.index,
-                                 outer.begin + kJammedRows * Expr(group) + row, names_));
+    copies.reserve(rows);
+    for (std::int64_t row = 0; row < rows; ++row) {
+      copies.push_back(
+          iteration(outer.body, outer.index, outer.begin + rows * Expr(group) + row, names_));
     }
-    settings_.remark(*node, "four iterations at a time share what they all read");
+    settings_.remark(*node, "several iterations at a time share what they all read");
     return NodeMaker(names_, *node)
-        .sequence({with_loop(node, {group, 0, groups, jammed(copies)}),
-                   with_loop(node, {outer.index, outer.begin + kJammedRows * groups, outer.end,
-                                    outer.body})});
+        .sequence(
+            {with_loop(node, {group, 0, groups, jammed(copies)}),
+             with_loop(node, {outer.index, outer.begin + rows * groups, outer.end, outer.body})});
   }
 
   Layouts layouts_;

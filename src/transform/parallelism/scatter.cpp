@@ -9,6 +9,7 @@
 #include "transform/parallelism/loop_parts.hpp"
 #include "transform/parallelism/parallelism.hpp"
 #include "transform/parallelism/scatter_form.hpp"
+#include "transform/recipes/catalog.hpp"
 
 namespace levada::transform {
 namespace {
@@ -55,7 +56,7 @@ class ScatterSplitter {
 
  private:
   /// A power of two, so that the usual numbers of threads get equal shares.
-  Value chunk_count(const Scatter& scatter, const Value& work) const {
+  Value chunk_count(const Node& node, const Scatter& scatter, const Value& work) const {
     Value elements = real(1.0);
     std::int64_t widest = 1;
     for (const Accumulator& target : scatter.targets) {
@@ -67,7 +68,10 @@ class ScatterSplitter {
       return apply(Op::Divide, {amount, real(part)});
     };
     const auto least_work = static_cast<double>(machine::capacities().least_threaded_work);
-    Value most = apply(Op::Sqrt, {over(apply(Op::Divide, {work, elements}), kWorkPerElement)});
+    const std::int64_t asked = settings_.choose(knob("split scatters", "chunks"), node, 0);
+    Value most =
+        asked != 0 ? real(static_cast<double>(asked))
+                   : apply(Op::Sqrt, {over(apply(Op::Divide, {work, elements}), kWorkPerElement)});
     for (const Value& limit :
          {over(work, least_work), real(scatter.loop.end - scatter.loop.begin),
           apply(Op::Divide, {real(kMostPartialBytes / static_cast<double>(widest)), elements})}) {
@@ -131,8 +135,6 @@ class ScatterSplitter {
     const Symbol chunk = names_.symbol();
     const NodeId label = names_.node();
     const NodeId chunk_label = names_.node();
-    const Value count = chunk_count(scatter, work);
-
     Partials code;
     Loop& loop = scatter.loop;
     for (const Accumulator& target : scatter.targets) {
@@ -159,6 +161,9 @@ class ScatterSplitter {
       code.before.push_back(make.block(Store{failed, boolean(false), std::nullopt}));
       code.after = {make(IfElse{load(failed), make.sequence(undo), make.sequence(code.after)})};
     }
+
+    if (!settings_.decide("split scatters", *node)) return nullptr;
+    const Value count = chunk_count(*node, scatter, work);
 
     const Expr trips = loop.end - loop.begin;
     const Expr width = sym::floor_div(trips - 1, chunks) + 1;

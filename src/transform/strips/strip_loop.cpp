@@ -8,6 +8,7 @@
 #include "machine/capacities.hpp"
 #include "transform/contraction.hpp"
 #include "transform/editing.hpp"
+#include "transform/recipes/catalog.hpp"
 
 namespace levada::transform {
 namespace {
@@ -15,7 +16,7 @@ namespace {
 using namespace ir;
 
 /// The share of the second cache for temporaries. Inputs and outputs stream through the rest.
-constexpr double kCacheShare = 0.25;
+constexpr std::int64_t kCachePercent = 25;
 /// A strip has this many rows for each that is computed twice, and as many more.
 constexpr std::int64_t kRowsPerHaloRow = 4;
 /// A piece of a line that is shorter than this share of the first cache defeats prefetching.
@@ -46,8 +47,12 @@ bool is_even(const NodePtr& body) {
 
 class StripWriter {
  public:
-  StripWriter(const Chain& chain, const sym::Facts& facts, Names& names)
-      : chain_(chain), facts_(facts), names_(names), make_(names, *chain.links.front().node) {}
+  StripWriter(const Chain& chain, std::int64_t cache_percent, const sym::Facts& facts, Names& names)
+      : chain_(chain),
+        cache_percent_(cache_percent),
+        facts_(facts),
+        names_(names),
+        make_(names, *chain.links.front().node) {}
 
   std::vector<NodePtr> run(int sharers) {
     std::vector<NodePtr> originals;
@@ -134,7 +139,7 @@ class StripWriter {
     const auto whole = [](const Value& quotient, double most) {
       return cast(apply(Op::Minimum, {quotient, real(most)}), DType::Int64);
     };
-    const Value room = real(kCacheShare * static_cast<double>(machine.l2_bytes));
+    const Value room = real(static_cast<double>(cache_percent_ * machine.l2_bytes) / 100);
     const Expr fitting = at_least(least, whole(apply(Op::Divide, {room, bytes}), kWidestStrip));
     const Value half_threshold = real(static_cast<double>(machine.least_threaded_work) / 2);
     const Expr threads =
@@ -189,6 +194,7 @@ class StripWriter {
   }
 
   const Chain& chain_;
+  std::int64_t cache_percent_;
   const sym::Facts& facts_;
   Names& names_;
   NodeMaker make_;
@@ -200,8 +206,10 @@ class StripWriter {
 }  // namespace
 
 std::vector<NodePtr> write_strip_loop(const Chain& chain, int sharers, const sym::Facts& facts,
-                                      Names& names) {
-  return StripWriter(chain, facts, names).run(sharers);
+                                      Names& names, const Settings& settings) {
+  const std::int64_t percent = settings.choose(knob("fuse in strips", "cache percent"),
+                                               *chain.links.front().node, kCachePercent);
+  return StripWriter(chain, percent, facts, names).run(sharers);
 }
 
 }  // namespace levada::transform

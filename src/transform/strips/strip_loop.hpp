@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "symbolic/facts.hpp"
+#include "transform/remarks.hpp"
 #include "transform/strips/halos.hpp"
 
 namespace levada::transform {
@@ -19,6 +20,6 @@ struct Chain {
 /// The loop over the strips, after the `Let`s that size them. `sharers` is the most threads that
 /// it can have.
 std::vector<ir::NodePtr> write_strip_loop(const Chain& chain, int sharers, const sym::Facts& facts,
-                                          ir::Names& names);
+                                          ir::Names& names, const Settings& settings);
 
 }  // namespace levada::transform

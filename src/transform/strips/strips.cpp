@@ -92,8 +92,11 @@ class ChainFinder {
 
   std::vector<NodePtr> run(Names& names, const Settings& settings) {
     for (std::size_t last = items_.size(); last-- > 0;) {
-      const auto found = best_chain_to(last);
-      if (!found) continue;
+      auto found = best_chain_to(last, true);
+      const bool gains = found.has_value();
+      if (!gains && settings.advisor) found = best_chain_to(last, false);
+      if (!found || !settings.decide("fuse in strips", *found->chain.links.front().node, gains))
+        continue;
       for (const auto& [array, allocation] : found->chain.allocations) {
         settings.remark(*allocation, "array computed in strips that stay in the cache");
         items_[allocations_.at(array)] = {};
@@ -102,7 +105,7 @@ class ChainFinder {
         items_[position] = {};
       items_[last].nodes =
           write_strip_loop(found->chain, has_threads_ ? 1 : machine::capacities().processors,
-                           items_[last].facts, names);
+                           items_[last].facts, names, settings);
     }
     std::vector<NodePtr> nodes;
     for (Item& item : items_) std::ranges::move(item.nodes, std::back_inserter(nodes));
@@ -121,7 +124,7 @@ class ChainFinder {
     std::ptrdiff_t gain = 0;
   };
 
-  std::optional<Found> best_chain_to(std::size_t last) const {
+  std::optional<Found> best_chain_to(std::size_t last, bool must_gain) const {
     const Item& item = items_[last];
     const auto dies_here = [&](Container array) {
       return allocations_.contains(array) && *users_.at(array).rbegin() == last;
@@ -135,7 +138,7 @@ class ChainFinder {
       if (!link) continue;
       found.chain.links.push_back(*link);
       add_earlier_links(found);
-      while (found.positions.size() > 1 && !settle(found)) {
+      while (found.positions.size() > 1 && !settle(found, must_gain)) {
         found.positions.pop_back();
         found.chain.links.pop_back();
       }
@@ -175,8 +178,8 @@ class ChainFinder {
     }
   }
 
-  /// Completes the chain, if it is legal and worthwhile with just these links.
-  bool settle(Found& found) const {
+  /// Completes the chain, if it is legal with just these links, and worthwhile if it must be.
+  bool settle(Found& found, bool must_gain) const {
     Chain& chain = found.chain;
     const std::set<Container> temporaries = temporaries_of(found);
     const auto has_temporary = [&](const Link& link) {
@@ -198,9 +201,9 @@ class ChainFinder {
       return !has_output(link, temporaries) || has_modest_range(link, chain, facts);
     };
     const bool keeps_threads = has_threads_ || std::ranges::any_of(chain.links, is_cut_outermost);
-    if (found.gain == 0 || !keeps_threads || cuts_lines(chain) ||
-        (has_threads_ && is_one_dimensional) || !std::ranges::all_of(chain.links, is_bounded))
-      return false;
+    const bool gains = found.gain > 0 && keeps_threads && !cuts_lines(chain) &&
+                       !(has_threads_ && is_one_dimensional);
+    if ((must_gain && !gains) || !std::ranges::all_of(chain.links, is_bounded)) return false;
     const auto halos = find_halos(chain.links, temporaries, aliasing_);
     if (halos) chain.halos = *halos;
     return halos.has_value();

@@ -43,8 +43,12 @@ struct Span {
 
 class TileWriter {
  public:
-  TileWriter(const TimeLoop& time, Names& names)
-      : time_(time), loop_(*time.node->as_loop()), names_(names), make_(names, *time.node) {}
+  TileWriter(const TimeLoop& time, const TileSizes& asked, Names& names)
+      : time_(time),
+        asked_(asked),
+        loop_(*time.node->as_loop()),
+        names_(names),
+        make_(names, *time.node) {}
 
   NodePtr write() {
     std::vector<NodePtr> nodes = time_.buffers.before;
@@ -113,22 +117,27 @@ class TileWriter {
       const std::int64_t width = columns->element_bytes > 0
                                      ? sizes_.l1_bytes / (2 * columns->element_bytes)
                                      : sizes_.l1_bytes / 2048;
-      band_ = std::max<std::int64_t>(width, 2);
-      const Value is_wide = less(sizes_.l2_bytes / (4 * kLeastDepth), row_bytes_) &&
-                            less_equal(3 * band_ + columns->widest.both(), columns->rows);
+      band_ = std::max<std::int64_t>(asked_.band != 0 ? asked_.band : width, 2);
+      const Value is_wide =
+          (boolean(asked_.band != 0) || less(sizes_.l2_bytes / (4 * kLeastDepth), row_bytes_)) &&
+          less_equal(3 * band_ + columns->widest.both(), columns->rows);
       has_bands_ = let(nodes, cast(is_wide && less(0, is_tiled_), DType::Int64));
       bytes = let_at_least(
           nodes, sym::select(-has_bands_, bytes, floor_div(bytes, columns->rows) * band_), 1);
       most = sym::select(-has_bands_, most, sym::min(most, steps_apart(*columns, columns->rows)));
     }
-    height_ = let_at_least(nodes, floor_div(sizes_.l1_bytes / 2, bytes), 1);
+    const std::int64_t front_bytes =
+        asked_.front_bytes != 0 ? asked_.front_bytes : sizes_.l1_bytes / 2;
+    height_ = let_at_least(nodes, floor_div(front_bytes, bytes), 1);
     const auto steps_within = [&](std::int64_t cache) {
       return floor_div(floor_div(cache, bytes) - height_ - rows.widest.both(),
                        at_least_one(rows.growth.high));
     };
     const Expr near = let_at_least(nodes, steps_within(sizes_.l2_bytes * 3 / 4), 1);
-    const Expr in_cache =
-        sym::select(near - kLeastDepth, near, sym::max(near, steps_within(sizes_.l3_bytes / 4)));
+    const Expr in_cache = asked_.depth != 0
+                              ? Expr(asked_.depth)
+                              : sym::select(near - kLeastDepth, near,
+                                            sym::max(near, steps_within(sizes_.l3_bytes / 4)));
     const Expr blocks =
         let_at_least(nodes, ceil_div(steps(), let_at_least(nodes, sym::min(most, in_cache), 1)), 1);
     depth_ = let_at_least(nodes, sym::select(-is_tiled_, kMaxDepth, ceil_div(steps(), blocks)), 1);
@@ -268,6 +277,7 @@ class TileWriter {
   }
 
   const TimeLoop& time_;
+  const TileSizes& asked_;
   const Loop& loop_;
   const machine::Capacities& sizes_ = machine::capacities();
   Names& names_;
@@ -288,6 +298,8 @@ class TileWriter {
 
 }  // namespace
 
-NodePtr write_tiles(const TimeLoop& loop, Names& names) { return TileWriter(loop, names).write(); }
+NodePtr write_tiles(const TimeLoop& loop, const TileSizes& asked, Names& names) {
+  return TileWriter(loop, asked, names).write();
+}
 
 }  // namespace levada::transform

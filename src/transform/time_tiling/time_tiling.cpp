@@ -6,6 +6,7 @@
 #include "ir/reasoning.hpp"
 #include "ir/walk.hpp"
 #include "transform/editing.hpp"
+#include "transform/recipes/catalog.hpp"
 #include "transform/single_exit.hpp"
 #include "transform/time_tiling/tiles.hpp"
 
@@ -82,13 +83,19 @@ class TimeTiler {
       varying.merge(analysis::symbols_defined_in(scalar.node));
     }
     const auto skew = find_skew(step->stages, *buffers, layouts_, varying, inside);
+    if (!skew) return nullptr;
     // A lone map whose rows never meet is simply moved out of the loop, later.
-    if (!skew || (step->stages.size() == 1 && skew->growth.both() == 0 && buffers->opens.empty()))
-      return nullptr;
+    const bool is_lone =
+        step->stages.size() == 1 && skew->growth.both() == 0 && buffers->opens.empty();
+    if (!settings_.decide("tile time", *node, !is_lone)) return nullptr;
     settings_.remark(*node,
                      "time loop tiled: each part of the grid takes many steps while in cache");
     const auto columns = find_skew(step->stages, *buffers, layouts_, varying, inside, &*skew);
-    return write_tiles({node, *buffers, *step, *skew, columns}, names_);
+    const auto size = [&](std::string_view name) {
+      return settings_.choose(knob("tile time", name), *node, 0);
+    };
+    const TileSizes asked{size("depth"), size("front bytes"), columns ? size("band") : 0};
+    return write_tiles({node, *buffers, *step, *skew, columns}, asked, names_);
   }
 
   analysis::Aliasing aliasing_;

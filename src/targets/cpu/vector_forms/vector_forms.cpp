@@ -15,16 +15,18 @@ using namespace ir;
 struct Form {
   NodePtr (*rewrite)(const Subject&);
   std::string_view remark;
+  std::string_view transformation = {};  ///< Its name, if a recipe may refuse it.
 };
 
 /// The first that applies is taken.
 constexpr Form kForms[] = {
     {with_narrow_sums, ""},
-    {with_masks, ""},
+    {with_masks, "", "use masks"},
     {with_late_checks, ""},
     {as_extreme_search, "position of an extreme found by two vector reductions"},
-    {as_walk_over_selected, "condition tested in vectors, and the rest run only where it holds"},
-    {with_math_ahead, ""},
+    {as_walk_over_selected, "condition tested in vectors, and the rest run only where it holds",
+     "walk over selected"},
+    {with_math_ahead, "", "compute math ahead"},
 };
 
 constexpr std::int64_t kLeastTrips = 5;
@@ -91,8 +93,13 @@ NodePtr choose_vector_forms(const Function& function, Names& names,
     if (loop && !has_own_loop(loop->body) && !has_fewer_trips(*loop, kLeastTrips)) {
       const Subject subject{node, *loop, facts, around, settings, {names, *node}};
       for (const Form& form : kForms) {
+        const std::size_t remarks = settings.remarks ? settings.remarks->size() : 0;
         NodePtr result = form.rewrite(subject);
         if (!result) continue;
+        if (!form.transformation.empty() && !settings.decide(form.transformation, *node)) {
+          if (settings.remarks) settings.remarks->resize(remarks);
+          continue;
+        }
         if (!form.remark.empty()) settings.remark(*node, std::string(form.remark));
         return result;
       }

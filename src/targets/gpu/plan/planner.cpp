@@ -5,6 +5,7 @@
 #include "analysis/cost.hpp"
 #include "analysis/effects.hpp"
 #include "ir/walk.hpp"
+#include "transform/recipes/catalog.hpp"
 
 namespace levada::gpu {
 namespace {
@@ -108,11 +109,21 @@ NodePtr Planner::branch(const Node& origin, const Value& condition, const NodePt
 NodePtr Planner::choice(const NodePtr& original, const NodePtr& device, const NodePtr& host,
                         const Value& width, const Value& share) {
   const transform::NodeMaker make(names, *original);
+  const bool is_parallel = width != floating(0, DType::Float64);
+  if (is_parallel && !settings.decide("offload", *original)) {
+    settings.remark(*original, "kept on the host by a recipe");
+    return host;
+  }
   Choose choose{names.container(DType::Bool),
                 apply(Op::Multiply, {analysis::work_of(original), share}),
                 width,
                 {},
                 {}};
+  if (is_parallel && settings.choose(transform::knob("offload", "always"), *original, 0) != 0) {
+    constexpr double kPastAnyThreshold = 1e15;
+    choose.work = choose.width = floating(kPastAnyThreshold, DType::Float64);
+    settings.remark(*original, "sent to the device however little work there is");
+  }
   for (const auto& [container, usage] : outer_usage(original)) {
     if (registers.contains(container) || container.dtype == DType::Reference) continue;
     (usage.writes ? choose.written : choose.read).push_back(container);

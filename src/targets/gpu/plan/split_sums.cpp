@@ -109,6 +109,7 @@ NodePtr with_split_sums(const NodePtr& nest, const NodePtr& plain, Planner& plan
   for (const NodePtr& loop : {make(Map{{part, 0, parts, make.sequence({one_part})}, {}}), total}) {
     if (!split.emplace_back(as_kernel(loop, planner))) return nullptr;
   }
+  if (!planner.settings.decide("split sums", *nest)) return nullptr;
   const Value wanted =
       index(sym::min(floor_div(appetite.sums, sums), floor_div(terms, appetite.terms)));
   return make.sequence({make.block(Let{parts, wanted}),

@@ -4,6 +4,7 @@
 #include "ir/walk.hpp"
 #include "targets/gpu/plan/planner.hpp"
 #include "transform/nests/ranges.hpp"
+#include "transform/recipes/catalog.hpp"
 
 namespace levada::gpu {
 namespace {
@@ -20,6 +21,7 @@ constexpr std::int64_t kMostTileBytes = 32 << 10;
 struct Window {
   Memlet center;                    ///< Without those constants.
   std::array<std::size_t, 2> axes;  ///< Of the array, for the rows and for the columns.
+  std::int64_t length;              ///< Of a side of the tile, without its halo.
   std::vector<Memlet> reads = {};
   Container tile = {};
 
@@ -33,16 +35,17 @@ struct Window {
   }
   std::int64_t halo(int side) const { return reach(side).max - reach(side).min; }
   /// An odd pitch keeps a column out of one bank.
-  std::int64_t pitch() const { return (kSide + halo(1)) | 1; }
+  std::int64_t pitch() const { return (length + halo(1)) | 1; }
   std::int64_t bytes() const {
-    return (kSide + halo(0)) * pitch() * size_in_bytes(center.container.dtype);
+    return (length + halo(0)) * pitch() * size_in_bytes(center.container.dtype);
   }
 };
 
 class Tiler {
  public:
-  Tiler(const NodePtr& rows, const NodePtr& columns, Planner& planner)
+  Tiler(const NodePtr& rows, const NodePtr& columns, std::int64_t length, Planner& planner)
       : loops_{rows->as_loop(), columns->as_loop()},
+        length_(length),
         planner_(planner),
         make_(planner.names, *rows) {}
 
@@ -53,14 +56,14 @@ class Tiler {
     std::array<Symbol, 2> tiles{};
     for (const int side : {0, 1}) {
       tiles[side] = planner_.names.symbol();
-      corner_[side] = loops_[side]->begin + kSide * Expr(tiles[side]);
+      corner_[side] = loops_[side]->begin + length_ * Expr(tiles[side]);
     }
     std::vector<NodePtr> body;
     for (Window& window : windows_) stage(window, body);
     body.push_back(compute());
     NodePtr nest = make_.sequence(std::move(body));
     for (const int side : {1, 0}) {
-      const Expr count = floor_div(loops_[side]->end - loops_[side]->begin + kSide - 1, kSide);
+      const Expr count = floor_div(loops_[side]->end - loops_[side]->begin + length_ - 1, length_);
       nest = make_(Map{{tiles[side], 0, count, side == 1 ? nest : make_.sequence({nest})}, {}});
     }
     return nest;
@@ -69,7 +72,7 @@ class Tiler {
  private:
   std::optional<Window> window_of(const Memlet& read) const {
     const std::set<Symbol> lets = analysis::symbols_defined_in(loops_[1]->body);
-    Window window{read, {}};
+    Window window{read, {}, length_};
     for (const int side : {0, 1}) {
       const auto uses_index = [&](Expr subscript) { return subscript.uses(loops_[side]->index); };
       const auto found = std::ranges::find_if(window.center.subscripts, uses_index);
@@ -121,14 +124,15 @@ class Tiler {
                    const std::function<NodePtr(std::array<Expr, 2>)>& inner) const {
     const Symbol position = planner_.names.symbol();
     std::array<Expr, 2> place;
-    place[fast] = mod(position, kSide + margin[fast]);
-    place[1 - fast] = floor_div(position, kSide + margin[fast]);
+    place[fast] = mod(position, length_ + margin[fast]);
+    place[1 - fast] = floor_div(position, length_ + margin[fast]);
     Value is_inside = boolean(true);
     for (const int side : {0, 1})
       is_inside = is_inside && less(corner_[side] + place[side], loops_[side]->end + margin[side]);
     const NodePtr guarded = make_(IfElse{is_inside, inner(place), make_.sequence()});
-    return make_(Map{
-        {position, 0, (kSide + margin[0]) * (kSide + margin[1]), make_.sequence({guarded})}, {}});
+    return make_(
+        Map{{position, 0, (length_ + margin[0]) * (length_ + margin[1]), make_.sequence({guarded})},
+            {}});
   }
 
   sym::Substitution indices_at(std::array<Expr, 2> place) const {
@@ -138,8 +142,8 @@ class Tiler {
   // Each subscript of the box is one that some read has, so all of it is in bounds.
   void stage(Window& window, std::vector<NodePtr>& body) const {
     window.tile = planner_.names.container(window.center.container.dtype);
-    body.push_back(
-        make_.block(Allocate{window.tile, dense_layout({kSide + window.halo(0), window.pitch()})}));
+    body.push_back(make_.block(
+        Allocate{window.tile, dense_layout({length_ + window.halo(0), window.pitch()})}));
     body.push_back(over_box(
         {window.halo(0), window.halo(1)}, is_transposed(window) ? 0 : 1,
         [&](std::array<Expr, 2> place) {
@@ -168,6 +172,7 @@ class Tiler {
   }
 
   std::array<const Loop*, 2> loops_;  ///< The rows, and the columns.
+  std::int64_t length_;
   Planner& planner_;
   transform::NodeMaker make_;
   std::vector<Window> windows_;
@@ -197,9 +202,16 @@ NodePtr with_tiles(const NodePtr& nest, const NodePtr& plain, Planner& planner) 
   if (row.size() != 1 || row.front() != columns || as_boolean(is_ample) == false ||
       !std::ranges::all_of(nodes_of(columns->as_loop()->body), is_unconditional))
     return nullptr;
-  const NodePtr tiles = Tiler(rows, columns, planner).tiled();
-  const NodePtr kernel = tiles ? as_kernel(replaced(nest, rows, tiles), planner) : nullptr;
-  if (!kernel) return nullptr;
+  const auto in_tiles_of = [&](std::int64_t side) {
+    const NodePtr tiles = Tiler(rows, columns, side, planner).tiled();
+    return tiles ? as_kernel(replaced(nest, rows, tiles), planner) : nullptr;
+  };
+  NodePtr kernel = in_tiles_of(kSide);
+  if (!kernel || !planner.settings.decide("stage tiles", *nest)) return nullptr;
+  const std::int64_t side =
+      planner.settings.choose(transform::knob("stage tiles", "side"), *nest, kSide);
+  // A larger tile may not fit in shared memory.
+  if (const NodePtr other = side == kSide ? nullptr : in_tiles_of(side)) kernel = other;
   planner.settings.remark(*nest, "the device reads its arrays through tiles in shared memory");
   const transform::NodeMaker make(planner.names, *nest);
   return make(IfElse{is_ample, make.sequence({kernel}), make.sequence({plain})});

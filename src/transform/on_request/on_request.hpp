@@ -1,0 +1,19 @@
+#pragma once
+
+#include "ir/program.hpp"
+#include "transform/remarks.hpp"
+
+// Transformations that no heuristic applies. Each pass does nothing unless a recipe asks.
+namespace levada::transform {
+
+/// Distributes, interchanges and tiles loops, in that order and from the inside out.
+ir::NodePtr reshape_nests(const ir::Function& function, ir::Names& names, const Settings& settings);
+
+/// Takes several iterations of an outer loop at a time through the loops inside it.
+ir::NodePtr unroll_and_jam(const ir::Function& function, ir::Names& names,
+                           const Settings& settings);
+
+/// Writes the body of a sequential innermost loop several times over.
+ir::NodePtr unroll_loops(const ir::Function& function, ir::Names& names, const Settings& settings);
+
+}  // namespace levada::transform
