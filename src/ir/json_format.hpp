@@ -8,6 +8,7 @@ namespace levada::ir::stored {
 
 inline constexpr std::string_view kFormat = "levada-program";
 inline constexpr unsigned kVersion = 1;
+inline constexpr std::size_t kMostBytes = 32 << 20;
 
 inline constexpr auto kAtoms =
     std::to_array<std::string_view>({"symbol", "floor_div", "mod", "min", "max", "select"});

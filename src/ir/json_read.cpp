@@ -19,9 +19,11 @@ namespace levada::ir {
 namespace {
 
 // docs/ir.md lists these limits.
-constexpr DocumentKind kProgram{"program", stored::kFormat, stored::kVersion, 32 << 20, 1500};
+constexpr DocumentKind kProgram{"program", stored::kFormat, stored::kVersion, stored::kMostBytes,
+                                1500};
 constexpr int kMaxValueDepth = 2000;
 constexpr int kMaxExprDepth = 200;
+constexpr int kMaxFormDepth = 100;
 constexpr std::size_t kMaxTerms = 256;
 constexpr std::size_t kMaxFactors = 64;
 /// Tables let a short text stand for much work, so their entries are counted at each use.
@@ -288,7 +290,10 @@ class Reader {
                  {},
                  field["observable"].truth()};
     field["written"].for_each([&](const Field& place) { made.written.push_back(place.count()); });
-    field["results"].for_each([&](const Field& result) { made.result = container(result); });
+    field["results"].for_each([&](const Field& result) {
+      if (made.result) field.fail("has more than one result");
+      made.result = container(result);
+    });
     return made;
   }
 
@@ -329,8 +334,11 @@ class Reader {
     return {label, ArrayParameter{container(field["container"]), layout(field["layout"])}, role};
   }
 
-  Form form(const Field& field) {
+  Form form(const Field& field) { return form_within(field, kMaxFormDepth); }
+
+  static Form form_within(const Field& field, int levels) {
     constexpr std::uint32_t kMaxRank = 64;
+    if (levels == 0) kProgram.refuse(fmt::format("a form nests more than {} deep", kMaxFormDepth));
     Form result{field["kind"].one_of<Form::Kind>(stored::kForms)};
     if (result.is_numeric()) {
       result.dtype = dtype(field["dtype"]);
@@ -338,7 +346,8 @@ class Reader {
     } else if (result.kind == Form::Kind::Literal) {
       result.literal = field["literal"].text();
     } else {
-      result.items = list(field["items"], &Reader::form);
+      field["items"].for_each(
+          [&](const Field& item) { result.items.push_back(form_within(item, levels - 1)); });
     }
     return result;
   }

@@ -139,7 +139,8 @@ std::string show(const std::vector<Operand>& operands) {
 }
 
 std::string show(const Failure& failure) {
-  std::string text = fmt::format("{}({}", failure.kind, quoted(failure.message));
+  const std::string kind = quoted(failure.kind);
+  std::string text = fmt::format("{}({}", kind.substr(1, kind.size() - 2), quoted(failure.message));
   for (const Value& value : failure.values) text += ", " + to_string(value);
   return text + ")";
 }

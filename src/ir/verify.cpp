@@ -12,6 +12,9 @@
 namespace levada::ir {
 namespace {
 
+/// The runtime has this many cells for them.
+constexpr std::size_t kMostFailureValues = 16;
+
 struct Fault {
   std::string cause;
   NodePtr node = nullptr;
@@ -33,6 +36,46 @@ std::vector<DType> result_types(const Return& exit) {
     types.push_back(value != nullptr ? value->dtype() : DType::Reference);
   }
   return types;
+}
+
+/// The type of an operand of a return, and whether it is a memlet.
+using OperandType = std::pair<DType, bool>;
+
+void append_operand_types(const Form& form, std::vector<OperandType>& types) {
+  constexpr OperandType kInteger{DType::Int64, false};
+  expect(!form.is_numeric() || form.dtype != DType::Reference, "a result cannot hold references");
+  expect(form.kind != Form::Kind::Scalar || form.rank == 0, "a scalar result must have rank 0");
+  expect(form.kind != Form::Kind::Choice || !form.items.empty(), "a choice needs an item to pick");
+  if (form.kind == Form::Kind::Scalar) types.emplace_back(form.dtype, false);
+  if (form.kind == Form::Kind::Array) {
+    types.emplace_back(form.dtype, true);
+    types.insert(types.end(), 2 * form.rank, kInteger);
+  }
+  if (form.kind == Form::Kind::Arrays)
+    types.insert(types.end(), {{DType::Reference, true}, {DType::Int64, true}, kInteger});
+  if (form.kind == Form::Kind::Choice) types.push_back(kInteger);
+  for (const Form& item : form.items) append_operand_types(item, types);
+}
+
+/// The caller would take a number for an address, or read cells that were never written.
+void check_against_form(const Return& exit, const std::vector<std::vector<OperandType>>& forms) {
+  expect(exit.form < forms.size(), "the program has no form {}", exit.form);
+  const std::vector<OperandType>& wanted = forms[exit.form];
+  expect(wanted.size() == exit.operands.size(), "form {} takes {} operands, not {}", exit.form,
+         wanted.size(), exit.operands.size());
+  for (std::size_t place = 0; place < wanted.size(); ++place) {
+    const OperandType given = match(
+        exit.operands[place],
+        [](const Value& value) {
+          return OperandType{value.dtype(), false};
+        },
+        [](const Memlet& memlet) {
+          return OperandType{memlet.container.dtype, true};
+        });
+    expect(given == wanted[place], "form {} takes {} of {} as operand {}", exit.form,
+           wanted[place].second ? "an element's address" : "a value", name(wanted[place].first),
+           place);
+  }
 }
 
 struct Returns {
@@ -90,8 +133,14 @@ class FunctionVerifier {
       : program_(program), scope_(program.names.next_name) {}
 
   void verify(const Function& function) {
+    if (&function == &program_.functions.front()) {
+      for (const Form& form : program_.forms) append_operand_types(form, forms_.emplace_back());
+    }
     for (const Parameter& parameter : function.parameters) {
-      if (const auto* scalar = std::get_if<ScalarParameter>(&parameter.kind)) {
+      const auto* scalar = std::get_if<ScalarParameter>(&parameter.kind);
+      expect(parameter.role != ir::Role::Routine || (scalar && scalar->dtype == DType::UInt64),
+             "the routine {:?} must be a uint64 scalar", parameter.name);
+      if (scalar != nullptr) {
         expect(scalar->dtype != DType::Reference, "a scalar parameter cannot be a reference");
         scope_.define(number(scalar->symbol), {Role::Symbol, scalar->dtype});
       }
@@ -169,6 +218,8 @@ class FunctionVerifier {
   }
 
   void check(const Failure& failure) {
+    expect(failure.values.size() <= kMostFailureValues, "a failure has more than {} values",
+           kMostFailureValues);
     for (const Value& value : failure.values) check(value);
   }
 
@@ -216,6 +267,18 @@ class FunctionVerifier {
     if (store.combine) check_combiner(*store.combine, dtype);
   }
 
+  static void check_stack_size(const Allocate& sink) {
+    constexpr std::int64_t kMostBytes = 1 << 30;
+    expect(sink.container.dtype != DType::Reference, "references cannot be on the stack");
+    std::int64_t bytes = size_in_bytes(sink.container.dtype);
+    for (Expr extent : sink.layout.shape) {
+      const std::int64_t count = *extent.as_constant();
+      expect(-kMostBytes / bytes <= count && count <= kMostBytes / bytes,
+             "a container on the stack cannot take more than {} GiB", kMostBytes >> 30);
+      bytes *= std::max<std::int64_t>(std::abs(count), 1);
+    }
+  }
+
   void visit(const Allocate& sink) {
     const bool in_register = sink.placement == Placement::Register;
     expect(!in_register || sink.layout.shape.empty(), "a register must have rank 0");
@@ -223,6 +286,7 @@ class FunctionVerifier {
     expect(
         sink.placement != Placement::Stack || std::ranges::all_of(sink.layout.shape, is_constant),
         "a container on the stack must have constant extents");
+    if (sink.placement == Placement::Stack) check_stack_size(sink);
     define(sink.container, sink.layout, in_register ? Role::Register : Role::Held);
   }
 
@@ -368,10 +432,24 @@ class FunctionVerifier {
   void visit(const Map& loop) {
     check(loop.schedule);
     visit(static_cast<const Loop&>(loop));
+    if (loop.schedule.spread == Spread::Batch) check_batch(loop);
+  }
+
+  static void check_batch(const Loop& loop) {
+    const std::vector<NodePtr>& body = nodes_of(loop.body);
+    const Product* product = body.size() == 1 ? body[0]->as<Product>() : nullptr;
+    expect(product != nullptr, "the body of a batch must be one product");
+    for (const View* matrix : {&product->result, &product->left, &product->right}) {
+      for (Expr subscript : matrix->origin.subscripts) {
+        expect(sym::as_linear(subscript, loop.index).has_value(),
+               "the matrices of a batch must be evenly spaced");
+      }
+    }
   }
 
   void visit(const Reduce& loop) {
     check(loop.schedule);
+    expect(loop.schedule.spread != Spread::Batch, "a batch must be a map");
     std::unordered_map<Scope::Entry*, std::optional<Op>> outer_combiners;
     for (const auto& [container, combiner] : loop.accumulators) {
       check_combiner(combiner, container.dtype);
@@ -403,6 +481,7 @@ class FunctionVerifier {
     expect(parallel_depth_ == 0, "only a failure may leave a map or a reduce");
     expect(std::in_range<std::int32_t>(exit.form), "the form of a return must be below 2**31");
     for (const Operand& operand : exit.operands) check(operand);
+    if (!forms_.empty()) check_against_form(exit, forms_);
     if (!returns.types) returns.types = result_types(exit);
     returns.agree &= returns.types == result_types(exit);
   }
@@ -439,6 +518,8 @@ class FunctionVerifier {
                                      node->as<Point>()),
              "a kernel can neither call the host nor use references");
       std::visit([&](const auto& kind) { visit(kind); }, node->kind);
+    } catch (const sym::Overflow& overflow) {
+      throw Fault{overflow.what(), node};
     } catch (Fault& fault) {
       if (!fault.node) fault.node = node;
       throw;
@@ -453,6 +534,7 @@ class FunctionVerifier {
   Scope scope_;
   Targets break_targets_;
   Targets continue_targets_;
+  std::vector<std::vector<OperandType>> forms_;  ///< Only the entry has any.
   int parallel_depth_ = 0;
   int kernel_depth_ = 0;
 };
@@ -471,8 +553,10 @@ std::string describe(const Fault& fault, const Program& program, std::size_t fun
   if (!fault.node) return text;
   const Location location = fault.node->location;
   text += fmt::format(", at node #{}", number(fault.node->id));
-  if (location.file < program.files.size())
-    text += fmt::format(" ({}:{})", program.files[location.file], location.line);
+  if (location.file < program.files.size()) {
+    const std::string file = fmt::format("{:?}", program.files[location.file]);
+    text += fmt::format(" ({}:{})", file.substr(1, file.size() - 2), location.line);
+  }
   // Its children may be broken too, and its own line says enough.
   const NodePtr empty = make_node({}, {}, Sequence{});
   const std::string lines =
