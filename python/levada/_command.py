@@ -10,6 +10,7 @@ from levada import _core, _doctor, _show
 from levada._measure import events_command, whole_process
 from levada._measure.bench import commands as bench_commands
 from levada._measure.report import command as report_command
+from levada._replay import command as replay_command
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -55,6 +56,7 @@ def _parser() -> argparse.ArgumentParser:
     report_command.add_commands(commands)
     _show.add_commands(commands)
     bench_commands.add_commands(commands)
+    replay_command.add_commands(commands)
     return parser
 
 

@@ -330,9 +330,33 @@ def select_function(type_number: int, indirect: bool) -> int:
     It takes the address of the unstable sort. The indirect one has `order` after `values`.
     """
 
+# Stored programs. See driver/signature.hpp.
+
+MOST_PROGRAM_BYTES: int
+
+# A kind, a dtype, a rank, the items, and a literal in JSON.
+StoredForm = tuple[str, str, int, list[Any], str]
+
+def arguments_of(program: Program) -> list[tuple[str, str, int | None, bool, bool]]:
+    """Each with its name, dtype and rank, whether it is a routine, and whether it is written."""
+
+def arrays_apart(program: Program) -> list[tuple[int, int]]: ...
+def forms_of(program: Program) -> list[StoredForm]: ...
+def unmet_precondition(program: Program, scalars: Sequence[Value]) -> str | None: ...
+def scheduling_of(program: Program) -> Literal["none", "cpu", "device"]: ...
+
 # Reading captures. See docs/capture-format.md.
 
 def program_digest(text: bytes) -> str: ...
+
+@final
+class CaptureReader:
+    """See `capture::Reader`."""
+
+    def __init__(self, folder: bytes) -> None: ...
+    def __len__(self) -> int: ...
+    def entry(self, number: int) -> dict[str, Any]:
+        """The fields of `levada._replay.entries.Entry`, with tuples for its parts."""
 
 # The machine, and the disk cache.
 
@@ -597,6 +621,8 @@ class Variant:
         """
     def accepts(self, arguments: tuple[Any, ...]) -> bool:
         """Whether it would run, which it does not."""
+    def run(self, arguments: tuple[Any, ...], declined: object) -> Any:
+        """Returns `declined` if it does not accept them."""
 
 @disjoint_base
 class Dispatcher:

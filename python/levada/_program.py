@@ -2,8 +2,11 @@
 
 import os
 import warnings
+from collections.abc import Callable
+from typing import Any
 
 from levada import _core
+from levada._options import resolve_one
 
 
 class Program:
@@ -18,7 +21,7 @@ class Program:
     def load(cls, path: str | os.PathLike[str]) -> "Program":
         """Reads a file that `save` wrote. Raises ValueError if it holds no valid program."""
         with open(path, "rb") as file:
-            text = file.read()
+            text = file.read(_core.MOST_PROGRAM_BYTES + 1)  # enough to be refused for its size
         try:
             return cls(_core.Program.from_json(text))
         except _core.Refusal as refusal:
@@ -29,6 +32,17 @@ class Program:
         text = self._program.to_json()
         with open(path, "w", encoding="utf-8") as file:
             file.write(text)
+
+    def compile(self, target: str | None = None) -> Callable[..., Any]:
+        """Builds the program, which then runs as native code with all of this process's rights.
+
+        The result takes one argument for each array and each scalar parameter, but for extents,
+        strides and routines. Its `repr` lists them. `target` is as in `jit`. Raises CompileError if
+        the program is scheduled for another kind of target, or needs the function that it is from.
+        """
+        from levada._compiled import compile_stored
+
+        return compile_stored(self._program, str(resolve_one("target", target)))
 
     def __str__(self) -> str:
         return str(self._program)

@@ -211,7 +211,15 @@ void bind_calls(nb::module_& module) {
           [](const Variant& variant, const nb::tuple& arguments) {
             return variant.accepts(items_of(arguments));
           },
-          "arguments"_a);
+          "arguments"_a)
+      .def(
+          "run",
+          [](const Variant& variant, const nb::tuple& arguments, nb::handle declined) {
+            runtime::preload_openmp();
+            const nb::object result = variant.run(items_of(arguments));
+            return result.is_valid() ? result : nb::borrow(declined);
+          },
+          "arguments"_a, "declined"_a.none());
   module.attr("Dispatcher") = dispatcher_type();
   module.def("numpy_traps_errors", numpy_traps_errors);
   module.def("live_buffers", runtime::live_buffers);

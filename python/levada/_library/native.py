@@ -2,6 +2,7 @@
 
 import ctypes
 import importlib
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -12,11 +13,28 @@ from levada._core import Refusal, runtime_routine
 # A name is "family:member". Each family finds its members' addresses.
 _FAMILIES: dict[str, Callable[[str], int]] = {}
 
+# All the names that there can be, each with the module of `_library` that has its family. A stored
+# program is anyone's text, and must not choose what is imported or which library is searched.
+_DTYPE = "bool|u?int(8|16|32|64)|float(16|32|64)|complex(64|128)"
+_UFUNC_MODULES = (
+    r"numpy\.linalg\._umath_linalg|numpy\.fft\._pocketfft_umath|scipy\.special(\._ufuncs)?"
+)
+_HOMES = {
+    "levada:(make_mersenne_twister|make_pcg64|pairwise_sum_float(32|64))": "native",
+    r"symbol:levada\._core/levada_run_(loop|lapack)": "native",
+    r"symbol:numpy\.random\._generator/random_\w+": "native",
+    f"sort:({_DTYPE})(/indirect)?(/stable)?": "sorting",
+    f"select:({_DTYPE})(/indirect)?": "sorting",
+    rf"loop:({_UFUNC_MODULES})/\w+/[\w?]+->[\w?]+": "ufunc_loops",
+    r"lapack:[sdcz]\w+": "on_demand.scipy_linalg",
+}
+
 
 class Addresses(dict[str, np.uint64]):
     """Compiled code gets an address as a hidden argument, so it stays valid in other processes."""
 
     def __missing__(self, name: str) -> np.uint64:
+        importlib.import_module(home_of(name))
         family_name, _, member = name.partition(":")
         self[name] = np.uint64(_FAMILIES[family_name](member))
         return self[name]
@@ -27,7 +45,10 @@ ADDRESSES = Addresses()
 
 def home_of(name: str) -> str:
     """The module that must be imported before an address can be found."""
-    return _FAMILIES[name.partition(":")[0]].__module__
+    for pattern, home in _HOMES.items():
+        if re.fullmatch(pattern, name, re.ASCII):
+            return f"{__package__}.{home}"
+    raise Refusal(f"{name!r} is not one of the library routines that Levada calls")
 
 
 def family(name: str) -> Callable[[Callable[[str], int]], Callable[[str], int]]:

@@ -7,6 +7,7 @@ import numpy as np
 # Of an array's largest finite value, by the bytes in a real component.
 _TOLERANCES = {2: 2e-3, 4: 1e-4}
 _DOUBLE_TOLERANCE = 1e-9
+_CONTRAST = "is {} after the compiled run and {} after the plain one"
 
 
 def first_difference(got: dict[str, Any], expected: dict[str, Any]) -> str | None:
@@ -16,26 +17,27 @@ def first_difference(got: dict[str, Any], expected: dict[str, Any]) -> str | Non
                 f"exists only after the {'compiled' if path in got else 'plain'} run"
             )
         else:
-            problem = _difference(got[path], expected[path])
+            problem = difference(got[path], expected[path])
         if problem:
             return f"`{path.replace('<result>', 'result')}` {problem}"
     return None
 
 
-def _difference(got: Any, expected: Any) -> str | None:
+def difference(got: Any, expected: Any, contrast: str = _CONTRAST) -> str | None:
+    """Where the two disagree and by how much, if they do. `contrast` words a pair of values."""
     if type(got) is not type(expected):
-        return _contrast(_describe(got), _describe(expected))
+        return contrast.format(_describe(got), _describe(expected))
     if not isinstance(expected, (np.ndarray, np.generic, float, complex)):
-        return None if got == expected else _contrast(got, expected)
+        return None if got == expected else contrast.format(got, expected)
     got, expected = np.asarray(got), np.asarray(expected)
     if (got.dtype, got.shape) != (expected.dtype, expected.shape):
-        return _contrast(_describe(got), _describe(expected))
+        return contrast.format(_describe(got), _describe(expected))
     with np.errstate(all="ignore"):
         excess = _excess(got, expected)
     if not excess.any():
         return None
     worst = np.unravel_index(excess.argmax(), excess.shape)
-    problem = _contrast(got[worst], expected[worst])
+    problem = contrast.format(got[worst], expected[worst])
     if expected.dtype.kind in "fc" and np.isfinite(excess[worst]):
         problem += (
             f", which is off by {excess[worst]:.3g} where {_allowed(expected):.3g} is allowed"
@@ -66,7 +68,3 @@ def _describe(value: Any) -> str:
     if isinstance(value, np.ndarray):
         return f"an array of {value.dtype} with shape {value.shape}"
     return repr(value)
-
-
-def _contrast(got: Any, expected: Any) -> str:
-    return f"is {got} after the compiled run and {expected} after the plain one"

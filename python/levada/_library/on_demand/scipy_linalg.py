@@ -18,7 +18,8 @@ _ARGUMENT_SLOTS = 10
 
 @native.family("lapack")
 def _find_routine(name: str) -> int:
-    capsule = cython_lapack.__pyx_capi__[name]
+    if (capsule := cython_lapack.__pyx_capi__.get(name)) is None:
+        raise Refusal(f"this version of SciPy lacks the LAPACK routine {name}")
     get_name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)
     get_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
     signature = get_name(("PyCapsule_GetName", ctypes.pythonapi))(capsule)

@@ -1,0 +1,1 @@
+"""Running the entries of a capture again, each in a process of its own."""

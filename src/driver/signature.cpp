@@ -1,0 +1,150 @@
+#include "driver/signature.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+#include <map>
+#include <set>
+
+#include "analysis/effects.hpp"
+#include "ir/text.hpp"
+#include "ir/walk.hpp"
+#include "support/error.hpp"
+
+namespace levada::driver {
+namespace {
+
+using namespace ir;
+
+// docs/replay.md lists these limits.
+constexpr std::size_t kMostArguments = 8192;
+constexpr std::size_t kMostAxes = 64;
+
+bool is_extent_or_stride(const Parameter& parameter) {
+  const auto* scalar = std::get_if<ScalarParameter>(&parameter.kind);
+  return scalar != nullptr && scalar->dtype == DType::Int64 && parameter.role == Role::Data;
+}
+
+[[noreturn]] void refuse(const Parameter& parameter, std::string_view cause) {
+  throw Refusal(fmt::format("the parameter {:?} {}", parameter.name, cause));
+}
+
+std::set<Container> written_by(const Program& program) {
+  const std::vector<Container> written = analysis::written_parameters(program);
+  return {written.begin(), written.end()};
+}
+
+struct Given {
+  std::string_view name;
+  Value value;
+};
+
+std::string in_words(const Value& condition, const std::map<Symbol, Given>& given) {
+  constexpr std::size_t kMostQuoted = 1000;
+  const std::string text = to_string(condition).substr(0, kMostQuoted);
+  std::string words;
+  std::set<std::string> facts;
+  for (const char *next = text.data(), *end = next + text.size(); next != end;) {
+    // The text form spells a symbol as `s` and its number.
+    std::uint32_t number = 0;
+    const auto [after, error] = std::from_chars(next + 1, end, number);
+    const auto found =
+        *next == 's' && error == std::errc{} ? given.find(Symbol{number}) : given.end();
+    if (found == given.end()) {
+      words += *next++;
+      continue;
+    }
+    const auto& [name, value] = found->second;
+    words += name;
+    facts.insert(fmt::format("{} is {}", name, to_string(value)));
+    next = after;
+  }
+  return fmt::format("{}{}{}", words, facts.empty() ? "" : ", but ", fmt::join(facts, " and "));
+}
+
+}  // namespace
+
+std::vector<Argument> arguments_of(const Program& program) {
+  const std::vector<Parameter>& parameters = program.functions.at(0).parameters;
+  const std::set<Container> written = written_by(program);
+  std::vector<Argument> arguments;
+  for (auto next = parameters.begin(); next != parameters.end();) {
+    const Parameter& parameter = *next++;
+    if (parameter.role == Role::Handle) {
+      refuse(parameter,
+             "holds an address in the process that wrote the program, as a call of print or a "
+             "random generator from outside does");
+    }
+    if (arguments.size() == kMostArguments)
+      throw Refusal(fmt::format("the program takes more than {} arguments", kMostArguments));
+    if (const auto* scalar = std::get_if<ScalarParameter>(&parameter.kind)) {
+      arguments.push_back({parameter.name, scalar->dtype, std::nullopt, parameter.role});
+      continue;
+    }
+    const auto& [container, layout] = std::get<ArrayParameter>(parameter.kind);
+    const std::size_t rank = layout.shape.size();
+    const auto following = static_cast<std::ptrdiff_t>(2 * rank);
+    if (container.dtype == DType::Reference) refuse(parameter, "holds references");
+    if (rank > kMostAxes) refuse(parameter, fmt::format("has more than {} axes", kMostAxes));
+    if (parameters.end() - next < following ||
+        !std::all_of(next, next + following, is_extent_or_stride)) {
+      refuse(parameter, "is not followed by int64 parameters for its extents and strides");
+    }
+    next += following;
+    arguments.push_back(
+        {parameter.name, container.dtype, rank, parameter.role, written.contains(container)});
+  }
+  return arguments;
+}
+
+std::vector<std::pair<std::size_t, std::size_t>> arrays_apart(const Program& program) {
+  const Function& entry = program.functions.at(0);
+  const std::set<Container> written = written_by(program);
+  const std::set overlaps(entry.overlaps.begin(), entry.overlaps.end());
+  std::vector<Container> earlier;
+  std::vector<std::pair<std::size_t, std::size_t>> pairs;
+  for (const Parameter& parameter : entry.parameters) {
+    const auto* array = std::get_if<ArrayParameter>(&parameter.kind);
+    if (array == nullptr) continue;
+    const Container later = array->container;
+    for (std::size_t place = 0; place < earlier.size(); ++place) {
+      const Container other = earlier[place];
+      if ((written.contains(later) || written.contains(other)) &&
+          !overlaps.contains({other, later}) && !overlaps.contains({later, other})) {
+        pairs.emplace_back(place, earlier.size());
+      }
+    }
+    earlier.push_back(later);
+  }
+  return pairs;
+}
+
+std::optional<std::string> unmet_precondition(const Program& program,
+                                              const std::vector<Value>& scalars) try {
+  const Function& entry = program.functions.at(0);
+  std::map<Symbol, Given> given;
+  sym::Substitution indices;
+  for (const Parameter& parameter : entry.parameters) {
+    if (const auto* scalar = std::get_if<ScalarParameter>(&parameter.kind)) {
+      const Value& value = scalars.at(given.size());
+      given.emplace(scalar->symbol, Given{parameter.name, value});
+      if (const auto whole = as_expr(value)) indices.emplace(scalar->symbol, *whole);
+    }
+  }
+  const Rewriter with_values{.expr = [&](Expr expr) { return sym::substitute(expr, indices); },
+                             .value =
+                                 [&](const Value& value) {
+                                   const Use* used = value.as<Use>();
+                                   return used ? given.at(used->symbol).value : value;
+                                 }};
+  for (const Value& condition : entry.preconditions) {
+    if (!as_boolean(rewrite(condition, with_values)).value_or(true))
+      return in_words(condition, given);
+  }
+  return std::nullopt;
+} catch (const sym::Overflow&) {
+  return std::nullopt;
+}
+
+}  // namespace levada::driver
