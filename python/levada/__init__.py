@@ -15,6 +15,7 @@ __all__ = [
     "Program",
     "VerificationError",
     "bench",
+    "capture",
     "jit",
     "profile",
     "sparse",
@@ -22,11 +23,16 @@ __all__ = [
 
 if _typing.TYPE_CHECKING:
     from levada import sparse
+    from levada._capture.session import capture
     from levada._measure.bench.benchmark import bench
     from levada._measure.profile import profile
 else:
     # Few programs use these, and so none waits for their import.
-    _HOMES = {"bench": "levada._measure.bench.benchmark", "profile": "levada._measure.profile"}
+    _HOMES = {
+        "capture": "levada._capture.session",
+        "bench": "levada._measure.bench.benchmark",
+        "profile": "levada._measure.profile",
+    }
 
     def __getattr__(name):
         if name == "sparse":
@@ -43,3 +49,8 @@ if _os.environ.get("LEVADA_PROFILE"):
     from levada._measure.whole_process import profile_until_exit as _profile_until_exit
 
     _profile_until_exit(_os.environ["LEVADA_PROFILE"])
+
+if _os.environ.get("LEVADA_CAPTURE"):
+    from levada._capture.whole_process import capture_until_exit as _capture_until_exit
+
+    _capture_until_exit(_os.environ["LEVADA_CAPTURE"])

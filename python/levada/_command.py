@@ -7,6 +7,7 @@ import sys
 from collections.abc import Sequence
 
 from levada import _core, _doctor, _show
+from levada._capture import whole_process as whole_capture
 from levada._measure import events_command, whole_process
 from levada._measure.bench import commands as bench_commands
 from levada._measure.report import command as report_command
@@ -15,6 +16,7 @@ from levada._replay import command as replay_command
 
 def main(argv: Sequence[str] | None = None) -> int:
     whole_process.ignore_the_variable()
+    whole_capture.ignore_the_variable()
     options = _parser().parse_args(argv)
     try:
         status: int = options.run(options)

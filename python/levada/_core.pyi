@@ -90,6 +90,12 @@ class View:
         """The one element of a view of rank 0, read wherever the value is used."""
     def __eq__(self, other: object, /) -> bool: ...
 
+# An `ir::Form`: a kind and then a dtype and a rank, a literal in JSON, or a list of shapes.
+Shape = tuple[Any, ...]
+# What optimizing decides: remarks by file and line, and each line whose work has moved, with the
+# line that it is part of now.
+Explained = tuple[list[tuple[str, int, str]], list[tuple[tuple[str, int], tuple[str, int]]]]
+
 @final
 class Program:
     def __init__(self) -> None: ...
@@ -110,12 +116,28 @@ class Program:
         A question is a transformation, a parameter ("" for whether it applies), a loop, its line,
         the usual answer, the one given, and those worth trying.
         """
-    def explain(self, reorder: bool, target: str) -> list[tuple[str, int, str]]:
-        """What optimizing it decides: a file, a line and a remark."""
-    def explain_with_fusions(
-        self, reorder: bool, target: str
-    ) -> tuple[list[tuple[str, int, str]], list[tuple[tuple[str, int], tuple[str, int]]]]:
-        """The same, and each line whose work has moved, with the line that it is part of now."""
+    def describe(self, results: list[Shape], routines: list[int], handles: list[int]) -> None:
+        """Gives it the form of each return, and the places of the parameters with these roles."""
+    def tuned(
+        self, reorder: bool, target: str, integers: list[int], tests_sizes: bool
+    ) -> tuple[Program, list[str], str, str]:
+        """As `optimized`, with the winners for a call whose int64 parameters have these values.
+
+        Also gives the `regions`, `stamp` and `origin` of `driver::Tuned`.
+        """
+    def explain(self, reorder: bool, target: str, integers: list[int]) -> Explained: ...
+    def fingerprint(self) -> str:
+        """Of a normal form. It is the key of a region in the tuning database."""
+    def instrumented(
+        self,
+        function: str,
+        by_region: bool,
+        target: str,
+        reorder: bool,
+        first_line: int,
+        labels: dict[int, str],
+    ) -> tuple[Program, CapturePlan]:
+        """From a normal form to one with a last parameter for `CAPTURE_HOOK`."""
     def generated_code(self, target: str = "cpu") -> str:
         """C for this program as it stands."""
     def kernels(self) -> list[tuple[str, bool, bool]]:
@@ -129,6 +151,28 @@ class Program:
 
 def describe_recipe(recipe: str) -> list[str]:
     """A line for each tuned step."""
+
+CAPTURE_HOOK: int
+
+@final
+class CapturePlan: ...
+
+@final
+class CaptureFolder:
+    def __init__(self, path: str, most_bytes: int | None) -> None: ...
+    def record(
+        self,
+        plan: CapturePlan,
+        call: int,
+        run: Callable[[], Any],
+        is_own: Callable[[BaseException], bool],
+        warnings: list[str],
+    ) -> Any:
+        """`run` calls the plan's program. An exception that `is_own` is recorded as its outcome."""
+    def close(self) -> None: ...
+
+def set_capturing(is_on: bool) -> None:
+    """Whether dispatchers pass each call to `_capture`."""
 
 def to_dot(program: Program, captions: list[tuple[int, str]]) -> str:
     """A picture in Graphviz's language. The nodes with these ids stand out, with their captions."""
@@ -406,7 +450,7 @@ class DiskCache:
 def size_class(bytes: float) -> int: ...
 def machine_key(target: str) -> str: ...
 def tuning_stamp(regions: Sequence[str], target: str) -> str:
-    """A digest of the winners for these regions on the target's machine, or "" if there are none."""
+    """A digest of the winners for these regions on the target's machine, or else ""."""
 
 @final
 class TuningEntry:
@@ -633,6 +677,8 @@ class Dispatcher:
         """A call with just `positional` arguments and no keywords skips `_bind`. So do most others,
         if `function` gives the parameters."""
     def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
+    def _capture(self, arguments: tuple[Any, ...], /) -> Any:
+        """Gets each call while a capture runs. This one serves it as usual."""
     def _add(self, variant: Variant) -> None: ...
     def _run(self, arguments: tuple[Any, ...], declined: object) -> Any:
         """Tries the variants, and returns `declined` if none accepts."""

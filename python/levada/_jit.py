@@ -18,6 +18,8 @@ from levada._options import Options, is_disabled, resolve
 from levada._program import Program
 
 if TYPE_CHECKING:
+    from levada._capture.session import Call
+    from levada._capture.variants import CapturingSpecializer
     from levada._device_arrays import Loan
     from levada._fallback.memory import Fallback, Split
     from levada._specialize import Specializer
@@ -43,6 +45,7 @@ class JitFunction(_core.Dispatcher):
         self.py_func = function
         self._options = options
         self._memory: Fallback | None = None
+        self._capturing: dict[str, CapturingSpecializer] = {}  # by scope
         self._lock = threading.RLock()
         _every_function.add(self)
 
@@ -62,7 +65,8 @@ class JitFunction(_core.Dispatcher):
 
     def program(self, /, *args: Any, **kwargs: Any) -> Program:
         """The optimized program that a call with these arguments runs. Nothing is run."""
-        return Program(self._specializer.optimized(self._as_read(self._bind(*args, **kwargs))))
+        arguments = self._as_read(self._bind(*args, **kwargs))
+        return Program(self._specializer.optimized(arguments, tests_sizes=False))
 
     def __get__(self, instance: object, owner: type | None = None) -> Callable[..., Any]:
         return self if instance is None else types.MethodType(self, instance)
@@ -146,6 +150,34 @@ class JitFunction(_core.Dispatcher):
             if error:  # with no lock held, and no exception being handled
                 return self._refused(arguments, error)
         return result
+
+    def _capture(self, arguments: tuple[Any, ...]) -> Any:
+        from levada._capture.session import next_call
+
+        if not (call := next_call(self)):
+            return super()._capture(arguments)
+        serve, loan = functools.partial(self._serve_recorded, call), self._loan_of(arguments)
+        return loan.run(serve, arguments) if loan else serve(arguments)
+
+    def _serve_recorded(self, call: "Call", arguments: tuple[Any, ...]) -> Any:
+        from levada._capture.variants import CapturingSpecializer
+
+        new = CapturingSpecializer(self.py_func, self._options, call.scope)
+        maker = self._capturing.setdefault(call.scope, new)
+        while (result := maker.run(call, arguments, _DECLINED)) is _DECLINED:
+            refused = self._fallback.recall(arguments) if self._memory else None
+            if refused:
+                maker.warn_of_python(call, refused.reason.cause)
+            with self._lock:
+                can_record = not refused and self._compile_recorded(maker, call, arguments)
+            if not can_record:
+                return self._serve(arguments)
+        return result
+
+    def _compile_recorded(
+        self, maker: "CapturingSpecializer", call: "Call", arguments: tuple[Any, ...]
+    ) -> bool:
+        return maker.extend(call, arguments)
 
     def _compile(self, arguments: tuple[Any, ...]) -> None:
         self._add(self._maker.variant(arguments))

@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from levada import _core
+from levada._blueprint import Blueprint
 from levada._cache.variants import Shelf
 from levada._errors import CompileError
-from levada._history import Fixed, History
+from levada._history import History
 from levada._options import Options
 
 if TYPE_CHECKING:
@@ -26,24 +27,20 @@ class Specializer:
         self._function = function
         self._options = options
         self._history = History()
-        self._latest: _core.Program | None = None
+        self._origins: set[str] = set()
+        self._latest: tuple[_core.Program, list[int]] | None = None
 
-    def optimized(self, arguments: tuple[Any, ...]) -> _core.Program:
+    def optimized(self, arguments: tuple[Any, ...], *, tests_sizes: bool = True) -> _core.Program:
         with self._blamed_on_the_function():
-            return self._optimize(self._read(arguments).program)
+            return self._optimize(self._read(arguments), tests_sizes=tests_sizes)[0]
 
     def remarks(self, arguments: tuple[Any, ...]) -> list[tuple[str, int, str]]:
         with self._blamed_on_the_function():
-            return self._read(arguments).program.explain(
-                self._options.reorder, self._options.target
-            )
+            reading = self._read(arguments)
+            return self._explain(reading.program, reading.integers)[0]
 
     def latest_remarks(self) -> list[tuple[str, int, str]]:
-        return (
-            self._latest.explain(self._options.reorder, self._options.target)
-            if self._latest
-            else []
-        )
+        return self._explain(*self._latest)[0] if self._latest else []
 
     def variant(self, arguments: tuple[Any, ...]) -> _core.Variant:
         with self._blamed_on_the_function():
@@ -53,36 +50,49 @@ class Specializer:
                     "is the limit; pass arrays in place of tuples or lists whose length varies, "
                     "and numbers in place of strings that vary"
                 )
-            variant, fixed = self._find_or_compile(arguments)
-        self._history.record(arguments, fixed)
+            variant, blueprint = self._find_or_compile(arguments)
+        # That a size has left its tuned class is no reason to make later variants more general.
+        if not blueprint.origin or blueprint.origin not in self._origins:
+            self._history.record(arguments, blueprint.fixed)
+        self._origins.add(blueprint.origin)
         self.count += 1
         return variant
 
-    def _find_or_compile(self, arguments: tuple[Any, ...]) -> tuple[_core.Variant, Fixed]:
+    def _find_or_compile(self, arguments: tuple[Any, ...]) -> tuple[_core.Variant, Blueprint]:
         disk = self._disk()
         shelf = disk and Shelf(disk, self._function, self._options, arguments)
         generation = self._history.policy(arguments).generation
         if shelf and (stored := shelf.find(generation)):
             return stored
         reading = self._read(arguments)
-        self._latest = reading.program
-        target = self._options.target
-        executable = self._build(reading.program)
-        variant = reading.recipe.variant(executable, target)
+        self._latest = reading.program, reading.integers
+        blueprint, executable = self._build(reading)
+        variant = blueprint.variant(executable, self._options.target)
         if not variant.accepts(arguments):  # nor would the next one
             raise _core.Refusal("something that this function reads changed while it was compiled")
         if shelf:
-            shelf.store(generation, reading.recipe, reading.samples, executable)
-        return variant, reading.recipe.fixed
+            shelf.store(generation, blueprint, reading.samples, executable)
+        return variant, blueprint
 
     def _disk(self) -> _core.DiskCache | None:
         return _core.DiskCache.from_environment() if self._options.cache else None
 
-    def _build(self, program: _core.Program) -> _core.Executable:
-        return self._optimize(program).load(self._options.cache, self._options.target)
+    def _build(self, reading: "Reading") -> tuple[Blueprint, _core.Executable]:
+        optimized, blueprint = self._optimize(reading)
+        return blueprint, optimized.load(self._options.cache, self._options.target)
 
-    def _optimize(self, program: _core.Program) -> _core.Program:
-        return program.optimized(self._options.reorder, self._options.target)
+    def _optimize(
+        self, reading: "Reading", *, tests_sizes: bool = True
+    ) -> tuple[_core.Program, Blueprint]:
+        optimized, regions, stamp, origin = reading.program.tuned(
+            self._options.reorder, self._options.target, reading.integers, tests_sizes
+        )
+        return optimized, reading.blueprint._replace(
+            regions=tuple(regions), stamp=stamp, origin=origin
+        )
+
+    def _explain(self, program: _core.Program, integers: list[int]) -> "_core.Explained":
+        return program.explain(self._options.reorder, self._options.target, integers)
 
     def _read(self, arguments: tuple[Any, ...]) -> "Reading":
         from levada._reader.entry import read  # slow to import, and the cache does without it
@@ -114,9 +124,10 @@ class ProfilingSpecializer(Specializer):
     def _disk(self) -> None:
         """A stored variant lacks the program and the remarks. The machine code is cached anyway."""
 
-    def _build(self, program: _core.Program) -> _core.Executable:
+    def _build(self, reading: "Reading") -> tuple[Blueprint, _core.Executable]:
         from levada._measure.descriptions import of_program
 
-        optimized, options = self._optimize(program), self._options
-        description = of_program(self._function, options, program, optimized)
-        return optimized.load_for_profile(options.cache, options.target, description)
+        (optimized, blueprint), options = self._optimize(reading), self._options
+        explained = self._explain(reading.program, reading.integers)
+        description = of_program(self._function, options, explained, optimized)
+        return blueprint, optimized.load_for_profile(options.cache, options.target, description)

@@ -6,7 +6,7 @@
 #include <set>
 
 #include "analysis/effects.hpp"
-#include "driver/pipeline.hpp"
+#include "driver/executable.hpp"
 #include "ir/walk.hpp"
 #include "targets/cpu/schedule.hpp"
 #include "targets/gpu/survey.hpp"
@@ -128,9 +128,11 @@ class Describer {
 
 }  // namespace
 
-std::vector<Remark> explain(const Program& program, bool reorder, bool for_device) {
+std::vector<Remark> explain(const Program& program, bool reorder, const Occasion& occasion) {
+  const bool for_device = occasion.target != kCpu;
   std::vector<Remark> by_passes;
-  const Program optimized = optimize(program, {reorder, &by_passes, for_device});
+  const Program optimized =
+      optimize_with_winners(program, occasion, {reorder, &by_passes, for_device}).program;
   std::vector<Remark> result;
   Describer describer(by_passes, result, for_device);
   for (const Function& function : optimized.functions) describer.visit(function.body, false);

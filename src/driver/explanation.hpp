@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "driver/tuning/winners.hpp"
 #include "ir/program.hpp"
 #include "transform/remarks.hpp"
 
@@ -9,6 +10,6 @@ namespace levada::driver {
 
 /// What the optimizer makes of each part of `program`, and why not more.
 std::vector<transform::Remark> explain(const ir::Program& program, bool reorder,
-                                       bool for_device = false);
+                                       const Occasion& occasion);
 
 }  // namespace levada::driver

@@ -1,4 +1,3 @@
-#include <fmt/core.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
@@ -6,9 +5,9 @@
 #include <nanobind/stl/vector.h>
 
 #include "driver/tuning/database.hpp"
+#include "driver/tuning/winners.hpp"
 #include "python/bindings.hpp"
 #include "python/text.hpp"
-#include "support/hash.hpp"
 
 namespace nb = nanobind;
 using namespace nb::literals;
@@ -20,12 +19,7 @@ using driver::TuningDatabase;
 using driver::TuningEntry;
 
 std::string tuning_stamp(const std::vector<std::string>& regions, std::string_view target) {
-  std::string text;
-  for (const driver::Winner& winner : driver::find_winners(regions, target)) {
-    text += fmt::format("{} {} {} {}\n", winner.region, winner.size_class, winner.speedup,
-                        transform::to_json(winner.recipe));
-  }
-  return text.empty() ? text : digest({text});
+  return driver::stamp_of(driver::find_winners(regions, target));
 }
 
 void bind_entry(nb::module_& module) {

@@ -14,6 +14,7 @@ void bind_counters(nanobind::module_& module);
 void bind_system(nanobind::module_& module);
 void bind_program(nanobind::module_& module);
 void bind_recipes(nanobind::module_& module);
+void bind_capture(nanobind::module_& module);
 void bind_drawing(nanobind::module_& module);
 void bind_ir(nanobind::module_& module);
 void bind_array(nanobind::module_& module);

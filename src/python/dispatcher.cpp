@@ -8,6 +8,7 @@
 
 #include "python/arguments.hpp"
 #include "python/bindings.hpp"
+#include "python/capturing.hpp"
 #include "python/error_state.hpp"
 #include "python/numpy_api.hpp"
 #include "python/profiling.hpp"
@@ -65,6 +66,19 @@ nb::object try_variants(PyObject* self, std::span<PyObject* const> arguments) {
   return {};
 }
 
+nb::object dispatch(PyObject* self, nb::handle arguments) {
+  nb::object result = try_variants(self, items_of(arguments));
+  if (result.is_valid()) return result;
+  return nb::handle(self).attr("_miss")(arguments);
+}
+
+PyObject* call_unrecorded(PyObject* self, PyObject* arguments) {
+  return translating_errors([&] {
+    if (!PyTuple_Check(arguments)) throw nb::type_error("`_capture` takes a tuple");
+    return dispatch(self, arguments);
+  });
+}
+
 PyObject* call(PyObject* self, PyObject* positional, PyObject* keywords) {
   return translating_errors([&]() -> nb::object {
     nb::object arguments = nb::borrow(positional);
@@ -79,9 +93,8 @@ PyObject* call(PyObject* self, PyObject* positional, PyObject* keywords) {
     if (numpy_traps_errors()) return nb::handle(self).attr("_trapped")(arguments);
     nb::object reason;
     try {
-      nb::object result = try_variants(self, items_of(arguments));
-      if (result.is_valid()) return result;
-      return nb::handle(self).attr("_miss")(arguments);
+      return is_capturing ? nb::handle(self).attr("_capture")(arguments)
+                          : dispatch(self, arguments);
     } catch (const nb::python_error& error) {
       if (!error.matches(nb::module_::import_("levada._errors").attr("Abandoned"))) throw;
       reason = error.value().attr("reason");
@@ -166,6 +179,7 @@ PyType_Slot slot(int number, Function* function) {
 nb::object dispatcher_type() {
   static PyMethodDef methods[] = {
       {"_add", add, METH_O, nullptr},
+      {"_capture", call_unrecorded, METH_O, nullptr},
       {"_run", reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(run)),
        METH_VARARGS | METH_KEYWORDS, nullptr},
       {}};

@@ -41,6 +41,7 @@ NB_MODULE(_core, module) {
   bind_program(module);
   bind_recipes(module);
   bind_profile(module);
+  bind_capture(module);
   bind_drawing(module);
   bind_ir(module);
   bind_array(module);

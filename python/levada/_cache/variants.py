@@ -1,7 +1,7 @@
 """Storing a function's variants, and finding one that accepts a call.
 
 One entry of the disk cache lists the variants for a function's code and a kind of arguments. Each
-has the key of its machine code and its recipe, with fingerprints in place of the objects in its
+has the key of its machine code and its blueprint, with fingerprints in place of the objects in its
 patterns. Loading follows the steps through the call at hand, and takes the objects from there.
 """
 
@@ -18,10 +18,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from levada import _core
+from levada._blueprint import Blueprint
 from levada._cache.catalog import Catalog, Indescribable
-from levada._history import Fixed, kinds_of
+from levada._history import kinds_of
 from levada._options import Options
-from levada._recipe import Recipe
 from levada._sources import UNBOUND, fetch
 
 MAX_LISTED = 32
@@ -32,7 +32,7 @@ class _Stored(NamedTuple):
     generation: int
     # A source, the tag of a pattern, its fields that are plain data, and its fingerprint.
     steps: list[tuple[Any, str, tuple[Any, ...], str]]
-    rest_of_recipe: bytes
+    rest_of_blueprint: bytes
     key: str
     cells: tuple[int, int]
     # A kind, a message, dtypes, and the line within each function that has it.
@@ -57,7 +57,7 @@ class Shelf:
         code = Catalog().fingerprint(function.__code__)
         self._key = _digest((setting, tuple(options), code, kinds_of(arguments)))
 
-    def find(self, generation: int) -> tuple[_core.Variant, Fixed] | None:
+    def find(self, generation: int) -> tuple[_core.Variant, Blueprint] | None:
         """A variant that accepts the call, and is no more general than a new one would be."""
         for stored in sorted(self._listed(), key=lambda stored: stored.generation):
             if stored.generation > generation:
@@ -71,18 +71,22 @@ class Shelf:
         return None
 
     def store(
-        self, generation: int, recipe: Recipe, samples: list[Any], executable: _core.Executable
+        self,
+        generation: int,
+        blueprint: Blueprint,
+        samples: list[Any],
+        executable: _core.Executable,
     ) -> None:
         """Does nothing if the variant cannot be described. Of two writers at once, one wins."""
         catalog = self._catalog()
         try:
             steps = [
                 (_pack(source, samples, catalog), *_describe(pattern, catalog))
-                for source, pattern in recipe.steps
+                for source, pattern in blueprint.steps
             ]
-            rest = catalog.dumps(tuple(recipe[1:]))
+            rest = catalog.dumps(tuple(blueprint[1:]))
             failures = [
-                (kind, message, dtypes, _places(recipe, file, line))
+                (kind, message, dtypes, _places(blueprint, file, line))
                 for kind, message, dtypes, file, line in executable.failures
             ]
         except Indescribable:
@@ -98,7 +102,7 @@ class Shelf:
     def _catalog(self) -> Catalog:
         return Catalog(self._function, vars(builtins))
 
-    def _load(self, stored: _Stored) -> tuple[_core.Variant, Fixed] | None:
+    def _load(self, stored: _Stored) -> tuple[_core.Variant, Blueprint] | None:
         catalog = self._catalog()
         steps: list[tuple[_core.Source, _core.Pattern]] = []
         found: list[Any] = []
@@ -109,6 +113,9 @@ class Shelf:
             if pattern is None or _digest(catalog.fingerprint(pattern)) != fingerprint:
                 return None
             steps.append((source, pattern))
+        blueprint = Blueprint(steps, *catalog.loads(stored.rest_of_blueprint))
+        if _core.tuning_stamp(blueprint.regions, self._target) != blueprint.stamp:
+            return None
         failures = []
         for kind, message, dtypes, places in stored.failures:
             codes = [(steps[step][1][1], offset) for step, offset in places]
@@ -120,8 +127,7 @@ class Shelf:
         executable = _core.Executable.from_cache(stored.key, stored.cells, failures, self._target)
         if executable is None:
             return None
-        recipe = Recipe(steps, *catalog.loads(stored.rest_of_recipe))
-        return recipe.variant(executable, self._target), recipe.fixed
+        return blueprint.variant(executable, self._target), blueprint
 
 
 def _digest(data: object) -> str:
@@ -201,9 +207,9 @@ def _fitted(tag: str, plain: tuple[Any, ...], found: list[Any]) -> "_core.Patter
     return None
 
 
-def _places(recipe: Recipe, file: str, line: int) -> list[tuple[int, int]]:
+def _places(blueprint: Blueprint, file: str, line: int) -> list[tuple[int, int]]:
     """The steps whose functions span a line, and how far into each it lies."""
-    codes = [(n, p[1]) for n, (_, p) in enumerate(recipe.steps) if p[0] == "function"]
+    codes = [(n, p[1]) for n, (_, p) in enumerate(blueprint.steps) if p[0] == "function"]
     places = [
         (step, line - code.co_firstlineno)
         for step, code in codes

@@ -21,6 +21,8 @@ from levada._options import Options
 from levada._reader import source
 
 if TYPE_CHECKING:
+    from levada._capture.session import Call
+    from levada._capture.variants import CapturingSpecializer
     from levada._fallback.memory import Fallback
 
 # A value that is new at each step of a loop, such as a growing list, must not compile at each step.
@@ -46,6 +48,12 @@ class CompiledRun(JitFunction):
         with source.reading(self.py_func):
             super()._compile(arguments)
         self._counts[kind] += 1
+
+    def _compile_recorded(
+        self, maker: CapturingSpecializer, call: Call, arguments: tuple[Any, ...]
+    ) -> bool:
+        with source.reading(self.py_func):
+            return maker.extend(call, arguments, tells_of_python=False)
 
     def _refused(self, arguments: tuple[Any, ...], error: CompileError) -> Any:
         return error

@@ -14,9 +14,12 @@ Place = tuple[str, int]
 
 
 def of_program(
-    function: types.FunctionType, options: Options, read: _core.Program, optimized: _core.Program
+    function: types.FunctionType,
+    options: Options,
+    explained: "_core.Explained",
+    optimized: _core.Program,
 ) -> str:
-    remarks, fusions = read.explain_with_fusions(options.reorder, options.target)
+    remarks, fusions = explained
     facts = _facts(function.__qualname__, options.target, (_place(function),))
     return json.dumps(
         facts | {"stored": optimized.to_json(), "remarks": remarks, "fusions": fusions}

@@ -66,6 +66,7 @@ class Reader:
         self.predicate = TRUE  # what the operation being read is conditional on
         self.path: tuple[Value, ...] = ()  # the conditions of the branches that lead here
         self.place = ("", 0)
+        self.labels: dict[int, str] = {}  # the variable that each container or symbol was given to
         self.find_input: Callable[[_core.Source, str], Any] = lambda *s: self.inputs.hidden(*s)
         self.new_holder: Callable[[], dict[str, Any]] = dict  # for an input that the reader makes
         self.serial = CLOCK.__next__

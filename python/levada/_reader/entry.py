@@ -12,10 +12,11 @@ from typing import Any
 
 from levada import _core
 from levada._binding import parameter_names
+from levada._blueprint import Blueprint
 from levada._core import PathEnded, Refusal
 from levada._errors import CompileError
 from levada._history import Policy
-from levada._reader import calls, containers, primitives
+from levada._reader import calls, containers, interface, primitives
 from levada._reader.boxes import Boxes
 from levada._reader.context import Reader
 from levada._reader.inputs import Inputs
@@ -23,7 +24,6 @@ from levada._reader.results import Outcomes
 from levada._reader.source import syntax_of
 from levada._reader.subroutines import Subroutines
 from levada._reader.values import Dict, Reread
-from levada._recipe import Recipe
 
 primitives.register_all()
 
@@ -33,8 +33,10 @@ MAX_READINGS = 64
 @dataclasses.dataclass(frozen=True)
 class Reading:
     program: _core.Program
-    recipe: Recipe
+    blueprint: Blueprint
     samples: list[Any]  # what each step found
+    integers: list[int]  # the values of the int64 parameters
+    labels: dict[int, str]  # what the source calls some containers and symbols
 
 
 def read(
@@ -73,8 +75,11 @@ def _read_once(
         raise CompileError(cause, *r.place)._through(()) from None
     inputs, outcomes = r.inputs, r.outcomes
     has_effects = inputs.has_effects or bool(r.program.written_parameters())
-    recipe = Recipe(inputs.steps, apart, outcomes.forms, outcomes.raised, inputs.fixed, has_effects)
-    return Reading(r.program, recipe, inputs.samples)
+    blueprint = Blueprint(
+        inputs.steps, apart, outcomes.forms, outcomes.raised, inputs.fixed, has_effects
+    )
+    interface.describe(r)
+    return Reading(r.program, blueprint, inputs.samples, inputs.integers, r.labels)
 
 
 def _read_body(r: Reader, function: types.FunctionType) -> None:

@@ -100,11 +100,13 @@ class Inputs:
         self.has_effects = False  # whether a run may act on anything outside but its arrays
         # Arrays that the code may not write, each with the cause for a refusal if it does.
         self.unchanging: list[tuple[Array, str]] = []
+        self.callbacks: set[int] = set()  # the ids of the dicts that hold their addresses
         self._r = r
         self._policy = policy
         self._arguments = arguments
         self._parameters = Parameters(r.builder, policy, self.fixed)
         self.arrays = self._parameters.arrays
+        self.integers = self._parameters.integers
         self._by_source: dict[Hashable, Any] = {}
         # These are keyed by `id`. `samples` and the entries keep the objects alive.
         self._holders: dict[int, int] = {}

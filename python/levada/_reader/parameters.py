@@ -29,11 +29,13 @@ class Parameters:
 
     def __init__(self, builder: Builder, policy: Policy, fixed: Fixed) -> None:
         self.arrays: list[ArrayInput] = []
+        self.integers: list[int] = []  # the samples of the int64 parameters
         self._builder = builder
         self._policy = policy
         self._fixed = fixed
 
     def index(self, name: str, sample: int, low: int = -_MODEST) -> Expr:
+        self.integers.append(sample)
         if abs(sample) <= _MODEST:
             return self._builder.index_parameter(name, low, _MODEST, sample)
         return self._builder.index_parameter(name, INT64_MIN if low < 0 else low, INT64_MAX, sample)

@@ -10,7 +10,7 @@ from levada._reader import numbers
 from levada._reader.context import Reader
 from levada._reader.inputs import ABSENT
 from levada._reader.scopes import Frame
-from levada._reader.values import UNBOUND, Union, Unusable, options_of
+from levada._reader.values import UNBOUND, Array, Scalar, Union, Unusable, options_of
 
 
 def owner(frame: Frame, name: str) -> Frame | None:
@@ -85,4 +85,18 @@ def bind(r: Reader, name: str, value: Any) -> None:
             f"assigning to `{name}`, which lives outside the compiled function, is not supported; "
             "return the value instead"
         )
-    r.state[frame, name] = numbers.settle(r, value)
+    value = r.state[frame, name] = numbers.settle(r, value)
+    if not frame.is_library:
+        _label(r, name, value, replaces=frame is r.stack[0])
+
+
+def _label(r: Reader, name: str, value: Any, *, replaces: bool) -> None:
+    """For captures. The jitted function's own names count for more than its helpers'."""
+    if isinstance(value, Array) and not value.is_view:
+        number = value.view.container
+    elif isinstance(value, Scalar) and not value.value.expr:
+        number = value.value.newest_name
+    else:
+        return
+    if replaces or number not in r.labels:
+        r.labels[number] = name

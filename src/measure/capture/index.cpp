@@ -13,9 +13,9 @@ namespace levada::capture {
 namespace {
 
 using ir::DType;
+using runtime::capture::kMostEntries;
 
 // docs/replay.md lists these limits.
-constexpr std::size_t kMostEntries = 100'000;
 constexpr std::size_t kMostTextBytes = 4096;
 /// A column of a large matrix spans far more than it holds, and the gaps are never touched.
 constexpr std::int64_t kMostBytes = std::int64_t{1} << 40;

@@ -7,12 +7,12 @@
 #include <vector>
 
 #include "ir/dtype.hpp"
-#include "support/document.hpp"
+#include "runtime/capture/format.hpp"
 
 // A capture's index.json, which docs/capture-format.md describes.
 namespace levada::capture {
 
-inline constexpr DocumentKind kIndex{"capture's index.json", "levada-capture", 1, 64 << 20, 16};
+using runtime::capture::kIndex;
 
 /// Elements in a file, in C order.
 struct Stored {

@@ -35,6 +35,7 @@ def in_python(r: Reader, function: Callable[..., Any], /, *args: Any) -> None:
     holder = r.new_holder()
     holder["callback"] = callback
     holder["address"] = np.uint64(ctypes.cast(callback, ctypes.c_void_p).value or 0)
+    r.inputs.callbacks.add(id(holder))
     address = r.find_input(("item", holder, "address"), "callback").value
     written = [k for k, dtype in enumerate(dtypes) if dtype is None and function is not _print]
     succeeded = r.builder.variable("bool")

@@ -8,13 +8,16 @@ from levada._history import Fixed
 from levada._outcomes import make_error
 
 
-class Recipe(NamedTuple):
+class Blueprint(NamedTuple):
     steps: "list[tuple[_core.Source, _core.Pattern]]"
     apart: list[tuple[int, int]]
     forms: "list[_core.Form]"
     raised: "dict[str, _core.Form]"
     fixed: Fixed
     has_effects: bool  # whether a run may change anything outside itself
+    regions: tuple[str, ...] = ()  # its keys in the tuning database
+    stamp: str = ""  # of their winners, when it was compiled
+    origin: str = ""  # shared by variants that differ only in the sizes that they are tuned for
 
     def variant(self, executable: _core.Executable, target: str) -> _core.Variant:
         on_failure = functools.partial(make_error, self.raised, self.has_effects)

@@ -1,0 +1,1 @@
+"""`levada.capture` and LEVADA_CAPTURE."""

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <set>
+
+#include "driver/capture/scaffold.hpp"
+
+namespace levada::driver {
+
+/// Fills with the mark of an unwritten element each array that may be saved before all of it has
+/// been written: those in `saved`, and those that escape. A replay can then leave such elements
+/// out.
+ir::NodePtr poison_allocations(const ir::Function& function, const std::set<ir::Container>& saved,
+                               const Scaffold& make);
+
+}  // namespace levada::driver

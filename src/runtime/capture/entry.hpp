@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "runtime/capture/folder.hpp"
+#include "runtime/capture/npy.hpp"
+
+namespace levada::runtime::capture {
+
+/// One run of one region, as it is being written. Unless it is published, it leaves nothing behind.
+/// Every failure is a `Refusal`.
+class Entry {
+ public:
+  Entry(Folder& folder, const Plan& plan, const RegionPlan& region, std::int64_t call,
+        double bytes);
+  ~Entry();
+  Entry(const Entry&) = delete;
+  Entry& operator=(const Entry&) = delete;
+
+  /// Takes the next input or, once the region has been left, the next output. `layout` has its
+  /// extents, and then its strides in elements.
+  void add(const std::int64_t* layout, const void* data);
+  void leave(std::size_t exit) { exit_ = exit; }
+  bool has_all_outputs() const { return exit_ && outputs_.size() == region_.exits[*exit_].size(); }
+  /// `raises` names the exception that has ended the region, if one has.
+  void publish(const std::optional<std::string>& raises);
+
+ private:
+  struct Saved {
+    const ItemPlan* plan;
+    Strided memory;  ///< Its data may be gone, but its address tells what it overlaps.
+    std::string file = {};
+    std::int64_t value = 0;
+  };
+
+  std::string save(std::string_view side, std::size_t place, const ItemPlan& item,
+                   const Strided& array);
+  std::string describe(const std::string& folder, const std::string& program,
+                       const std::optional<std::string>& raises) const;
+
+  Folder& folder_;
+  const Plan& plan_;
+  const RegionPlan& region_;
+  std::int64_t call_;
+  double bytes_;
+  std::filesystem::path draft_;
+  std::uint64_t claimed_ = 0;
+  std::vector<Saved> inputs_;
+  std::optional<std::size_t> exit_;
+  std::vector<Saved> outputs_;
+};
+
+}  // namespace levada::runtime::capture

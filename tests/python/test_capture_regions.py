@@ -1,0 +1,220 @@
+"""How a function is cut into regions, and what each of them saves."""
+
+import json
+
+import numpy as np
+import pytest
+from captures import differences, entries, names, round_trip, saved
+from test_cases import PROGRAMS, load
+
+import levada
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+RNG = np.random.default_rng(0)
+
+
+def relax(u, source, steps):
+    scaled = source * 0.25
+    weight = scaled.max()
+    for _ in range(steps):
+        u[1:-1] = 0.5 * (u[:-2] + u[2:]) + scaled[1:-1]
+        scaled *= weight
+    return np.sqrt(u * u + 1.0), weight
+
+
+def line_of(function, offset):
+    return function.__code__.co_firstlineno + offset
+
+
+def test_a_time_loop_is_a_region_between_two_others(tmp_path):
+    u, source = RNG.random((2, 40))
+    before, loop, after = round_trip(tmp_path, relax, u.copy(), source.copy(), 5)
+    assert [entry["lines"] for entry in (before, loop, after)] == [
+        [line_of(relax, 1), line_of(relax, 2)],
+        [line_of(relax, 3), line_of(relax, 5)],
+        [line_of(relax, 6), line_of(relax, 6)],
+    ]
+    assert len({entry["node"] for entry in (before, loop, after)}) == 3
+    assert "source" not in names(loop["inputs"])
+    assert saved(tmp_path, loop["inputs"], "steps") == 5
+    np.testing.assert_array_equal(saved(tmp_path, loop["inputs"], "u"), u)
+    np.testing.assert_array_equal(saved(tmp_path, loop["inputs"], "scaled"), source * 0.25)
+    relax(u, source, 5)
+    assert "scaled" not in names(loop["outputs"])  # it is dead by then
+    np.testing.assert_array_equal(saved(tmp_path, loop["outputs"], "u"), u)
+    assert names(after["outputs"]) == ["result[0]", "result[1]"]
+
+
+def test_a_function_is_one_entry_with_all_its_arguments(tmp_path):
+    u, source = RNG.random((2, 40))
+    (entry,) = round_trip(tmp_path, relax, u, source, 5, scope="function")
+    assert (entry["function"], entry["scope"], entry["call"]) == ("relax", "function", 0)
+    assert names(entry["inputs"]) == ["u", "source", "steps"]
+    assert names(entry["outputs"]) == ["u", "result[0]", "result[1]"]
+
+
+def test_strides_and_overlap_are_kept(tmp_path):
+    def shift(to, source, table, row):
+        for i in range(len(to)):
+            to[i] = source[i] + table[i, 1] * row[1, i]
+
+    memory, table = np.arange(30.0), np.asfortranarray(RNG.random((20, 6)).astype("f4"))[::-2]
+    row = np.broadcast_to(np.arange(10, dtype="i2"), (1000, 10))
+    (entry,) = round_trip(tmp_path, shift, memory[4:24:2], memory[2:12], table, row)
+    to, source, table_in, row_in = entry["inputs"]
+    assert [given["strides"] for given in entry["inputs"]] == [[16], [8], [-8, 80], [0, 2]]
+    assert to["buffer"] == source["buffer"] != table_in["buffer"]
+    assert to["offset"] - source["offset"] == 16
+    np.testing.assert_array_equal(np.load(tmp_path / table_in["file"]), table)
+    assert np.load(tmp_path / row_in["file"]).shape == (1, 10)
+
+
+@pytest.mark.parametrize("dtype", ["?", "i1", "u2", "u8", "f2", "f4", "c8", "c16"])
+def test_each_type_is_saved_and_unwritten_elements_are_marked(tmp_path, dtype):
+    def half(a, number):
+        out = np.empty_like(a)
+        out[::2] = a[::2]
+        out[0] = number
+        return out
+
+    a = (RNG.random(9) * 9).astype(dtype)
+    with levada.capture(tmp_path):
+        levada.jit(half)(a, a[2])
+    (entry,) = entries(tmp_path)
+    assert saved(tmp_path, entry["inputs"], "a").dtype == a.dtype
+    assert saved(tmp_path, entry["inputs"], "number") == a[2]
+    result = saved(tmp_path, entry["outputs"], "result")
+    assert set(result[1::2].tobytes()) == {0xA5}
+    assert differences(tmp_path) == []
+
+
+def swapped(u, steps):
+    v = np.zeros_like(u)
+    for _ in range(steps):
+        v[1:] = u[:-1] + 1
+        u, v = v, u
+    return u * 2
+
+
+def snapshots(u, steps):
+    kept = []
+    for step in range(steps):
+        u += 1
+        kept.append(u[:step].T.copy())
+    return kept
+
+
+def early(u, steps):
+    for step in range(steps):
+        u *= 2
+        if u.sum() > 100:
+            return step
+    return u[::-1] + 1, None
+
+
+def either(u, steps):
+    found = None
+    for step in range(steps):
+        if u[step].sum() > 2:
+            found = u[step] + 1
+    return {"found": found, "steps": steps}
+
+
+def own_stream(u, steps):
+    stream = np.random.default_rng(5)
+    noise = stream.random(u.shape)
+    for _ in range(steps):
+        u += noise * stream.normal()
+    return np.sort(u[0]) + stream.random()
+
+
+def recursive(u, steps):
+    def halve(a, depth):
+        return a.sum() if depth == 0 else halve(a[::2], depth - 1) + halve(a[1::2], depth - 1)
+
+    return halve(u[0], steps)
+
+
+def no_loop(u, steps):
+    return u[0, 0] * steps
+
+
+def unwritten(u, steps):
+    totals, view = np.empty(steps), u.reshape(-1)
+    view *= 3
+    for step in range(steps):
+        u += 1
+        totals[step] = view.sum()
+    return totals[:1], u @ u.T
+
+
+@pytest.mark.parametrize(
+    "function", [swapped, snapshots, early, either, own_stream, recursive, no_loop, unwritten]
+)
+@pytest.mark.parametrize("steps", [0, 5])
+def test_what_crosses_a_border_or_is_returned(tmp_path, function, steps):
+    round_trip(tmp_path, function, RNG.random((6, 7)), steps)
+
+
+def test_a_list_of_arrays_is_saved_as_shapes_and_elements(tmp_path):
+    u = RNG.random((6, 7))
+    outputs = round_trip(tmp_path, snapshots, u, 3)[-1]["outputs"]
+    kept = snapshots(u, 3)
+    assert saved(tmp_path, outputs, "the shapes in result").tolist() == [[7, 0], [7, 1], [7, 2]]
+    elements = np.concatenate([array.ravel() for array in kept])
+    np.testing.assert_array_equal(saved(tmp_path, outputs, "the elements in result"), elements)
+
+
+def test_an_exception_is_the_recorded_outcome(tmp_path):
+    def gather(a, places):
+        return a[places]
+
+    (entry,) = round_trip(tmp_path, gather, np.ones(8), np.array([1, 2, 3, 4, 99]))
+    assert entry["raises"] == "IndexError" and "outputs" not in entry
+
+
+def test_printing_happens_once_and_is_left_out_of_the_region(tmp_path, capsys):
+    def chatty(u):
+        for step in range(9):
+            u *= 2
+            print(step, u[0])
+
+    with levada.capture(tmp_path):
+        levada.jit(chatty)(np.ones(8))
+    assert differences(tmp_path) == []
+    assert len(capsys.readouterr().out.splitlines()) == 9
+
+
+def test_a_stream_from_outside_spoils_only_its_own_region(tmp_path):
+    def noisy(u, stream):
+        u += stream.random(len(u))
+        for _ in range(9):
+            u[1:] += u[:-1]
+
+    got, want = np.ones(8), np.ones(8)
+    with pytest.warns(RuntimeWarning, match="`stream` cannot be saved"), levada.capture(tmp_path):
+        levada.jit(noisy)(got, np.random.default_rng(1))
+    noisy(want, np.random.default_rng(1))
+    np.testing.assert_array_equal(got, want)
+    assert [entry["lines"][0] for entry in entries(tmp_path)] == [line_of(noisy, 2)]
+    assert differences(tmp_path) == []
+
+
+def test_the_compiled_parts_of_a_function_with_fallback_are_captured(tmp_path):
+    def partly(u):
+        for _ in range(9):
+            u[1:] += u[:-1]
+        return json.dumps(u.sum())
+
+    with pytest.warns() as caught, levada.capture(tmp_path):
+        total = levada.jit(partly, fallback="python")(np.ones(5000))
+    assert total == partly(np.ones(5000))
+    assert sum("captured only where" in str(warning.message) for warning in caught) == 1
+    assert "u" in names(entries(tmp_path)[0]["outputs"])
+    assert differences(tmp_path) == []
+
+
+@pytest.mark.parametrize("path", PROGRAMS[::4], ids=lambda path: path.stem)
+def test_program(tmp_path, path):
+    case = load(path)
+    round_trip(tmp_path, case.kernel, *case.inputs("small"))
