@@ -12,6 +12,7 @@ from levada._measure import events_command, whole_process
 from levada._measure.bench import commands as bench_commands
 from levada._measure.report import command as report_command
 from levada._replay import command as replay_command
+from levada._tuning import command as tune_command
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -59,6 +60,7 @@ def _parser() -> argparse.ArgumentParser:
     _show.add_commands(commands)
     bench_commands.add_commands(commands)
     replay_command.add_commands(commands)
+    tune_command.add_commands(commands)
     return parser
 
 

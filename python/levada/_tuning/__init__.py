@@ -1,0 +1,1 @@
+"""`levada tune`: the search for faster recipes, and the upkeep of the database of winners."""

@@ -1,0 +1,48 @@
+"""Whether one candidate is faster than another, from as few pairs of runs as will tell."""
+
+import math
+import statistics
+from typing import NamedTuple
+
+from levada._measure.bench.verdicts import judge
+from levada._tuning.track import Candidate, Track
+
+LEAST_STEP = 0.015  # a smaller gain is not worth a step in a recipe
+_CLEAR_LOSS = math.log(1.35)
+# Lenient: a mistake costs only time, since the winner is pruned and confirmed afterwards.
+_RISK = 0.1
+_FEWEST_PAIRS, _MOST_PAIRS = 3, 48
+
+
+class Finish(NamedTuple):
+    loss: float  # the logarithm of the challenger's time over the holder's
+    is_ahead: bool
+
+
+def race(track: Track, holder: Candidate, challenger: Candidate) -> Finish:
+    old: list[float] = []
+    new: list[float] = []
+    # The more a compilation costs beside a run, the more runs it deserves.
+    pair_seconds = 2 * track.run_seconds
+    worth = int(track.compile_seconds / pair_seconds)
+    most = min(max(2 * worth, 2 * _FEWEST_PAIRS), _MOST_PAIRS)
+    rounds = min(max(worth // 4, 1), _FEWEST_PAIRS)
+    while True:
+        held, challenged = track.times([holder, challenger], rounds)
+        old += held
+        new += challenged
+        losses = [math.log(b / a) for a, b in zip(old, new, strict=True)]
+        loss, count = statistics.median(losses), len(losses)
+        if statistics.median_low(losses) > _CLEAR_LOSS / count:
+            return Finish(statistics.median_low(losses), False)
+        if count >= _FEWEST_PAIRS:
+            if max(losses) < -_CLEAR_LOSS / 2:
+                return Finish(loss, True)
+            verdict = judge(old, new, is_paired=True, threshold=LEAST_STEP, risk=_RISK)
+            is_sure = verdict.high < 1 - LEAST_STEP and count >= 2 * _FEWEST_PAIRS
+            is_hopeless = verdict.low > 1 - LEAST_STEP or (loss > 0 and 4 * count >= most)
+            if is_sure or is_hopeless or count >= most:
+                return Finish(loss, verdict.word == "faster")
+        rounds = min(count if count >= _FEWEST_PAIRS else _FEWEST_PAIRS - count, most - count)
+        if rounds * pair_seconds > track.seconds_left:
+            return Finish(loss, False)
