@@ -67,7 +67,6 @@ std::string in_words(const Value& condition, const std::map<Symbol, Given>& give
 
 std::vector<Argument> arguments_of(const Program& program) {
   const std::vector<Parameter>& parameters = program.functions.at(0).parameters;
-  const std::set<Container> written = written_by(program);
   std::vector<Argument> arguments;
   for (auto next = parameters.begin(); next != parameters.end();) {
     const Parameter& parameter = *next++;
@@ -92,10 +91,19 @@ std::vector<Argument> arguments_of(const Program& program) {
       refuse(parameter, "is not followed by int64 parameters for its extents and strides");
     }
     next += following;
-    arguments.push_back(
-        {parameter.name, container.dtype, rank, parameter.role, written.contains(container)});
+    arguments.push_back({parameter.name, container.dtype, rank, parameter.role});
   }
   return arguments;
+}
+
+std::vector<bool> arrays_written(const Program& program) {
+  const std::set<Container> written = written_by(program);
+  std::vector<bool> flags;
+  for (const Parameter& parameter : program.functions.at(0).parameters) {
+    if (const auto* array = std::get_if<ArrayParameter>(&parameter.kind))
+      flags.push_back(written.contains(array->container));
+  }
+  return flags;
 }
 
 std::vector<std::pair<std::size_t, std::size_t>> arrays_apart(const Program& program) {

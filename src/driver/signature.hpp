@@ -17,11 +17,13 @@ struct Argument {
   ir::DType dtype;
   std::optional<std::size_t> rank;  ///< None for a scalar.
   ir::Role role;
-  bool is_written = false;
 };
 
 /// Throws `Refusal` if the parameters are not laid out as a front end's are, or one is a handle.
 std::vector<Argument> arguments_of(const ir::Program& program);
+
+/// For each of the entry's arrays, whether a run may write it.
+std::vector<bool> arrays_written(const ir::Program& program);
 
 /// The pairs of arrays, counted among the entry's arrays, that must share no memory.
 std::vector<std::pair<std::size_t, std::size_t>> arrays_apart(const ir::Program& program);

@@ -24,6 +24,8 @@ constexpr DocumentKind kProgram{"program", stored::kFormat, stored::kVersion, st
 constexpr int kMaxValueDepth = 2000;
 constexpr int kMaxExprDepth = 200;
 constexpr int kMaxFormDepth = 100;
+/// NumPy allows 64, and passes add a few.
+constexpr std::size_t kMaxAxes = 256;
 constexpr std::size_t kMaxTerms = 256;
 constexpr std::size_t kMaxFactors = 64;
 /// Tables let a short text stand for much work, so their entries are counted at each use.
@@ -200,7 +202,11 @@ class Reader {
     return root;
   }
 
-  Layout layout(const Field& field) { return {exprs(field["shape"]), exprs(field["strides"])}; }
+  Layout layout(const Field& field) {
+    Layout result{exprs(field["shape"]), exprs(field["strides"])};
+    if (result.shape.size() > kMaxAxes) field.fail(fmt::format("has more than {} axes", kMaxAxes));
+    return result;
+  }
   Memlet memlet(const Field& field) {
     return {container(field["container"]), exprs(field["subscripts"])};
   }

@@ -29,7 +29,7 @@ nb::list each(const std::vector<Item>& items, nb::tuple (*convert)(const Item&))
 
 nb::tuple argument_tuple(const driver::Argument& argument) {
   return nb::make_tuple(decoded(argument.name), ir::name(argument.dtype), argument.rank,
-                        argument.role == ir::Role::Routine, argument.is_written);
+                        argument.role == ir::Role::Routine);
 }
 
 nb::tuple form_tuple(const ir::Form& form) {
@@ -89,6 +89,7 @@ void bind_stored_programs(nb::module_& module) {
       "arguments_of",
       [](const Program& program) { return each(driver::arguments_of(program), argument_tuple); },
       "program"_a);
+  module.def("arrays_written", driver::arrays_written, "program"_a);
   module.def("arrays_apart", driver::arrays_apart, "program"_a);
   module.def("forms_of", forms_of, "program"_a);
   module.def("unmet_precondition", driver::unmet_precondition, "program"_a, "scalars"_a);

@@ -31,6 +31,12 @@ std::string edited(const std::string& from, const std::string& to) {
   return text.replace(text.find(from), from.size(), to);
 }
 
+std::string repeated(const std::string& part, int count) {
+  std::string text;
+  while (count-- > 0) text += part;
+  return text;
+}
+
 std::string refusal(const std::string& text) try {
   from_json(text);
   return "loaded";
@@ -113,6 +119,10 @@ TEST(Json, RefusalsNameTheCause) {
       {edited("\"less_equal\"", "\"sqrt\""), "is ill-typed"},
       {edited("\"while\"", "\"until\""), "unknown \"until\""},
       {edited("\"operands\":[", "\"operands\":[9999,"), "no earlier entry"},
+      {edited("\"shape\":[", "\"shape\":[" + repeated("0,", 256)), "more than 256 axes"},
+      {edited("\"files\":", "\"forms\":[" + repeated(R"({"kind":"list","items":[)", 101) +
+                                repeated("]}", 101) + "],\"files\":"),
+       "a form nests more than 100 deep"},
       {std::string(100000, '['), "levels deep"},
       {std::string((32 << 20) + 1, ' '), "larger than 32 MiB"},
       {to_json(doubling(2001)), "more than 2000 levels deep"},

@@ -30,12 +30,12 @@ class Signature:
 
     def __init__(self, program: _core.Program) -> None:
         self._program = program
-        self._all = [
-            Argument(
-                escape(name), np.dtype(dtype), rank, is_written, ADDRESSES[name] if calls else None
-            )
-            for name, dtype, rank, calls, is_written in _core.arguments_of(program)
-        ]
+        self._all: list[Argument] = []
+        listed, written = _core.arguments_of(program), iter(_core.arrays_written(program))
+        for name, dtype, rank, is_routine in listed:
+            is_written = rank is not None and next(written)
+            address = ADDRESSES[name] if is_routine else None
+            self._all.append(Argument(escape(name), np.dtype(dtype), rank, is_written, address))
         self.arguments = [each for each in self._all if each.address is None]
         self._arrays = [k for k, each in enumerate(self.arguments) if each.rank is not None]
         self._apart = _core.arrays_apart(program)

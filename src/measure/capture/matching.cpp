@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "driver/scheduling.hpp"
-#include "driver/signature.hpp"
 #include "support/error.hpp"
 
 namespace levada::capture {
@@ -61,16 +60,21 @@ void match_outputs(const std::vector<Output>& outputs, const std::vector<Form>& 
 
 }  // namespace
 
-void require_match(const Entry& entry, const ir::Program& program) {
+std::vector<driver::Argument> arguments_of_region(const ir::Program& program) {
   if (driver::scheduling_of(program) != driver::Scheduling::None)
     throw Refusal("the program is scheduled for a target, and not in normal form");
-  match_inputs(entry.inputs, driver::arguments_of(program));
   if (!std::ranges::all_of(program.forms, is_flat_tuple))
     throw Refusal("the program does not return tuples of arrays and scalars");
+  return driver::arguments_of(program);
+}
+
+void require_match(const Entry& entry, const std::vector<driver::Argument>& arguments,
+                   const std::vector<Form>& forms) {
+  match_inputs(entry.inputs, arguments);
   if (entry.raises) return;
-  if (entry.form >= program.forms.size())
+  if (entry.form >= forms.size())
     throw Refusal(fmt::format("the program has no form {}", entry.form));
-  match_outputs(entry.outputs, program.forms[entry.form].items);
+  match_outputs(entry.outputs, forms[entry.form].items);
 }
 
 }  // namespace levada::capture

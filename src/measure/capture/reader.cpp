@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <utility>
 
 #include "ir/json.hpp"
 #include "ir/json_format.hpp"
@@ -22,6 +23,12 @@ constexpr char kIndexName[] = "index.json";
 
 [[noreturn]] void refuse(std::string_view file, std::string_view cause) {
   throw Refusal(fmt::format("the capture's file {:?} {}", file, cause));
+}
+
+std::string read_whole(const File& file, std::string_view name, std::size_t most_bytes) {
+  if (std::cmp_greater(file.status().st_size, most_bytes))
+    refuse(name, fmt::format("is larger than {} MiB", most_bytes >> 20));
+  return file.contents();
 }
 
 std::string first_bytes(const File& file, std::size_t count) {
@@ -44,14 +51,14 @@ Reader::Reader(const fs::path& folder) {
   if (error) throw Refusal(fmt::format("cannot open the capture: {}", error.message()));
   if (!fs::is_directory(folder_, error))
     throw Refusal("a capture is a folder, with an index.json in it, and this is not one");
-  entries_ = parse_index(read_whole(kIndexName, kIndex.max_bytes));
+  entries_ = parse_index(read_whole(File::open(locate(kIndexName)), kIndexName, kIndex.max_bytes));
 }
 
 const Entry& Reader::entry(std::size_t number) {
   Entry& entry = entries_.at(number);
-  const std::shared_ptr<const ir::Program> own_program = program(number);
+  const Region& region = region_of(entry);
   try {
-    require_match(entry, *own_program);
+    require_match(entry, region.arguments, region.program->forms);
   } catch (const Refusal& refusal) {
     throw Refusal(fmt::format("entry {} does not suit its program: {}", number, refusal.what()));
   }
@@ -62,25 +69,27 @@ const Entry& Reader::entry(std::size_t number) {
   return entry;
 }
 
-std::shared_ptr<ir::Program> Reader::program(std::size_t number) {
-  const Entry& entry = entries_.at(number);
-  const fs::path path = locate(entry.program);
-  if (!digests_.contains(path)) {
-    const std::string text = read_whole(entry.program, ir::stored::kMostBytes);
+const Reader::Region& Reader::region_of(const Entry& entry) {
+  const File file = File::open(locate(entry.program));
+  const struct stat status = file.status();
+  const std::pair identity{status.st_dev, status.st_ino};
+  if (!digests_.contains(identity)) {
+    const std::string text = read_whole(file, entry.program, ir::stored::kMostBytes);
     const std::string digest = program_digest(text);
     // Before the digests are compared, since the cause of a refusal here says more.
-    if (!programs_.contains(digest)) {
+    if (!regions_.contains(digest)) {
       try {
-        programs_.emplace(digest, std::make_shared<ir::Program>(ir::from_json(text)));
+        const auto program = std::make_shared<ir::Program>(ir::from_json(text));
+        regions_.emplace(digest, Region{program, arguments_of_region(*program)});
       } catch (const Refusal& refusal) {
         refuse(entry.program, fmt::format("is refused: {}", refusal.what()));
       }
     }
-    digests_.emplace(path, digest);
+    digests_.emplace(identity, digest);
   }
-  if (digests_.at(path) != entry.program_digest)
+  if (digests_.at(identity) != entry.program_digest)
     refuse(entry.program, "has been changed: its digest is not the one in index.json");
-  return programs_.at(entry.program_digest);
+  return regions_.at(entry.program_digest);
 }
 
 fs::path Reader::locate(const std::string& name) const {
@@ -93,13 +102,6 @@ fs::path Reader::locate(const std::string& name) const {
   }
   if (!fs::is_regular_file(path, error)) refuse(name, "is not a regular file");
   return path;
-}
-
-std::string Reader::read_whole(const std::string& name, std::size_t most_bytes) const {
-  const File file = File::open(locate(name));
-  const auto bytes = static_cast<std::size_t>(file.status().st_size);
-  if (bytes > most_bytes) refuse(name, fmt::format("is larger than {} MiB", most_bytes >> 20));
-  return file.contents();
 }
 
 void Reader::check_file(ir::DType dtype, Stored& stored) const {

@@ -1,12 +1,14 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <filesystem>
 #include <map>
 #include <memory>
 #include <string>
 #include <vector>
 
-#include "ir/program.hpp"
+#include "driver/signature.hpp"
 #include "measure/capture/index.hpp"
 
 namespace levada::capture {
@@ -21,18 +23,26 @@ class Reader {
   /// Checks the entry against its program, and against the header and length of each of its files.
   const Entry& entry(std::size_t number);
   /// The entries that share a program get the same object.
-  std::shared_ptr<ir::Program> program(std::size_t number);
+  std::shared_ptr<ir::Program> program(std::size_t number) {
+    return region_of(entries_.at(number)).program;
+  }
 
  private:
+  struct Region {
+    std::shared_ptr<ir::Program> program;
+    std::vector<driver::Argument> arguments;
+  };
+
+  const Region& region_of(const Entry& entry);
   /// Of a regular file within the folder.
   std::filesystem::path locate(const std::string& name) const;
-  std::string read_whole(const std::string& name, std::size_t most_bytes) const;
   void check_file(ir::DType dtype, Stored& stored) const;
 
   std::filesystem::path folder_;
   std::vector<Entry> entries_;
-  std::map<std::filesystem::path, std::string> digests_;
-  std::map<std::string, std::shared_ptr<ir::Program>> programs_;  ///< By digest.
+  /// Of the programs' files, each of which is read once however many names it has.
+  std::map<std::pair<dev_t, ino_t>, std::string> digests_;
+  std::map<std::string, Region> regions_;  ///< By digest.
 };
 
 }  // namespace levada::capture
