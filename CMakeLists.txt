@@ -8,11 +8,16 @@ option(LEVADA_BUILD_TESTS "Build the core's tests" OFF)
 option(LEVADA_BUILD_PYTHON "Build the Python binding" ${PROJECT_IS_TOP_LEVEL})
 option(LEVADA_WERROR "Treat warnings as errors" OFF)
 option(LEVADA_SANITIZE "Stop at memory errors and undefined behavior" OFF)
+option(LEVADA_FUZZ "Build the fuzzers, which needs clang" OFF)
 
 if(LEVADA_SANITIZE)
   add_compile_options(-g1 -fsanitize=address,undefined -fno-sanitize-recover=all)
   add_compile_definitions(_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=address,undefined)
+endif()
+
+if(LEVADA_FUZZ)
+  add_compile_options(-O1 -fsanitize=fuzzer-no-link)
 endif()
 
 set(CMAKE_CXX_STANDARD 20)
@@ -83,6 +88,8 @@ target_compile_definitions(levada_driver PRIVATE LEVADA_VERSION="${PROJECT_VERSI
 levada_embed(levada_codegen src/runtime/abi.h abi_text.hpp kAbiText)
 levada_embed(levada_measure src/runtime/abi.h abi_text.hpp kAbiText)
 levada_embed(levada_targets src/runtime/device/abi.h device_abi_text.hpp kDeviceAbiText)
+
+include(cmake/Fuzzers.cmake)
 
 if(LEVADA_BUILD_PYTHON)
   add_subdirectory(src/python)

@@ -10,8 +10,11 @@ BUILD_PACKAGES := g++ cmake ninja-build pkg-config python3-dev python3-venv libg
   libfmt-dev libisl-dev libsqlite3-dev libxxhash-dev nlohmann-json3-dev
 DEV_PACKAGES := ccache libgmock-dev libgtest-dev $(CLANG_FORMAT) $(CLANG_TIDY) \
   pocl-opencl-icd ocl-icd-libopencl1 opencl-c-headers clang-19 libamdhip64-dev rocm-device-libs \
-  graphviz chromium \
+  libclang-rt-19-dev graphviz chromium \
   libpapi-dev
+
+# For each reader in fuzz.
+FUZZ_SECONDS ?= 120
 
 # For gpu-check.
 TARGET ?= cuda
@@ -31,7 +34,7 @@ install = @echo 'Building Levada. The first time takes some minutes.' && \
   -Cbuild-dir=build -Ccmake.define.LEVADA_WERROR=ON -Ccmake.define.LEVADA_BUILD_TESTS=$(1) && \
   $(BIN)/python -m compileall -q python/levada
 
-.PHONY: setup minimal demo test sanitize lint format docs bench gpu-bundle gpu-check build-packages dev-packages
+.PHONY: setup minimal demo test sanitize fuzz lint format docs bench gpu-bundle gpu-check build-packages dev-packages
 .NOTPARALLEL:
 
 setup: dev-packages .venv/has-build .venv/has-dev
@@ -52,6 +55,10 @@ test: setup
 # The tests under AddressSanitizer and UndefinedBehaviorSanitizer, in a build of their own.
 sanitize: dev-packages .venv/has-build .venv/has-dev
 	scripts/sanitize $(BIN)/python $(JOBS)
+
+# libFuzzer on the readers of programs, captures and recipes.
+fuzz: dev-packages
+	scripts/fuzz $(JOBS) $(FUZZ_SECONDS)
 
 lint: setup
 	@$(CLANG_FORMAT) --dry-run --Werror $(CXX_FILES)
