@@ -6,7 +6,7 @@ import shutil
 
 import numpy as np
 import pytest
-from captures import capture_of, editing, editing_entry, editing_program, first_entry
+from edited_captures import capture_of, editing, editing_entry, editing_program, first_entry
 
 import levada
 from levada._replay.entries import CaptureError, read_capture

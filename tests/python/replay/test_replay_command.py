@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from captures import capture_of, editing_entry, editing_program, first_entry
+from edited_captures import capture_of, editing_entry, editing_program, first_entry
 
 import levada
 from levada._command import main

@@ -9,7 +9,7 @@ import time
 
 import numpy as np
 import pytest
-from captures import capture_of, editing_entry, editing_program, first_entry
+from edited_captures import capture_of, editing_entry, editing_program, first_entry
 from processes import start, write_script
 
 from levada import _core
