@@ -15,9 +15,30 @@ import numpy as np
 from levada._tuning.choices import Question, Questions, Topic
 
 # How much a change is expected to matter, as a share of the time, before anything is measured.
-_USUAL_SPREAD = 0.12
-_SPREADS: dict[str, float] = {}
+_USUAL_SPREAD, _SIZE_SPREAD = 0.1, 0.15
+_SPREADS = {
+    ("fuse in strips", ""): 0.15,
+    ("tile time", ""): 0.15,
+    ("unroll and jam", ""): 0.2,
+    ("use library", ""): 0.2,
+    ("use own kernels", ""): 0.2,
+    # The heuristics are seldom wrong about these, or little depends on them.
+    ("collapse nests", ""): 0.04,
+    ("distribute", ""): 0.07,
+    ("fuse loops", ""): 0.06,
+    ("thread inner loops", ""): 0.05,
+    ("unroll", ""): 0.05,
+    ("unroll", "factor"): 0.03,
+    ("use masks", ""): 0.05,
+    ("use threads", ""): 0.06,
+    ("use threads", "always"): 0.06,
+    ("use threads", "chunks"): 0.05,
+    ("use threads", "dynamic"): 0.08,
+    ("vectorize", ""): 0.05,
+    ("vectorize", "abreast"): 0.12,
+}
 _ONE_LOOP_SHARE = 0.6  # of the spread at all loops together
+LEAST_PROMISE = 5e-5
 _NOISE = 0.02
 _GUESS_WEIGHT = 0.4  # beside that of one trial
 _WORST_LOSS, _WORST_SURPRISE = 0.5, 0.2
@@ -56,26 +77,39 @@ class Promise:
         """The best recipe has changed, so what was measured holds less."""
         self._era += 1
 
-    def offers(self, questions: Questions, handicap: float | None = None) -> Iterator[Offer]:
-        """With a handicap, they are changes to a recipe that is so far behind the best."""
+    def offers(
+        self, questions: Questions, after: str | None = None, handicap: float = 0
+    ) -> Iterator[Offer]:
+        """`after` is a transformation that raised these questions, and lost by `handicap`."""
         families: defaultdict[Topic, list[Topic]] = defaultdict(list)
         for topic in questions:
             families[topic.everywhere].append(topic)
         for family, topics in families.items():
-            spread = _SPREADS.get(family.transformation, _USUAL_SPREAD)
-            # Where the heuristics would not apply a transformation, its sizes are mere guesses.
-            spread *= 1 if handicap is None else 2
+            spread = _SPREADS.get(family[:2], _SIZE_SPREAD if family.parameter else _USUAL_SPREAD)
+            if after is not None:
+                # Where the heuristics would not apply a transformation, its sizes are guesses.
+                spread *= 1.5 if family.transformation == after else 0.5
             if len(topics) > 1:
                 answers = [questions[topic].answer for topic in topics]
                 common = questions[topics[0]]._replace(answer=max(answers, key=answers.count))
-                yield from self._along(family, common, spread, handicap or 0, {})
-                spread = _ONE_LOOP_SHARE * self._learnt(family, spread)
-            # What a value did at all loops, it is expected to do its part of at each.
-            parts = {trial.new: trial.loss / len(topics) for trial in self._trials[family]}
-            parts = {value: loss for value, loss in parts.items() if loss > 0}
+                yield from self._along(family, common, spread, handicap, {})
+                has_gained = any(trial.loss < -_NOISE for trial in self._trials[family])
+                learnt = self._learnt(family, spread)
+                spread = _ONE_LOOP_SHARE * (learnt if has_gained else min(learnt, 1.5 * spread))
+            parts = self._parts(family, len(topics))
             for topic in topics:
                 here = spread * self._heat(topic.loop)
-                yield from self._along(topic, questions[topic], here, handicap or 0, parts)
+                yield from self._along(topic, questions[topic], here, handicap, parts)
+
+    def _parts(self, family: Topic, loops: int) -> dict[int, float]:
+        """A value that was the worse at all loops is expected to lose its part of that at each."""
+        parts = {}
+        for trial in self._trials[family]:
+            if not trial.changes_code:
+                parts[trial.new] = _WORST_LOSS
+            else:
+                parts[trial.new if trial.loss > 0 else trial.old] = abs(trial.loss) / loops
+        return parts
 
     def _heat(self, loop: int | None) -> float:
         """A loop at which no change mattered takes little of the time."""
@@ -85,9 +119,12 @@ class Promise:
 
     def _learnt(self, topic: Topic, spread: float) -> float:
         trials = self._trials[topic]
-        squares = _GUESS_WEIGHT * spread**2 + sum(_effect(trial.loss) ** 2 for trial in trials)
-        idle = sum(not trial.changes_code for trial in trials)
-        return math.sqrt(squares / (_GUESS_WEIGHT + len(trials))) * 0.5**idle
+        effects = [_effect(trial.loss) for trial in trials if trial.changes_code]
+        if not effects:
+            # One value that changes nothing may be just what the heuristics work out.
+            return spread * 0.5 ** max(len(trials) - 1, 0)
+        squares = _GUESS_WEIGHT * spread**2 + sum(effect**2 for effect in effects)
+        return math.sqrt(squares / (_GUESS_WEIGHT + len(effects)))
 
     def _along(
         self,
@@ -103,7 +140,8 @@ class Promise:
         likeness = _likeness(values)
         cover = spread**2 / 2 * likeness
         # The answer so far is right more often than not, and the farther from it the more so.
-        mean = 0.4 * spread * (1 - units[question.answer] @ likeness)
+        unlike = 1 - units[question.answer] @ likeness
+        mean = 0.4 * spread * (unlike + _remoteness(values, question.answer) ** 2)
         mean += [parts.get(value, 0) * (value != question.answer) for value in values]
         if trials:
             seen = np.array([units[trial.new] - units[trial.old] for trial in trials])
@@ -117,6 +155,8 @@ class Promise:
         for value, loss, variance in zip(values, losses, variances, strict=True):
             if value != question.answer and value in question.values:
                 gain = _expected_gain(loss + _NOISE / 2, variance)  # a race would miss less
+                if all(value not in trial[:2] for trial in trials):
+                    gain += LEAST_PROMISE  # with time to spare, the model is not trusted
                 yield Offer(gain, topic, question.answer, value)
 
 
@@ -133,6 +173,16 @@ def _likeness(values: list[int]) -> np.ndarray:
     if values[0] == 0:  # it leaves the size to be worked out, and so may stand for any
         likeness[0, 1:] = likeness[1:, 0] = 0
     return likeness
+
+
+def _remoteness(values: list[int], answer: int) -> np.ndarray:
+    """In half ranges, from the answer, or from the middle if the size is to be worked out."""
+    if len(values) <= 3:
+        return np.zeros(len(values))
+    anchor = values.index(answer) if answer else len(values) / 2
+    steps = np.abs(np.arange(len(values)) - anchor) * (np.array(values) != 0)
+    remoteness: np.ndarray = np.minimum(steps / (len(values) / 2), 1)
+    return remoteness
 
 
 def _expected_gain(loss: float, variance: float) -> float:

@@ -11,7 +11,7 @@ LEAST_STEP = 0.015  # a smaller gain is not worth a step in a recipe
 _CLEAR_LOSS = math.log(1.35)
 # Lenient: a mistake costs only time, since the winner is pruned and confirmed afterwards.
 _RISK = 0.1
-_FEWEST_PAIRS, _MOST_PAIRS = 3, 48
+_FEWEST_PAIRS, _MOST_PAIRS = 3, 64
 
 
 class Finish(NamedTuple):
@@ -24,9 +24,9 @@ def race(track: Track, holder: Candidate, challenger: Candidate) -> Finish:
     new: list[float] = []
     # The more a compilation costs beside a run, the more runs it deserves.
     pair_seconds = 2 * track.run_seconds
-    worth = int(track.compile_seconds / pair_seconds)
-    most = min(max(2 * worth, 2 * _FEWEST_PAIRS), _MOST_PAIRS)
-    rounds = min(max(worth // 4, 1), _FEWEST_PAIRS)
+    worth = int(challenger.compile_seconds / pair_seconds)
+    most = min(max(3 * worth, 2 * _FEWEST_PAIRS), _MOST_PAIRS)
+    rounds = min(1 + worth // 4, _FEWEST_PAIRS)
     while True:
         held, challenged = track.times([holder, challenger], rounds)
         old += held
@@ -36,13 +36,16 @@ def race(track: Track, holder: Candidate, challenger: Candidate) -> Finish:
         if statistics.median_low(losses) > _CLEAR_LOSS / count:
             return Finish(statistics.median_low(losses), False)
         if count >= _FEWEST_PAIRS:
-            if max(losses) < -_CLEAR_LOSS / 2:
+            # A burst of other work can favor one side for a while, so a winner goes the whole way
+            # unless that is dear.
+            if worth < _FEWEST_PAIRS and max(losses) < -_CLEAR_LOSS / 2:
                 return Finish(loss, True)
             verdict = judge(old, new, is_paired=True, threshold=LEAST_STEP, risk=_RISK)
-            is_sure = verdict.high < 1 - LEAST_STEP and count >= 2 * _FEWEST_PAIRS
-            is_hopeless = verdict.low > 1 - LEAST_STEP or (loss > 0 and 4 * count >= most)
-            if is_sure or is_hopeless or count >= most:
-                return Finish(loss, verdict.word == "faster")
+            is_hopeless = verdict.low > 1 - LEAST_STEP or (
+                loss > -LEAST_STEP / 2 and 6 * count >= most
+            )
+            if is_hopeless or count >= most:
+                return Finish(loss, verdict.word == "faster" and loss < -LEAST_STEP)
         rounds = min(count if count >= _FEWEST_PAIRS else _FEWEST_PAIRS - count, most - count)
         if rounds * pair_seconds > track.seconds_left:
             return Finish(loss, False)

@@ -7,11 +7,10 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from levada._tuning.choices import Change, Choices, Questions, as_recipe, changed, heeded
-from levada._tuning.promise import Offer, Promise
+from levada._tuning.promise import LEAST_PROMISE, Offer, Promise
 from levada._tuning.racing import LEAST_STEP, race
 from levada._tuning.track import Candidate, Rejected, Track
 
-_LEAST_PROMISE = 5e-5
 _FARTHEST_DETOUR = 0.7  # a loss from which the new questions might still lead back
 _MILD_LOSS = 0.1
 _MOST_PAIRS = 40
@@ -45,7 +44,7 @@ class Search:
         self._standing = 0.0  # the logarithm of the best time over the default's
         self._standings = {track.default.digest: 0.0}
         self._losses: dict[Change, float] = {}  # of single changes that made other code
-        self._detours: list[_Detour] = []
+        self._detours: dict[tuple[Change, ...], _Detour] = {}
         self._spent = 0.0
 
     @property
@@ -92,7 +91,7 @@ class Search:
         pairs_left = _MOST_PAIRS
         for count in itertools.count(1):
             offer, detour = self._most_promising()
-            is_promising = offer is not None and offer.gain >= _LEAST_PROMISE
+            is_promising = offer is not None and offer.gain >= LEAST_PROMISE
             is_due = count % _TRIALS_BETWEEN_COMBINATIONS == 0 or not is_promising
             if is_due and (combined := self._near_misses()) not in self._tried:
                 self._try(combined)
@@ -111,9 +110,10 @@ class Search:
     def _most_promising(self) -> tuple[Offer | None, _Detour]:
         direct = _Detour((), 0, self.best.questions)
         offers = [(offer, direct) for offer in self._promise.offers(direct.questions)]
-        for detour in self._detours:
+        for detour in self._detours.values():
             news = {t: q for t, q in detour.questions.items() if t not in direct.questions}
-            offers += ((offer, detour) for offer in self._promise.offers(news, detour.loss))
+            after = detour.changes[-1][0].transformation
+            offers += ((offer, detour) for offer in self._promise.offers(news, after, detour.loss))
         for offer, detour in sorted(offers, key=lambda pair: -pair[0].gain):
             if self._with([*detour.changes, (offer.topic, offer.new)]) not in self._tried:
                 return offer, detour
@@ -129,13 +129,14 @@ class Search:
             self._losses[change] = result.loss
         if not result.is_best and result.loss < _FARTHEST_DETOUR:
             if news := {t: q for t, q in result.questions.items() if t not in known}:
-                self._detours.append(_Detour(changes, result.loss, news))
+                self._detours[changes] = _Detour(changes, result.loss, news)
 
     def _near_misses(self) -> Choices:
         """Gains that were each too small to show may show together."""
         answered = {topic for topic, _ in self.choices}
         gains = sorted(
-            (c for c in self._losses if self._losses[c] < 0), key=self._losses.__getitem__
+            (c for c in self._losses if self._losses[c] < -LEAST_STEP / 3),
+            key=self._losses.__getitem__,
         )
         changes = {topic: value for topic, value in reversed(gains) if topic not in answered}
         return self._with(changes.items() if len(changes) > 1 else ())

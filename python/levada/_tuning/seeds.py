@@ -10,6 +10,7 @@ from levada._tuning.choices import Change, Choices, Questions, changed, choices_
 _MOST_OWN, _MOST_SIMILAR = 4, 4
 _LEAST_LIKENESS = 0.5
 _MOST_FEATURES = 400
+_LONGEST_RECIPE = 50_000  # characters, which is far more than any search makes
 
 
 def features_of(program: _core.Program, questions: Questions) -> str:
@@ -48,7 +49,8 @@ def seeds_for(
         theirs = set(entry.features.split())
         return len(words & theirs) / max(len(words | theirs), 1)
 
-    usable = sorted((entry for entry in entries if not entry.fault), key=distance)
+    usable = [e for e in entries if not e.fault and len(e.recipe) <= _LONGEST_RECIPE]
+    usable.sort(key=distance)
     own = (choices_in(entry.recipe) for entry in usable if entry.region == region)
     others = [e for e in usable if e.region != region and likeness(e) >= _LEAST_LIKENESS]
     others.sort(key=lambda entry: -likeness(entry))

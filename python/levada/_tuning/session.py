@@ -23,7 +23,7 @@ from levada._tuning.track import Clock, Rejected, Track
 
 _NEGLIGIBLE = 0.02  # of the capture's time
 _SURVEY_SHARE = 0.4  # of the budget, at most
-_CONFIRMATION_SHARE, _PRUNING_SHARE = 0.08, 0.15  # of a region's time
+_CONFIRMATION_SHARE, _PRUNING_SHARE = 0.05, 0.15  # of a region's time
 _FEWEST_TRIALS = 3
 
 
@@ -222,9 +222,9 @@ def _first_share(waiting: Sequence[tuple[Region, _Costs]], seconds: float) -> fl
     for count in range(len(waiting), 1, -1):
         each = seconds / sum(_weight(region) for region, _ in waiting[:count])
         shares = [max(each * _weight(r), costs.least_share) for r, costs in waiting[1:count]]
-        # A small region may be rounded up, but not at the cost of a third of the first's share.
+        # A small region may be rounded up, but not at the cost of a fifth of the first's share.
         left = seconds - sum(shares)
-        if left >= max(2 / 3 * each * _weight(waiting[0][0]), waiting[0][1].least_share):
+        if left >= max(0.8 * each * _weight(waiting[0][0]), waiting[0][1].least_share):
             return left
     return seconds
 

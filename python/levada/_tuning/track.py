@@ -27,6 +27,7 @@ class Rejected(Exception):
 class Candidate:
     prepared: Prepared
     questions: Questions
+    compile_seconds: float
 
     @property
     def digest(self) -> str:
@@ -63,11 +64,12 @@ class Track:
         return self.deadline - self.clock()
 
     def compile(self, recipe: str | None) -> Candidate:
+        began = self.clock()
         try:
             prepared = self._worker.prepare(recipe, limit=self._within(self._compiling_limit))
         except WorkerFailure as failure:
             raise _rejection(failure) from None
-        return Candidate(prepared, questions_in(prepared.questions))
+        return Candidate(prepared, questions_in(prepared.questions), self.clock() - began)
 
     def check(self, candidate: Candidate) -> None:
         limit = self._within(self._checking_limit)

@@ -223,7 +223,7 @@ def test_only_must_name_something(tune, capture):
 
 
 def test_a_real_capture_is_searched(tune, database, capture):
-    report = tune(capture, "--budget", "10s", "--only", "smooth", "--json")
+    report = tune(capture, "--budget", "6s", "--only", "smooth", "--json")
     [region] = report["regions"]
     [recorded] = read_capture(capture)
     assert region["region"] == recorded.program.fingerprint()
