@@ -156,6 +156,19 @@ def test_what_crosses_a_border_or_is_returned(tmp_path, function, steps):
     round_trip(tmp_path, function, RNG.random((6, 7)), steps)
 
 
+def test_a_copy_of_an_unwritten_element_is_marked_too(tmp_path):
+    def backwards(a, order):
+        work = np.empty_like(a)
+        for i in range(1, len(a)):
+            work[i] = a[i] + a[i - 1]
+        return work[order]
+
+    with levada.capture(tmp_path, scope="function"):
+        levada.jit(backwards)(np.ones(9), np.arange(9)[::-1].copy())
+    result = saved(tmp_path, entries(tmp_path)[0]["outputs"], "result")
+    assert result[:-1].tolist() == [2] * 8 and set(result[-1:].tobytes()) == {0xA5}
+
+
 def test_a_list_of_arrays_is_saved_as_shapes_and_elements(tmp_path):
     u = RNG.random((6, 7))
     outputs = round_trip(tmp_path, snapshots, u, 3)[-1]["outputs"]

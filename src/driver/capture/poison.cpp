@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <map>
 
 #include "analysis/aliasing.hpp"
 #include "driver/regions/outline.hpp"
@@ -67,11 +68,50 @@ void add_fill(const Allocate& array, const Scaffold& make, std::vector<NodePtr>&
   }));
 }
 
+/// The allocations that may be saved, and those whose elements are copied into these. A list of
+/// items of several types copies cells that it has never written.
+std::set<Container> reaching(const Function& function, const std::set<Container>& saved) {
+  const analysis::Aliasing aliasing(function);
+  std::vector<Container> pending(saved.begin(), saved.end());
+  std::map<Symbol, Container> loaded;
+  std::multimap<Container, Container> sources;
+  const auto copied_from = [&](const Value& value) -> std::optional<Container> {
+    if (const auto* load = value.as<Load>()) return load->source.container;
+    const auto* used = value.as<Use>();
+    const auto symbol = used ? used->symbol : as_expr(value).value_or(0).as_symbol();
+    const auto found = symbol ? loaded.find(*symbol) : loaded.end();
+    return found == loaded.end() ? std::nullopt : std::optional(found->second);
+  };
+  for_each_node(function.body, [&](const NodePtr& node) {
+    if (const auto* array = node->as<Allocate>(); array && aliasing.escapes(array->container))
+      pending.push_back(array->container);
+    if (const auto* let = node->as<Let>()) {
+      if (const auto source = copied_from(let->value)) loaded.emplace(let->symbol, *source);
+    }
+    const auto* store = node->as<Store>();
+    if (const auto source = store ? copied_from(store->value) : std::nullopt) {
+      for (const Container origin : aliasing.origins(store->target.container))
+        sources.emplace(origin, *source);
+    }
+  });
+  std::set<Container> found;
+  while (!pending.empty()) {
+    const std::vector<Container> origins = aliasing.origins(pending.back());
+    pending.pop_back();
+    for (const Container origin : origins) {
+      if (!found.insert(origin).second) continue;
+      for (auto [link, end] = sources.equal_range(origin); link != end; ++link)
+        pending.push_back(link->second);
+    }
+  }
+  return found;
+}
+
 }  // namespace
 
 NodePtr poison_allocations(const Function& function, const std::set<Container>& saved,
                            const Scaffold& make) {
-  const analysis::Aliasing aliasing(function);
+  const std::set<Container> exposed = reaching(function, saved);
   const std::function<NodePtr(const NodePtr&)> visit = [&](const NodePtr& node) {
     if (!node->as<Sequence>()) return map_children(node, visit);
     const std::span<const NodePtr> children = nodes_of(node);
@@ -80,8 +120,7 @@ NodePtr poison_allocations(const Function& function, const std::set<Container>& 
       nodes.push_back(visit(children[place]));
       const auto* array = children[place]->as<Allocate>();
       if (array && array->placement != Placement::Register &&
-          array->container.dtype != DType::Reference &&
-          (saved.contains(array->container) || aliasing.escapes(array->container)) &&
+          array->container.dtype != DType::Reference && exposed.contains(array->container) &&
           !is_filled_at_first_use(*array, children.subspan(place + 1)))
         add_fill(*array, make, nodes);
     }

@@ -7,8 +7,8 @@
 namespace levada::driver {
 
 /// Fills with the mark of an unwritten element each array that may be saved before all of it has
-/// been written: those in `saved`, and those that escape. A replay can then leave such elements
-/// out.
+/// been written: those in `saved`, those that escape, and what is copied into them. A replay can
+/// then leave such elements out.
 ir::NodePtr poison_allocations(const ir::Function& function, const std::set<ir::Container>& saved,
                                const Scaffold& make);
 
