@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 #include <sqlite3.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <cmath>
 #include <random>
@@ -108,6 +109,18 @@ TEST_F(TuningDatabaseTest, ReadingCreatesAndChangesNothing) {
   EXPECT_THAT(find({"a"}), SizeIs(1));
   EXPECT_THAT(database.entries(), ElementsAre(entry("a", 20, 1.5)));
   EXPECT_EQ(changed, std::pair(fs::last_write_time(path), fs::last_write_time(path.parent_path())));
+  fs::permissions(path.parent_path(), fs::perms::owner_all);
+}
+
+TEST_F(TuningDatabaseTest, AFolderThatCannotBeWrittenIsNamedAsTheCause) {
+  const bool is_root = geteuid() == 0;
+  fs::create_directory(path.parent_path());
+  fs::permissions(root.path(), fs::perms::others_exec, fs::perm_options::add);
+  fs::permissions(path.parent_path(), fs::perms::owner_exec | fs::perms::others_exec);
+  // Nothing is read-only to root.
+  if (is_root && seteuid(65534) != 0) GTEST_SKIP() << "there is no other user";
+  EXPECT_THAT([&] { database.prepare_to_write(); }, ThrowsMessage<Refusal>(HasSubstr("denied")));
+  EXPECT_TRUE(!is_root || seteuid(0) == 0);
   fs::permissions(path.parent_path(), fs::perms::owner_all);
 }
 

@@ -72,7 +72,7 @@ class Session:
                 self._skip(region, "interrupted")
             elif share < costs.least_share:
                 wanted = math.ceil(costs.least_share)
-                self._skip(region, f"it needs some {wanted} s more of the budget")
+                self._skip(region, f"the budget is too short: it needs some {wanted} s to itself")
             else:
                 with self._guard(region):
                     self._tune(region, self.clock() + share)

@@ -1,7 +1,9 @@
 #include "driver/tuning/database.hpp"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -157,16 +159,22 @@ void require_integrity(const Connection& file) {
       fmt::format("cannot {} the tuning database {}: {}", action, path.native(), cause.what()));
 }
 
+void make_room_for(const fs::path& path) {
+  const fs::path folder = path.has_parent_path() ? path.parent_path() : ".";
+  std::error_code error;
+  fs::create_directories(folder, error);
+  // SQLite would go on to try reading the file, and blame its absence.
+  if (!error && faccessat(AT_FDCWD, folder.c_str(), W_OK, AT_EACCESS) != 0)
+    error.assign(errno, std::generic_category());
+  if (error) throw Refusal(error.message());
+}
+
 /// Makes all of a change, or none of it.
 void change(const fs::path& path, const std::function<void(const Connection&)>& edit) {
   if (path.empty())
     throw Refusal("there is no tuning database, since neither LEVADA_TUNING_DB nor HOME is set");
   try {
-    if (!is_present(path) && path.has_parent_path()) {
-      std::error_code error;
-      fs::create_directories(path.parent_path(), error);
-      if (error) throw Refusal(error.message());
-    }
+    if (!is_present(path)) make_room_for(path);
     const Connection file(path, Connection::Mode::Write);
     file.run("BEGIN IMMEDIATE");
     if (has_table(file)) {

@@ -13,7 +13,7 @@ namespace {
 
 constexpr int kReaderWaitMilliseconds = 3'000;
 constexpr int kWriterWaitMilliseconds = 20'000;
-// A damaged tree may have a cycle. Merging the largest file takes a tenth of these operations.
+// A damaged tree may have a cycle. Merging the largest file takes far fewer operations.
 constexpr int kOperationsInRound = 10'000;
 constexpr int kMostRounds = 100'000;
 

@@ -227,7 +227,7 @@ def test_the_budget_is_shared_by_time_among_the_regions_worth_it(database):
         assert each.has_failed == ("outputs" in cause)
 
 
-@pytest.mark.parametrize(("seconds", "cause"), [(3, "more of the budget"), (100, "does not fit")])
+@pytest.mark.parametrize(("seconds", "cause"), [(3, "budget is too short"), (100, "does not fit")])
 def test_a_region_too_long_for_the_budget_is_told_so(machine, seconds, cause):
     result = machine.tune(region(lambda ask: seconds * distractions(ask)))
     assert (result.outcome, result.has_failed) == ("skipped", False)
