@@ -164,6 +164,7 @@ class CaptureFolder:
         self,
         plan: CapturePlan,
         call: int,
+        patience: float,
         run: Callable[[], Any],
         is_own: Callable[[BaseException], bool],
         warnings: list[str],

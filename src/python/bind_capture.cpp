@@ -6,7 +6,6 @@
 
 #include "driver/capture/instrument.hpp"
 #include "driver/regions/fingerprint.hpp"
-#include "measure/capture/program_digest.hpp"
 #include "python/bindings.hpp"
 #include "python/capturing.hpp"
 #include "python/text.hpp"
@@ -28,14 +27,13 @@ std::pair<ir::Program, Plan> instrumented(const ir::Program& normal, const std::
                                           std::uint32_t first_line, const driver::Labels& labels) {
   const Scope scope = by_region ? Scope::Region : Scope::Function;
   auto [program, regions] = driver::instrument_for_capture(normal, scope, first_line, labels);
-  for (auto& region : regions) region.program_digest = capture::program_digest(region.program);
   return {std::move(program), Plan{function, scope, target, reorder, std::move(regions)}};
 }
 
 /// The program's own exceptions are those that a replay can raise again.
-nb::object record(Folder& folder, const Plan& plan, std::int64_t call, const nb::callable& run,
-                  const nb::callable& is_own, nb::list warnings) {
-  Recorder recorder(folder, plan, call);
+nb::object record(Folder& folder, const Plan& plan, std::int64_t call, double patience,
+                  const nb::callable& run, const nb::callable& is_own, nb::list warnings) {
+  Recorder recorder(folder, plan, call, patience);
   const auto tell = [&] {
     for (const std::string& warning : recorder.warnings()) warnings.append(decoded(warning));
   };
@@ -64,7 +62,7 @@ void bind_capture(nb::module_& module) {
             new (self) Folder(encoded(path), most_bytes);
           },
           "path"_a, "most_bytes"_a.none())
-      .def("record", &record, "plan"_a, "call"_a, "run"_a, "is_own"_a, "warnings"_a)
+      .def("record", &record, "plan"_a, "call"_a, "patience"_a, "run"_a, "is_own"_a, "warnings"_a)
       .def("close", &Folder::close, without_gil);
   nb::borrow<nb::class_<ir::Program>>(nb::type<ir::Program>())
       .def("instrumented", &instrumented, "function"_a, "by_region"_a, "target"_a, "reorder"_a,

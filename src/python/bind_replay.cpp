@@ -9,10 +9,10 @@
 #include "driver/signature.hpp"
 #include "ir/json_format.hpp"
 #include "ir/walk.hpp"
-#include "measure/capture/program_digest.hpp"
 #include "measure/capture/reader.hpp"
 #include "python/bindings.hpp"
 #include "python/text.hpp"
+#include "runtime/capture/program_digest.hpp"
 
 namespace nb = nanobind;
 using namespace nb::literals;
@@ -109,7 +109,7 @@ void bind_replay(nb::module_& module) {
   module.def(
       "program_digest",
       [](const nb::bytes& text) {
-        return capture::program_digest({text.c_str(), text.size()});
+        return runtime::capture::program_digest({text.c_str(), text.size()});
       },
       "text"_a);
   nb::class_<capture::Reader>(module, "CaptureReader", nb::is_final())

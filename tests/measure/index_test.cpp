@@ -2,11 +2,13 @@
 
 #include <gmock/gmock.h>
 
-#include "measure/capture/program_digest.hpp"
+#include "runtime/capture/program_digest.hpp"
 #include "support/error.hpp"
 
 namespace levada::capture {
 namespace {
+
+using runtime::capture::program_digest;
 
 using Json = nlohmann::json;
 using testing::ElementsAre;

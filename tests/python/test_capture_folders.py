@@ -148,9 +148,10 @@ def test_a_process_that_is_killed_in_a_region_leaves_those_before(tmp_path):
         @levada.jit
         def endless(a):
             a += 1
-            while a[0] > 0:
-                a[1:] += a[:-1]
-                if a[1] == 2:
+            for i in range(10**9):
+                for j in range(i):
+                    a[j % 9] += a[i % 9]
+                if i == 2:
                     print("running", flush=True)
         endless(np.zeros(9))
         """,

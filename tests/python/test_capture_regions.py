@@ -8,8 +8,10 @@ from captures import differences, entries, names, round_trip, saved
 from test_cases import PROGRAMS, load
 
 import levada
+from levada._replay.entries import read_capture
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+STEPS = "the steps that are recorded"
 RNG = np.random.default_rng(0)
 
 
@@ -154,6 +156,49 @@ def unwritten(u, steps):
 @pytest.mark.parametrize("steps", [0, 5])
 def test_what_crosses_a_border_or_is_returned(tmp_path, function, steps):
     round_trip(tmp_path, function, RNG.random((6, 7)), steps)
+
+
+def renewed(u, steps):
+    time, history, alive = 0.0, [], u[u > 0.1]
+    while time < steps:
+        time += 0.5
+        if time == 1:
+            continue
+        u = u + np.roll(u, 1)
+        alive = alive[1:] * 2
+        history.append(u[0, 0])
+    return u, history, alive
+
+
+def converging(u, steps):
+    for step in range(2, steps):
+        u *= 0.5
+        if u.max() < 0.01:
+            break
+    else:
+        raise RuntimeError("it has not converged")
+    return step
+
+
+@pytest.mark.parametrize(
+    "function", [swapped, snapshots, early, own_stream, unwritten, renewed, converging]
+)
+def test_of_a_long_loop_the_first_steps_are_recorded(tmp_path, monkeypatch, function):
+    monkeypatch.setattr("levada._capture.session._PATIENCE", 0.0)
+    found = round_trip(tmp_path, function, RNG.random((6, 7)) / 2, 12)
+    (part,) = [entry for entry in found if STEPS in names(entry["inputs"])]
+    assert saved(tmp_path, part["inputs"], STEPS) == 3
+
+
+def test_the_first_steps_end_in_their_state_and_stand_for_the_loop(tmp_path, monkeypatch):
+    u, source = RNG.random((2, 40))
+    round_trip(tmp_path / "whole", relax, u, source, 50)
+    monkeypatch.setattr("levada._capture.session._PATIENCE", 0.0)
+    outputs = round_trip(tmp_path / "part", relax, u, source, 50)[1]["outputs"]
+    relax(u, source, 3)
+    np.testing.assert_array_equal(saved(tmp_path / "part", outputs, "u"), u)
+    whole, part = (read_capture(tmp_path / name)[1].program for name in ("whole", "part"))
+    assert whole.fingerprint() == part.fingerprint()
 
 
 def test_a_copy_of_an_unwritten_element_is_marked_too(tmp_path):

@@ -14,6 +14,7 @@ from levada._errors import Abandoned, CompileError, DeviceError
 
 _SCOPES = ("region", "function")
 _ALL_CALLS = range(2**63)
+_PATIENCE = 10.0  # seconds; a time loop that has longer to go is recorded only in part
 # These end a call for causes that a replay would not meet again.
 _ACCIDENTS = (KeyboardInterrupt, MemoryError, DeviceError, Abandoned, CompileError)
 
@@ -87,7 +88,7 @@ class Call(NamedTuple):
     def record(self, plan: _core.CapturePlan, run: Callable[[], Any]) -> Any:
         troubles: list[str] = []
         try:
-            return self.capture._folder.record(plan, self.number, run, _is_own, troubles)
+            return self.capture._folder.record(plan, self.number, _PATIENCE, run, _is_own, troubles)
         finally:
             for trouble in troubles:
                 self.warn(trouble)

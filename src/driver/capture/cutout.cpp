@@ -5,17 +5,14 @@
 #include <algorithm>
 #include <ranges>
 
+#include "driver/capture/time_loops.hpp"
 #include "ir/walk.hpp"
+#include "runtime/capture/plan.hpp"
 
 namespace levada::driver {
 namespace {
 
 using namespace ir;
-
-NodePtr replace_nodes(const NodePtr& node, const std::function<NodePtr(const NodePtr&)>& replace) {
-  return replace(
-      map_children(node, [&](const NodePtr& child) { return replace_nodes(child, replace); }));
-}
 
 /// With the extents and strides that the caller passed, which follow it.
 Item passed_array(std::span<const Parameter> parameters, std::size_t place) {
@@ -24,6 +21,20 @@ Item passed_array(std::span<const Parameter> parameters, std::size_t place) {
   for (const Parameter& part : parameters.subspan(place + 1, 2 * layout.shape.size()))
     item.operands.emplace_back(index(std::get<ScalarParameter>(part.kind).symbol));
   return item;
+}
+
+/// Adds its form to `forms`.
+NodePtr return_of(const Exit& exit, std::vector<Form>& forms, const Scaffold& make) {
+  Return result{static_cast<std::uint32_t>(forms.size()), {}};
+  Form& form = forms.emplace_back(Form{Form::Kind::Tuple});
+  for (const Item& output : exit.outputs) {
+    std::ranges::copy(output.operands, std::back_inserter(result.operands));
+    form.items.push_back({output.is_array() ? Form::Kind::Array : Form::Kind::Scalar,
+                          output.dtype(), output.rank()});
+  }
+  std::vector<NodePtr> nodes = exit.preparation;
+  nodes.push_back(make.node(std::move(result)));
+  return nodes.size() == 1 ? nodes.front() : make.sequence(std::move(nodes));
 }
 
 class Cutter {
@@ -71,24 +82,6 @@ class Cutter {
     });
   }
 
-  std::string label(const Node& definition) const {
-    if (const auto known = labels_.find(*name_defined_by(definition)); known != labels_.end())
-      return known->second;
-    const auto* allocate = definition.as<Allocate>();
-    const bool is_array = allocate && allocate->placement != Placement::Register;
-    return fmt::format("{} of line {}", is_array ? "an array" : "a number",
-                       definition.location.line);
-  }
-
-  /// Of a `Let` or an `Allocate`.
-  Item item_of(const Node& definition) const {
-    if (const auto* let = definition.as<Let>())
-      return {label(definition), {use(let->symbol, let->value.dtype())}};
-    const auto& [container, layout, placement] = *definition.as<Allocate>();
-    if (placement == Placement::Register) return {label(definition), {load({container, {}})}};
-    return Item::array(label(definition), container, layout);
-  }
-
   NodePtr leave(const NodePtr& node) {
     Exit exit;
     const std::vector<Parameter>& parameters = outline_.entry().parameters;
@@ -104,17 +97,7 @@ class Cutter {
       add_live_variables(exit);
     }
 
-    Return result{static_cast<std::uint32_t>(cutout_.exits.size()), {}};
-    Form& form = cutout_.program.forms.emplace_back(Form{Form::Kind::Tuple});
-    for (const Item& output : exit.outputs) {
-      std::ranges::copy(output.operands, std::back_inserter(result.operands));
-      form.items.push_back({output.is_array() ? Form::Kind::Array : Form::Kind::Scalar,
-                            output.dtype(), output.rank()});
-    }
-    std::vector<NodePtr> nodes = exit.preparation;
-    nodes.push_back(make_.node(std::move(result)));
-    cutout_.exits.push_back(std::move(exit));
-    return nodes.size() == 1 ? nodes.front() : make_.sequence(std::move(nodes));
+    return return_of(cutout_.exits.emplace_back(std::move(exit)), cutout_.program.forms, make_);
   }
 
   void add_live_variables(Exit& exit) const {
@@ -125,7 +108,7 @@ class Cutter {
       const bool is_set = allocate ? written_.contains(allocate->container)
                                    : node.as<Let>() && position >= region_.begin;
       if (is_set && outline_.is_used_from(*name_defined_by(node), region_.end))
-        exit.outputs.push_back(item_of(node));
+        exit.outputs.push_back(Item::of_variable(node, labels_));
     }
   }
 
@@ -184,7 +167,7 @@ class Cutter {
     const NodePtr again = make_.node(definition->kind);
     if (!let && !(allocate && written_earlier_.contains(allocate->container)))
       return prelude_.push_back(again);
-    const Item& input = cutout_.inputs.emplace_back(item_of(*definition));
+    const Item& input = cutout_.inputs.emplace_back(Item::of_variable(*definition, labels_));
     if (!input.is_array()) {
       const Symbol symbol = let ? let->symbol : make_.names().symbol();
       entry_.parameters.push_back({input.name, ScalarParameter{symbol, input.dtype()}});
@@ -239,6 +222,28 @@ class Cutter {
 Cutout cut_out(const Program& program, const Outline& outline, Region region, const Labels& labels,
                Names& names) {
   return Cutter(program, outline, region, labels, names).cut();
+}
+
+Program stopped_early(Program cutout, std::size_t number, const Exit& state, Names& names) {
+  const Scaffold make(names);
+  const Symbol steps = names.symbol();
+  Function& entry = cutout.functions.front();
+  entry.parameters.push_back({runtime::capture::kStepsName, ScalarParameter{steps, DType::Int64}});
+  entry.preconditions.push_back(less_equal(0, steps));
+  entry.preconditions.push_back(less_equal(steps, runtime::capture::kMostSteps));
+  std::size_t seen = 0;
+  const auto stop = [&](const NodePtr& loop, std::span<const NodePtr> /*before*/) {
+    if (seen++ != number) return loop;
+    const NodeId both = names.node();
+    const NodePtr result = make.sequence({return_of(state, cutout.forms, make)});
+    return make_node(
+        both, {},
+        Sequence{{some_steps(*loop, 0, steps, both, names),
+                  make.node(IfElse{less(steps, steps_of(*loop)), result, make.sequence({})})}});
+  };
+  entry.body = with_nodes(entry.body, map_time_loops(nodes_of(entry.body), {}, stop));
+  cutout.names = names;
+  return cutout;
 }
 
 std::vector<NodePtr> with_exits(std::span<const NodePtr> nodes,

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <map>
 #include <string>
 #include <vector>
 
@@ -9,9 +8,6 @@
 #include "driver/regions/outline.hpp"
 
 namespace levada::driver {
-
-/// What the source calls some of the containers and symbols.
-using Labels = std::map<Name, std::string>;
 
 /// A region as a program of its own. Its items use the names of the function that it is from.
 struct Cutout {
@@ -25,6 +21,11 @@ struct Cutout {
 /// `outline` is of the program's entry. New names are drawn from `names`.
 Cutout cut_out(const ir::Program& program, const Outline& outline, Region region,
                const Labels& labels, ir::Names& names);
+
+/// A cutout's program that returns `state` once one of its time loops has taken as many steps as a
+/// new last parameter says. That return has the last form.
+ir::Program stopped_early(ir::Program cutout, std::size_t number, const Exit& state,
+                          ir::Names& names);
 
 /// `nodes` with each `Return` replaced by what `leave` gives for it, in the order of the text. If
 /// control can reach their end, what it gives for null comes last.

@@ -1,12 +1,16 @@
 #include "driver/capture/instrument.hpp"
 
 #include <algorithm>
+#include <array>
+#include <cstddef>
 
 #include "driver/capture/poison.hpp"
+#include "driver/capture/time_loops.hpp"
 #include "driver/regions/footprint.hpp"
 #include "ir/json.hpp"
 #include "ir/verify.hpp"
 #include "ir/walk.hpp"
+#include "runtime/capture/program_digest.hpp"
 #include "support/error.hpp"
 #include "transform/editing.hpp"
 
@@ -18,7 +22,11 @@ namespace {
 using namespace ir;
 using runtime::capture::Event;
 using runtime::capture::ItemPlan;
+using runtime::capture::Lap;
 using runtime::capture::RegionPlan;
+
+/// Each takes a copy of its region's program.
+constexpr std::size_t kMostTimeLoops = 8;
 
 class Reporter {
  public:
@@ -39,6 +47,35 @@ class Reporter {
     return make_.sequence(std::move(nodes));
   }
 
+  /// Runs the loop in laps whose lengths the hook gives. Passes still see many steps at a time.
+  NodePtr in_laps(const Node& loop, std::size_t number, const Exit& state) {
+    Names& names = make_.names();
+    const NodeId laps = names.node();
+    const Memlet done{names.container(DType::Int64), {}};
+    const Symbol skipped = names.symbol();
+    const Symbol count = names.symbol();
+    const auto when = [&](const Value& condition, std::vector<NodePtr> nodes) {
+      return make_.node(IfElse{condition, make_.sequence(std::move(nodes)), make_.sequence({})});
+    };
+    std::vector<NodePtr> lap{make_.block(Let{skipped, load(done)})};
+    lap.push_back(when(less_equal(steps_of(loop), skipped), {make_.node(Break{laps})}));
+    const std::array<Operand, 4> fields{index(skipped), index(steps_of(loop)), index(0), index(0)};
+    const Memlet exchanged = in_memory(DType::Int64, fields, lap);
+    lap.push_back(call(Event::Lap, number, exchanged, exchanged, {2}));
+    const auto field = [&](std::size_t offset) {
+      return load({exchanged.container, {static_cast<std::int64_t>(offset / sizeof(Lap::done))}});
+    };
+    lap.push_back(make_.block(Let{count, field(offsetof(Lap, next))}));
+    std::vector<NodePtr> saving = state.preparation;
+    for (const Item& output : state.outputs) report(Event::Item, 0, output, saving);
+    lap.push_back(when(cast(field(offsetof(Lap, wants_state)), DType::Bool), std::move(saving)));
+    lap.push_back(some_steps(loop, skipped, count, laps, names));
+    lap.push_back(make_.store(done, index(Expr(skipped) + count)));
+    return make_.sequence({make_.block(Allocate{done.container, {}, Placement::Register}),
+                           make_.store(done, index(0)),
+                           make_node(laps, {}, While{make_.sequence(std::move(lap))})});
+  }
+
   const std::set<Container>& saved() const { return saved_; }
 
  private:
@@ -57,14 +94,19 @@ class Reporter {
     const Memlet data = item.is_array() ? std::get<Memlet>(item.operands.front())
                                         : in_memory(item.dtype(), item.operands, nodes);
     if (item.is_array()) saved_.insert(data.container);
-    nodes.push_back(
-        make_.block(Routine{.name = "capture",
-                            .address = use(hook_, DType::UInt64),
-                            .arguments = {index(static_cast<std::int64_t>(event)),
-                                          index(static_cast<std::int64_t>(number)), layout, data},
-                            .written = {},
-                            .result = std::nullopt,
-                            .is_observable = true}));
+    nodes.push_back(call(event, number, layout, data, {}));
+  }
+
+  NodePtr call(Event event, std::size_t number, const Memlet& numbers, const Memlet& data,
+               std::vector<std::uint32_t> written) const {
+    return make_.block(
+        Routine{.name = "capture",
+                .address = use(hook_, DType::UInt64),
+                .arguments = {index(static_cast<std::int64_t>(event)),
+                              index(static_cast<std::int64_t>(number)), numbers, data},
+                .written = std::move(written),
+                .result = std::nullopt,
+                .is_observable = true});
   }
 
   const Scaffold& make_;
@@ -79,6 +121,13 @@ std::vector<ItemPlan> plans_of(const std::vector<Item>& items) {
                      item.is_array(), item.rank(), item.is_routine});
   }
   return plans;
+}
+
+runtime::capture::StoredProgram stored(const Program& program) {
+  if (const auto fault = find_fault(program))
+    throw InternalError("broken IR in a region that was cut out: " + *fault);
+  std::string text = to_json(program);
+  return {runtime::capture::program_digest(text), std::move(text)};
 }
 
 /// The lines are those of the function itself, unless all the work is in helpers above it.
@@ -118,19 +167,31 @@ Instrumented instrument_for_capture(Program program, runtime::capture::Scope sco
                                  ? outline.regions()
                                  : std::vector{outline.whole()}) {
     const Cutout cutout = cut_out(program, outline, region, labels, program.names);
-    if (const auto fault = find_fault(cutout.program))
-      throw InternalError("broken IR in a region that was cut out: " + *fault);
     RegionPlan& plan = plans.emplace_back();
     locate(program, outline.nodes(region), first_line, plan);
-    plan.program = to_json(cutout.program);
+    plan.program = stored(cutout.program);
     plan.handle = cutout.handle;
     plan.inputs = plans_of(cutout.inputs);
     for (const Exit& exit : cutout.exits) plan.exits.push_back(plans_of(exit.outputs));
 
     const Value bytes = Footprint(outline, region, layouts).formula();
     body.push_back(reporter.enter(plans.size() - 1, bytes, cutout.inputs));
+    std::size_t loops = 0;
+    const auto in_laps = [&](const NodePtr& loop, std::span<const NodePtr> before) {
+      const std::size_t number = loops++;
+      if (scope == runtime::capture::Scope::Function || cutout.handle || number >= kMostTimeLoops)
+        return loop;
+      const Exit state = state_between_steps(original, loop, before, labels, make);
+      if (state.outputs.empty()) return loop;
+      plan.excerpts.push_back({stored(stopped_early(cutout.program, number, state, program.names)),
+                               plans_of(state.outputs)});
+      return reporter.in_laps(*loop, plan.excerpts.size() - 1, state);
+    };
+    const auto earlier = outline.nodes({0, region.begin});
+    const std::vector<NodePtr> nodes =
+        map_time_loops(outline.nodes(region), {earlier.begin(), earlier.end()}, in_laps);
     std::size_t form = 0;
-    std::ranges::copy(with_exits(outline.nodes(region),
+    std::ranges::copy(with_exits(nodes,
                                  [&](const NodePtr& result) {
                                    const Exit& exit = cutout.exits.at(form);
                                    return reporter.leave(form++, exit, result);

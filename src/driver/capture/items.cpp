@@ -134,6 +134,21 @@ Item Item::array(std::string name, Container container, const Layout& layout) {
   return item;
 }
 
+Item Item::of_variable(const Node& definition, const Labels& labels) {
+  const auto* let = definition.as<Let>();
+  const auto* allocate = definition.as<Allocate>();
+  const bool is_number = let || (allocate && allocate->placement == Placement::Register);
+  const auto known = labels.find(*name_defined_by(definition));
+  std::string name = known != labels.end()
+                         ? known->second
+                         : fmt::format("{} of line {}", is_number ? "a number" : "an array",
+                                       definition.location.line);
+  if (let) return {std::move(name), {use(let->symbol, let->value.dtype())}};
+  const auto [container, layout] = *definition_in(definition);
+  return is_number ? Item{std::move(name), {load({container, {}})}}
+                   : array(std::move(name), container, *layout);
+}
+
 DType Item::dtype() const {
   return match(
       operands.front(), [](const Value& value) { return value.dtype(); },

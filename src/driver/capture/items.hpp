@@ -1,11 +1,16 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
 #include "driver/capture/scaffold.hpp"
+#include "driver/regions/outline.hpp"
 
 namespace levada::driver {
+
+/// What the source calls some of the containers and symbols.
+using Labels = std::map<Name, std::string>;
 
 /// An input or an output of a region.
 struct Item {
@@ -15,6 +20,8 @@ struct Item {
   bool is_routine = false;
 
   static Item array(std::string name, ir::Container container, const ir::Layout& layout);
+  /// Of the symbol or container that a node defines.
+  static Item of_variable(const ir::Node& definition, const Labels& labels);
   bool is_array() const { return std::holds_alternative<ir::Memlet>(operands.front()); }
   std::size_t rank() const { return operands.size() / 2; }
   ir::DType dtype() const;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "ir/walk.hpp"
+
 namespace levada::driver {
 
 using namespace ir;
@@ -23,6 +25,11 @@ NodePtr Scaffold::for_each_element(
   for (const std::size_t axis : fastest_first)
     nest = node(Map{{*subscripts[axis].as_symbol(), 0, layout.shape[axis], sequence({nest})}, {}});
   return nest;
+}
+
+NodePtr replace_nodes(const NodePtr& root, const std::function<NodePtr(const NodePtr&)>& replace) {
+  return replace(
+      map_children(root, [&](const NodePtr& child) { return replace_nodes(child, replace); }));
 }
 
 }  // namespace levada::driver

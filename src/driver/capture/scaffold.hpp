@@ -32,6 +32,10 @@ class Scaffold {
   ir::Names& names_;
 };
 
+/// Rewrites `root` and everything under it, children first.
+ir::NodePtr replace_nodes(const ir::NodePtr& root,
+                          const std::function<ir::NodePtr(const ir::NodePtr&)>& replace);
+
 inline ir::Memlet first_element(ir::Container container, std::size_t rank) {
   return {container, std::vector<ir::Expr>(rank)};
 }

@@ -68,7 +68,8 @@ class Summary {
     ++depth_;
     if (loop) {
       const Expr trips = loop->end - loop->begin;
-      note("trips", varies(trips) || trips.as_constant() ? code(trips) : kInvariant);
+      const bool counts_steps = depth_ == 1 && node.as<For>();  // as a `While` may
+      if (!counts_steps && (varies(trips) || trips.as_constant())) note("trips", code(trips));
       if (varies(loop->begin)) note("from", code(loop->begin));
       symbols_[loop->index] = mixed(code_of("index"), depth_);
       // As if it counted from zero, which a slice does and `range(1, n)` does not.

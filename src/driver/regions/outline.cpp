@@ -11,17 +11,10 @@ namespace {
 
 using namespace ir;
 
-/// A nest on one line, such as a sum down the columns, belongs with the array code around it.
 bool has_sequential_nest(const NodePtr& node) {
-  if (node->schedule()) return false;
-  const bool is_loop = node->as<For>() || node->as<While>();
-  const auto is_other_work = [&](const Node& inner) {
-    return is_work(inner) && inner.location != node->location;
-  };
+  if (node->as_loop() || node->as<While>()) return is_sequential_nest(*node);
   bool found = false;
-  for_each_child(*node, [&](const NodePtr& child) {
-    found = found || (is_loop ? any_node(child, is_other_work) : has_sequential_nest(child));
-  });
+  for_each_child(*node, [&](const NodePtr& child) { found = found || has_sequential_nest(child); });
   return found;
 }
 
@@ -57,6 +50,27 @@ bool is_work(const Node& node) {
          node.as<Call>() || (routine && !routine->is_observable);
 }
 
+bool is_sequential_nest(const Node& node) {
+  if (!node.as<For>() && !node.as<While>()) return false;
+  const NodePtr& body = node.as<For>() ? node.as<For>()->body : node.as<While>()->body;
+  return any_node(body, [&](const Node& inner) {
+    return is_work(inner) && inner.location.line != 0 && inner.location != node.location;
+  });
+}
+
+std::set<Container> written_with_addresses(const NodePtr& root) {
+  std::set<Container> found;
+  for_each_node(root, [&](const NodePtr& node) {
+    const auto* routine = node->as<Routine>();
+    if (!routine) return;
+    for (const std::uint32_t place : routine->written) {
+      const Container target = std::get<Memlet>(routine->arguments[place]).container;
+      if (target.dtype == DType::UInt64) found.insert(target);
+    }
+  });
+  return found;
+}
+
 Outline::Outline(const Function& entry)
     : entry_(entry), nodes_(nodes_of(entry.body)), aliasing_(entry), written_(nodes_.size()) {
   for (std::size_t position = nodes_.size(); position-- > 0;) {
@@ -69,26 +83,20 @@ Outline::Outline(const Function& entry)
     add_names_used(top, used);
     for (const Name name : used) last_use_[name] = std::max(last_use_[name], reach);
 
-    for_each_node(top, [&](const NodePtr& node) {
-      analysis::for_each_access(*node, [&](const analysis::Access& access) {
-        if (!access.writes) return;
-        for (const Container origin : aliasing_.origins(access.container)) {
-          written_[position].insert(origin);
-          if (node->as<Routine>() && !access.subscripts) written_by_routines_.insert(origin);
-        }
-      });
-    });
+    for (const Container target : analysis::effects_of(top).writes) {
+      for (const Container origin : aliasing_.origins(target)) written_[position].insert(origin);
+    }
+  }
+  for (const Container state : written_with_addresses(entry.body)) {
+    for (const Container origin : aliasing_.origins(state)) with_addresses_.insert(origin);
   }
 }
 
-/// The state of a random generator is words that a library writes, some of which are addresses.
 bool Outline::holds_addresses(const Node& node) const {
   const auto definition = definition_in(node);
   if (!definition) return false;
   const Container made = definition->container;
-  return node.as<Open>() || made.dtype == DType::Reference ||
-         (made.dtype == DType::UInt64 && !definition->layout->shape.empty() &&
-          written_by_routines_.contains(made));
+  return node.as<Open>() || made.dtype == DType::Reference || with_addresses_.contains(made);
 }
 
 std::vector<Region> Outline::regions() const {

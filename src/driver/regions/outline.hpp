@@ -31,6 +31,13 @@ void add_names_used(const ir::NodePtr& root, std::set<Name>& names);
 /// A loop, a product or a call, as opposed to the scalar code between those.
 bool is_work(const ir::Node& node);
 
+/// A sequential loop around other work. A nest on one line, such as a sum down the columns, is
+/// none: it belongs with the array code around it.
+bool is_sequential_nest(const ir::Node& node);
+/// The arrays of words that a library writes under `root`. A random generator's state is one, and
+/// some of its words are addresses.
+std::set<ir::Container> written_with_addresses(const ir::NodePtr& root);
+
 /// The top of an entry function, and what flows along it. The function must outlive this.
 class Outline {
  public:
@@ -61,7 +68,7 @@ class Outline {
   analysis::Aliasing aliasing_;
   std::map<Name, std::size_t> last_use_;
   std::vector<std::set<ir::Container>> written_;  ///< By each node.
-  std::set<ir::Container> written_by_routines_;
+  std::set<ir::Container> with_addresses_;
 };
 
 }  // namespace levada::driver

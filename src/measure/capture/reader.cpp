@@ -11,7 +11,7 @@
 #include "ir/json_format.hpp"
 #include "measure/capture/matching.hpp"
 #include "measure/capture/npy.hpp"
-#include "measure/capture/program_digest.hpp"
+#include "runtime/capture/program_digest.hpp"
 #include "support/files.hpp"
 
 namespace fs = std::filesystem;
@@ -75,7 +75,7 @@ const Reader::Region& Reader::region_of(const Entry& entry) {
   const std::pair identity{status.st_dev, status.st_ino};
   if (!digests_.contains(identity)) {
     const std::string text = read_whole(file, entry.program, ir::stored::kMostBytes);
-    const std::string digest = program_digest(text);
+    const std::string digest = runtime::capture::program_digest(text);
     // Before the digests are compared, since the cause of a refusal here says more.
     if (!regions_.contains(digest)) {
       try {

@@ -7,6 +7,8 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
+#include "support/error.hpp"
+
 namespace levada::runtime::capture {
 namespace {
 
@@ -68,19 +70,26 @@ std::map<const Strided*, Place> places_of(const std::vector<const Strided*>& arr
 
 Entry::Entry(Folder& folder, const Plan& plan, const RegionPlan& region, std::int64_t call,
              double bytes)
-    : folder_(folder), plan_(plan), region_(region), call_(call), bytes_(bytes) {}
+    : folder_(folder),
+      plan_(plan),
+      region_(region),
+      call_(call),
+      bytes_(bytes),
+      program_(&region.program) {}
 
 Entry::~Entry() { folder_.discard(draft_, claimed_); }
 
 void Entry::add(const std::int64_t* layout, const void* data) {
   const ItemPlan& item =
-      exit_ ? region_.exits.at(*exit_).at(outputs_.size()) : region_.inputs.at(inputs_.size());
+      expected_ ? expected_->at(outputs_.size()) : region_.inputs.at(inputs_.size());
   Saved saved{&item, {static_cast<const std::byte*>(data), item.dtype, item.item_bytes}};
   for (std::size_t axis = 0; axis < item.rank; ++axis) {
     saved.memory.shape.push_back(layout[axis]);
     saved.memory.strides.push_back(layout[item.rank + axis] * item.item_bytes);
   }
-  if (exit_) {
+  if (data == nullptr && std::ranges::count(saved.memory.shape, 0) == 0)
+    throw Refusal(fmt::format("`{}` has no value there", item.name));
+  if (expected_) {
     saved.file = save("out", outputs_.size(), item, saved.memory);
     return outputs_.push_back(std::move(saved));
   }
@@ -96,6 +105,19 @@ void Entry::add(const std::int64_t* layout, const void* data) {
   inputs_.push_back(std::move(saved));
 }
 
+void Entry::leave(std::size_t exit) {
+  form_ = exit;
+  expected_ = &region_.exits.at(exit);
+}
+
+void Entry::stop(std::size_t excerpt, std::int64_t steps) {
+  static const ItemPlan kSteps{kStepsName, "int64", sizeof steps, false, 0, false};
+  inputs_.push_back({&kSteps, {}, {}, steps});
+  program_ = &region_.excerpts.at(excerpt).program;
+  form_ = region_.exits.size();
+  expected_ = &region_.excerpts[excerpt].outputs;
+}
+
 std::string Entry::save(std::string_view side, std::size_t place, const ItemPlan& item,
                         const Strided& array) {
   const std::uint64_t bytes = npy_bytes(array);
@@ -108,7 +130,7 @@ std::string Entry::save(std::string_view side, std::size_t place, const ItemPlan
 }
 
 void Entry::publish(const std::optional<std::string>& raises) {
-  const std::string program = folder_.keep_program(region_);
+  const std::string program = folder_.keep_program(*program_);
   std::string name;
   if (!draft_.empty()) {
     name =
@@ -137,7 +159,7 @@ std::string Entry::describe(const std::string& folder, const std::string& progra
              {"reorder", plan_.reorder},
              {"bytes", static_cast<std::int64_t>(std::min(bytes_, 0x1p62))},
              {"program", program},
-             {"program_digest", region_.program_digest},
+             {"program_digest", program_->digest},
              {"inputs", json::array()}};
 
   std::vector<const Strided*> arrays;
@@ -162,7 +184,7 @@ std::string Entry::describe(const std::string& folder, const std::string& progra
   if (raises) {
     entry["raises"] = *raises;
   } else {
-    entry["form"] = exit_.value();
+    entry["form"] = form_;
     entry["outputs"] = json::array();
     for (const Saved& output : outputs_)
       entry["outputs"].emplace_back(described(output))["shape"] = output.memory.shape;

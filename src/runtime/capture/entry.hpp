@@ -24,8 +24,10 @@ class Entry {
   /// Takes the next input or, once the region has been left, the next output. `layout` has its
   /// extents, and then its strides in elements.
   void add(const std::int64_t* layout, const void* data);
-  void leave(std::size_t exit) { exit_ = exit; }
-  bool has_all_outputs() const { return exit_ && outputs_.size() == region_.exits[*exit_].size(); }
+  void leave(std::size_t exit);
+  /// Ends the region early, after so many steps of one of its time loops.
+  void stop(std::size_t excerpt, std::int64_t steps);
+  bool has_all_outputs() const { return expected_ && outputs_.size() == expected_->size(); }
   /// `raises` names the exception that has ended the region, if one has.
   void publish(const std::optional<std::string>& raises);
 
@@ -50,7 +52,9 @@ class Entry {
   std::filesystem::path draft_;
   std::uint64_t claimed_ = 0;
   std::vector<Saved> inputs_;
-  std::optional<std::size_t> exit_;
+  const StoredProgram* program_;
+  std::size_t form_ = 0;
+  const std::vector<ItemPlan>* expected_ = nullptr;  ///< The outputs, once they are known.
   std::vector<Saved> outputs_;
 };
 

@@ -98,17 +98,17 @@ void Folder::discard(const fs::path& draft, std::uint64_t bytes) {
   claimed_ -= bytes;
 }
 
-std::string Folder::keep_program(const RegionPlan& region) {
-  std::string name = fmt::format("program-{}.json", region.program_digest);
+std::string Folder::keep_program(const StoredProgram& program) {
+  std::string name = fmt::format("program-{}.json", program.digest);
   const std::scoped_lock lock(mutex_);
   if (programs_.contains(name)) return name;
-  claim(region.program.size());
+  claim(program.text.size());
   fs::path draft;
   try {
     draft = new_draft();
-    write_whole(draft / name, path_ / name, region.program);
+    write_whole(draft / name, path_ / name, program.text);
   } catch (const Refusal&) {
-    discard(draft, region.program.size());
+    discard(draft, program.text.size());
     throw;
   }
   discard(draft, 0);
@@ -176,12 +176,12 @@ void Folder::close() {
 
 void Folder::give_up(const RegionPlan& region) {
   const std::scoped_lock lock(mutex_);
-  given_up_.insert(region.program_digest);
+  given_up_.insert(region.program.digest);
 }
 
 bool Folder::has_given_up(const RegionPlan& region) const {
   const std::scoped_lock lock(mutex_);
-  return given_up_.contains(region.program_digest);
+  return given_up_.contains(region.program.digest);
 }
 
 }  // namespace levada::runtime::capture

@@ -30,8 +30,8 @@ class Folder {
   std::string keep(const std::filesystem::path& draft, const std::string& stem) const;
   /// Removes a draft or a kept one, and takes back the bytes that were claimed for it.
   void discard(const std::filesystem::path& draft, std::uint64_t bytes);
-  /// Stores a region's program unless it is there already, and returns the name of its file.
-  std::string keep_program(const RegionPlan& region);
+  /// Stores a program unless it is there already, and returns the name of its file.
+  std::string keep_program(const StoredProgram& program);
 
   /// Takes an entry in JSON. The index gets it now or, when entries come quickly, a little later.
   void add(std::string entry);

@@ -13,7 +13,21 @@ inline constexpr unsigned char kUnwrittenByte = 0xA5;
 enum class Scope : std::uint8_t { Region, Function };
 
 /// `Enter` is followed by an `Item` for each input, and `Leave` by one for each output.
-enum class Event : std::uint8_t { Enter, Leave, Item };
+/// So is a `Lap` whose answer wants the state, for each output of its excerpt.
+enum class Event : std::uint8_t { Enter, Leave, Lap, Item };
+
+/// What a time loop and the recorder tell each other before each stretch of its steps.
+struct Lap {
+  std::int64_t done;
+  std::int64_t steps;  ///< In all, at most.
+  // The answer.
+  std::int64_t next;
+  std::int64_t wants_state;
+};
+
+/// The last input of an excerpt.
+inline constexpr const char* kStepsName = "the steps that are recorded";
+inline constexpr std::int64_t kMostSteps = std::int64_t{1} << 48;
 
 struct ItemPlan {
   std::string name;
@@ -24,17 +38,28 @@ struct ItemPlan {
   bool is_routine;
 };
 
+struct StoredProgram {
+  std::string digest;
+  std::string text;
+};
+
+/// A region up to some step of one of its time loops.
+struct Excerpt {
+  StoredProgram program;
+  std::vector<ItemPlan> outputs;
+};
+
 struct RegionPlan {
   std::uint32_t node = 0;
   std::string file;
   std::uint32_t first_line = 0;
   std::uint32_t last_line = 0;
-  std::string program;  ///< In JSON.
-  std::string program_digest;
+  StoredProgram program;
   /// The name of an input that cannot be saved, if there is one.
   std::optional<std::string> handle;
   std::vector<ItemPlan> inputs;
   std::vector<std::vector<ItemPlan>> exits;
+  std::vector<Excerpt> excerpts;
 };
 
 struct Plan {

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <cstring>
 #include <utility>
 
 #include "support/error.hpp"
@@ -9,21 +11,32 @@
 namespace levada::runtime::capture {
 namespace {
 
+/// Of the patience. A lap that takes so long is the last to be recorded.
+constexpr double kShareToRecord = 0.01;
+
 thread_local Recorder* current = nullptr;
 
 }  // namespace
 
-void hook(std::int64_t event, std::int64_t number, const std::int64_t* layout,
+void hook(std::int64_t event, std::int64_t number, std::int64_t* numbers,
           const void* data) noexcept {
   try {
-    current->handle(static_cast<Event>(event), number, layout, data);
+    if (static_cast<Event>(event) != Event::Lap)
+      return current->handle(static_cast<Event>(event), number, numbers, data);
+    Lap lap{numbers[0], numbers[1], 0, 0};
+    current->answer(number, lap);
+    std::memcpy(numbers, &lap, sizeof lap);
   } catch (const std::exception& error) {
     current->give_up(error.what());
   }
 }
 
-Recorder::Recorder(Folder& folder, const Plan& plan, std::int64_t call)
-    : folder_(folder), plan_(plan), call_(call), outer_(std::exchange(current, this)) {}
+Recorder::Recorder(Folder& folder, const Plan& plan, std::int64_t call, double patience)
+    : folder_(folder),
+      plan_(plan),
+      call_(call),
+      patience_(patience),
+      outer_(std::exchange(current, this)) {}
 
 Recorder::~Recorder() { current = outer_; }
 
@@ -45,6 +58,24 @@ void Recorder::handle(Event event, std::size_t number, const std::int64_t* layou
   if (!entry_->has_all_outputs()) return;
   entry_->publish(std::nullopt);
   entry_.reset();
+}
+
+/// Each lap is twice as long as the one before. The first may compile kernels, and is not timed.
+void Recorder::answer(std::size_t excerpt, Lap& lap) {
+  const auto now = std::chrono::steady_clock::now();
+  const double seconds =
+      std::chrono::duration<double>(now - std::exchange(lap_start_, now)).count();
+  const std::int64_t left = lap.steps - lap.done;
+  lap.next = left;
+  if (!entry_ || lap.done > kMostSteps) return;
+  if (lap.done <= 1 || seconds < patience_ * kShareToRecord) {
+    lap.next = std::min(left, lap.done + 1);
+    return;
+  }
+  const double steps_in_lap = static_cast<double>(lap.done + 1) / 2;
+  if (seconds / steps_in_lap * static_cast<double>(left) <= patience_) return;
+  entry_->stop(excerpt, lap.done);
+  lap.wants_state = 1;
 }
 
 void Recorder::record_failure(const std::string& exception) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -9,15 +10,17 @@
 
 namespace levada::runtime::capture {
 
-/// What instrumented code calls, with an `Event`. `number` is that of the region that it enters or
-/// of the exit that it takes. On entry, `data` has the region's size as a double.
-void hook(std::int64_t event, std::int64_t number, const std::int64_t* layout,
+/// What instrumented code calls, with an `Event`. `number` is that of the region that it enters, of
+/// the exit that it takes, or of the time loop's excerpt. `numbers` has an item's layout, or is a
+/// `Lap`. On entry, `data` has the region's size as a double.
+void hook(std::int64_t event, std::int64_t number, std::int64_t* numbers,
           const void* data) noexcept;
 
 /// Gets what this thread tells the hook while it exists. No failure of its own reaches that code.
 class Recorder {
  public:
-  Recorder(Folder& folder, const Plan& plan, std::int64_t call);
+  /// A time loop that has more than `patience` seconds to go is recorded only in part.
+  Recorder(Folder& folder, const Plan& plan, std::int64_t call, double patience);
   ~Recorder();
   Recorder(const Recorder&) = delete;
   Recorder& operator=(const Recorder&) = delete;
@@ -31,15 +34,18 @@ class Recorder {
   const std::vector<std::string>& warnings() const { return warnings_; }
 
  private:
-  friend void hook(std::int64_t, std::int64_t, const std::int64_t*, const void*) noexcept;
+  friend void hook(std::int64_t, std::int64_t, std::int64_t*, const void*) noexcept;
 
   void handle(Event event, std::size_t number, const std::int64_t* layout, const void* data);
+  void answer(std::size_t excerpt, Lap& lap);
   void give_up(std::string_view cause);
   void drop(std::string_view cause);
 
   Folder& folder_;
   const Plan& plan_;
   std::int64_t call_;
+  double patience_;
+  std::chrono::steady_clock::time_point lap_start_;
   Recorder* outer_;  ///< That of a call which is waiting for Python, on this thread.
   const RegionPlan* region_ = nullptr;
   std::optional<Entry> entry_;

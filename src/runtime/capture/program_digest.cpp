@@ -1,8 +1,8 @@
-#include "measure/capture/program_digest.hpp"
+#include "runtime/capture/program_digest.hpp"
 
 #include "support/hash.hpp"
 
-namespace levada::capture {
+namespace levada::runtime::capture {
 
 std::string program_digest(std::string_view text) {
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
@@ -12,4 +12,4 @@ std::string program_digest(std::string_view text) {
   return digest({kept});
 }
 
-}  // namespace levada::capture
+}  // namespace levada::runtime::capture
