@@ -109,12 +109,13 @@ class Program:
     def specialized(self, reorder: bool, target: str) -> Program:
         """Finishes a normal form for a target."""
     def played(
-        self, recipe: str | None, reorder: bool, target: str
+        self, recipe: str | None, reorder: bool, target: str, integers: list[int] | None = None
     ) -> tuple[Program, str, list[str], list[tuple[str, str, int, int, int, int, list[int]]]]:
         """The same by a recipe, with the recipe of what was done, objections, and the questions.
 
         A question is a transformation, a parameter ("" for whether it applies), a loop, its line,
-        the usual answer, the one given, and those worth trying.
+        the usual answer, the one given, and those worth trying. Those suit the call whose int64
+        parameters have the values `integers`.
         """
     def describe(self, results: list[Shape], routines: list[int], handles: list[int]) -> None:
         """Gives it the form of each return, and the places of the parameters with these roles."""

@@ -163,6 +163,8 @@ constexpr std::array kForCpu{
     kUnrollAndJam,
     Pass{"jam dots", transform::jam_dots},
     Pass{"jam updates", transform::jam_updates},
+    // After the passes that take a loop of constant length to be short.
+    Pass{"fix lengths", transform::fix_lengths},
     // The loop around a short one becomes innermost, and so can be vectorized.
     kUnrollShortLoops,
     kKeepInRegisters,

@@ -31,8 +31,9 @@ def as_text(steps):
     return json.dumps({"format": "levada-recipe", "version": 1, "steps": steps})
 
 
-def questions_of(normal, steps, reorder=True, target="cpu"):
-    return [Question(*fields) for fields in normal.played(as_text(steps), reorder, target)[3]]
+def questions_of(normal, steps, reorder=True, target="cpu", integers=None):
+    asked = normal.played(as_text(steps), reorder, target, integers)[3]
+    return [Question(*fields) for fields in asked]
 
 
 def answering(question, value):
@@ -41,11 +42,11 @@ def answering(question, value):
     return step(question.transformation, question.loop, bool(value))
 
 
-def draw_recipe(random, normal, reorder=True, target="cpu"):
+def draw_recipe(random, normal, reorder=True, target="cpu", integers=None):
     """Each round answers the questions that the one before has brought up."""
     steps, seen = [], set()
     for _ in range(3):
-        for question in questions_of(normal, steps, reorder, target):
+        for question in questions_of(normal, steps, reorder, target, integers):
             if question[:3] in seen:
                 continue
             seen.add(question[:3])
@@ -54,7 +55,7 @@ def draw_recipe(random, normal, reorder=True, target="cpu"):
             if random.random() < (0.15 if is_refusal else 0.5):
                 values = question.values
                 between = random.randint(values[0], random.choice(values))
-                value = random.choice([random.choice(values), between])
+                value = random.choice([random.choice(values), values[-1], between])
                 steps.append(
                     answering(question, value if question.parameter else not question.usual)
                 )
@@ -63,14 +64,14 @@ def draw_recipe(random, normal, reorder=True, target="cpu"):
 
 @contextlib.contextmanager
 def following(write):
-    """Within this, `write(normal form, reorder, target)` gives the steps for each compilation."""
+    """Within this, `write(normal form, reorder, target, integers)` gives each recipe's steps."""
 
-    def optimize(specializer, program):
+    def optimize(specializer, reading, **_):
         reorder, target = specializer._options.reorder, specializer._options.target
-        normal = program.normalized(reorder)
-        recipe = as_text(write(normal, reorder, target))
+        normal = reading.program.normalized(reorder)
+        recipe = as_text(write(normal, reorder, target, reading.integers))
         print(recipe)
-        return normal.played(recipe, reorder, target)[0]
+        return normal.played(recipe, reorder, target)[0], reading.blueprint
 
     with mock.patch.object(Specializer, "_optimize", optimize):
         yield
@@ -80,7 +81,10 @@ def following_random_recipes(random):
     return following(lambda *compilation: draw_recipe(random, *compilation))
 
 
-def normal_form(function, *arguments, reorder=True):
+def reading_of(function, *arguments, reorder=True):
     compiled = levada.jit(function, reorder=reorder, cache=False)
-    with mock.patch.object(Specializer, "_optimize", lambda _, read: read.normalized(reorder)):
-        return compiled._specializer.optimized(compiled._as_read(compiled._bind(*arguments)))
+    return compiled._specializer._read(compiled._as_read(compiled._bind(*arguments)))
+
+
+def normal_form(function, *arguments, reorder=True):
+    return reading_of(function, *arguments, reorder=reorder).program.normalized(reorder)

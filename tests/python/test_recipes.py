@@ -130,6 +130,26 @@ def test_a_sample_program_agrees_with_numpy_by_a_random_recipe(seed):
         agree(case.kernel, *case.inputs("small"), compiled=levada.jit(case.kernel, cache=False))
 
 
+def test_a_fixed_length_is_that_of_the_call_and_other_calls_still_work():
+    def relax(a, b):
+        state = b[0].copy()
+        for i in range(len(a)):
+            state = (state[::-1] + a[i]) / state.sum()
+        return state
+
+    def write(normal, reorder, target, integers):
+        asked = questions_of(normal, [], integers=integers)
+        (question,) = [each for each in asked if each.transformation == "fix length"]
+        assert question.values == [0, 11]
+        return [answering(question, 11)]
+
+    with following(write):
+        compiled = levada.jit(relax, cache=False)
+        assert " in [0, 11)" in str(compiled.program(*matrices((9, 11))))
+        for shape in [(9, 11), (9, 12), (20, 10)]:
+            agree(relax, *matrices(shape), compiled=compiled)
+
+
 def sums_in_loops(a, b):
     total, columns = 0.0, np.zeros(a.shape[1])
     for i in range(a.shape[0]):
@@ -215,7 +235,7 @@ def test_the_manual_lists_each_transformation_and_has_a_recipe_that_plays():
     rows = dict(
         re.findall(r"^\| `([a-z ]+)` \|.*\|(.*)\|$", page.split("## Transformations")[1], re.M)
     )
-    assert set(rows) == {name for name, _, _ in CASES}
+    assert set(rows) == {"fix length", *(name for name, _, _ in CASES)}
     for name, kernel, target in CASES:
         for question in parameters_of(name, normal_form(kernel, *matrices()), target):
             low, high = question.values[0], question.values[-1]

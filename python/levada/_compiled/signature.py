@@ -104,6 +104,16 @@ class Signature:
             return f"the program assumes {escape(unmet)} (strides count elements); {advice}"
         return f"the arguments fail one of the program's `require` lines; {advice}"
 
+    def integers(self, values: Sequence[Any]) -> list[int]:
+        """The values of the program's int64 parameters."""
+        integers: list[int] = []
+        for value, argument in zip(values, self.arguments, strict=True):
+            if argument.rank is not None:
+                integers += [*value.shape, *(stride // value.itemsize for stride in value.strides)]
+            elif argument.dtype == np.int64:
+                integers.append(int(value))
+        return integers
+
     def _literals(self, values: Sequence[Any]) -> list[_core.Value]:
         literals, given = [], iter(values)
         for argument in self._all:

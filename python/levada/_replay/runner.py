@@ -58,7 +58,8 @@ class _Stage:
 
     def prepare(self, key: int, recipe: str | None) -> tuple[Any, ...]:
         entry, signature, values = self._entry, self._signature, self._inputs.values
-        program, *account = entry.program.played(recipe, entry.reorder, self._target)
+        integers = signature.integers(values)
+        program, *account = entry.program.played(recipe, entry.reorder, self._target, integers)
         executable = program.load(True, self._target)
         writable = signature.writable(values)
         variant = signature.variant(executable, writable, self._forms, _make_failure)

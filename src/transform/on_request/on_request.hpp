@@ -6,6 +6,9 @@
 // Transformations that no heuristic applies. Each pass does nothing unless a recipe asks.
 namespace levada::transform {
 
+/// Gives a nest a second version, in which some inner loops have constant lengths.
+ir::NodePtr fix_lengths(const ir::Function& function, ir::Names& names, const Settings& settings);
+
 /// Distributes, interchanges and tiles loops, in that order and from the inside out.
 ir::NodePtr reshape_nests(const ir::Function& function, ir::Names& names, const Settings& settings);
 
