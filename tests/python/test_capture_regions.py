@@ -8,6 +8,8 @@ from captures import differences, entries, names, round_trip, saved
 from test_cases import PROGRAMS, load
 
 import levada
+from levada._history import Policy
+from levada._reader.entry import read
 from levada._replay.entries import read_capture
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -170,6 +172,13 @@ def renewed(u, steps):
     return u, history, alive
 
 
+def until_small(u, steps):
+    while True:
+        u *= 0.5
+        if u.max() < 0.001:
+            return u + steps
+
+
 def converging(u, steps):
     for step in range(2, steps):
         u *= 0.5
@@ -181,7 +190,7 @@ def converging(u, steps):
 
 
 @pytest.mark.parametrize(
-    "function", [swapped, snapshots, early, own_stream, unwritten, renewed, converging]
+    "function", [swapped, snapshots, early, own_stream, unwritten, renewed, until_small, converging]
 )
 def test_of_a_long_loop_the_first_steps_are_recorded(tmp_path, monkeypatch, function):
     monkeypatch.setattr("levada._capture.session._PATIENCE", 0.0)
@@ -199,6 +208,16 @@ def test_the_first_steps_end_in_their_state_and_stand_for_the_loop(tmp_path, mon
     np.testing.assert_array_equal(saved(tmp_path / "part", outputs, "u"), u)
     whole, part = (read_capture(tmp_path / name)[1].program for name in ("whole", "part"))
     assert whole.fingerprint() == part.fingerprint()
+
+
+def test_a_time_loop_is_still_tiled_while_it_is_recorded():
+    def heat(u, steps):
+        for _ in range(1, steps):
+            u[1:-1] = u[:-2] + u[2:]
+
+    normal = read(heat, (np.ones((9, 9)), 5), Policy([]), True).program.normalized(True)
+    recording, _ = normal.instrumented("heat", True, "cpu", True, 1, {})
+    assert "tile time" in recording.played(None, True, "cpu")[1]
 
 
 def test_a_copy_of_an_unwritten_element_is_marked_too(tmp_path):

@@ -236,10 +236,11 @@ Program stopped_early(Program cutout, std::size_t number, const Exit& state, Nam
     if (seen++ != number) return loop;
     const NodeId both = names.node();
     const NodePtr result = make.sequence({return_of(state, cutout.forms, make)});
-    return make_node(
-        both, {},
-        Sequence{{some_steps(*loop, 0, steps, both, names),
-                  make.node(IfElse{less(steps, steps_of(*loop)), result, make.sequence({})})}});
+    const NodePtr end =
+        loop->as<While>()
+            ? result
+            : make.node(IfElse{less(steps, steps_of(*loop)), result, make.sequence({})});
+    return make_node(both, {}, Sequence{{some_steps(*loop, 0, steps, both, names), end}});
   };
   entry.body = with_nodes(entry.body, map_time_loops(nodes_of(entry.body), {}, stop));
   cutout.names = names;

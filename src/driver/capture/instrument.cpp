@@ -57,15 +57,20 @@ class Reporter {
     const auto when = [&](const Value& condition, std::vector<NodePtr> nodes) {
       return make_.node(IfElse{condition, make_.sequence(std::move(nodes)), make_.sequence({})});
     };
-    std::vector<NodePtr> lap{make_.block(Let{skipped, load(done)})};
-    lap.push_back(when(less_equal(steps_of(loop), skipped), {make_.node(Break{laps})}));
+    // It changes nothing, but tells the passes that the bounds are far from overflowing.
+    const auto modest = [](const Value& steps) {
+      return apply(Op::And, {steps, index(runtime::capture::kMostSteps)});
+    };
+    std::vector<NodePtr> lap{make_.block(Let{skipped, modest(load(done))})};
+    if (loop.as_loop())
+      lap.push_back(when(less_equal(steps_of(loop), skipped), {make_.node(Break{laps})}));
     const std::array<Operand, 4> fields{index(skipped), index(steps_of(loop)), index(0), index(0)};
     const Memlet exchanged = in_memory(DType::Int64, fields, lap);
     lap.push_back(call(Event::Lap, number, exchanged, exchanged, {2}));
     const auto field = [&](std::size_t offset) {
       return load({exchanged.container, {static_cast<std::int64_t>(offset / sizeof(Lap::done))}});
     };
-    lap.push_back(make_.block(Let{count, field(offsetof(Lap, next))}));
+    lap.push_back(make_.block(Let{count, modest(field(offsetof(Lap, next)))}));
     std::vector<NodePtr> saving = state.preparation;
     for (const Item& output : state.outputs) report(Event::Item, 0, output, saving);
     lap.push_back(when(cast(field(offsetof(Lap, wants_state)), DType::Bool), std::move(saving)));

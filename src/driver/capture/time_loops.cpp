@@ -5,13 +5,12 @@
 #include "analysis/bindings.hpp"
 #include "analysis/effects.hpp"
 #include "ir/walk.hpp"
+#include "runtime/capture/plan.hpp"
 
 namespace levada::driver {
 namespace {
 
 using namespace ir;
-
-constexpr std::int64_t kEndless = std::int64_t{1} << 61;
 
 const NodePtr& body_of(const Node& loop) {
   return loop.as<While>() ? loop.as<While>()->body : loop.as_loop()->body;
@@ -118,7 +117,8 @@ Exit state_between_steps(const Function& function, const NodePtr& loop,
 }
 
 Expr steps_of(const Node& loop) {
-  return loop.as_loop() ? loop.as_loop()->end - loop.as_loop()->begin : kEndless;
+  return loop.as_loop() ? loop.as_loop()->end - loop.as_loop()->begin
+                        : runtime::capture::kMostSteps;
 }
 
 NodePtr some_steps(const Node& loop, Expr skipped, Expr count, NodeId left, Names& names) {
@@ -128,7 +128,7 @@ NodePtr some_steps(const Node& loop, Expr skipped, Expr count, NodeId left, Name
   });
   const Loop* counted = loop.as_loop();
   if (!counted) return with_kind(loop, For{{names.symbol(), 0, count, body}});
-  const Expr begin = counted->begin + sym::max(skipped, 0);
+  const Expr begin = counted->begin + skipped;
   return with_kind(loop, For{{counted->index, begin, sym::min(counted->end, begin + count), body}});
 }
 

@@ -27,7 +27,8 @@ struct Lap {
 
 /// The last input of an excerpt.
 inline constexpr const char* kStepsName = "the steps that are recorded";
-inline constexpr std::int64_t kMostSteps = std::int64_t{1} << 48;
+/// More than any loop will live to take. All its bits are ones.
+inline constexpr std::int64_t kMostSteps = (std::int64_t{1} << 60) - 1;
 
 struct ItemPlan {
   std::string name;

@@ -65,9 +65,9 @@ void Recorder::answer(std::size_t excerpt, Lap& lap) {
   const auto now = std::chrono::steady_clock::now();
   const double seconds =
       std::chrono::duration<double>(now - std::exchange(lap_start_, now)).count();
-  const std::int64_t left = lap.steps - lap.done;
+  const std::int64_t left = std::min(lap.steps - lap.done, kMostSteps);
   lap.next = left;
-  if (!entry_ || lap.done > kMostSteps) return;
+  if (!entry_) return;
   if (lap.done <= 1 || seconds < patience_ * kShareToRecord) {
     lap.next = std::min(left, lap.done + 1);
     return;
