@@ -1,7 +1,7 @@
 """A recipe as the search sees it: answers to the optimizer's questions."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from typing import Any, NamedTuple
 
 
@@ -64,6 +64,10 @@ def heeded(choices: Choices, questions: Questions) -> Choices:
         for topic, value in choices
         if topic in ranges and ranges[topic][0] <= value <= ranges[topic][-1]
     )
+
+
+def without(choices: Choices, transformations: Container[str]) -> Choices:
+    return tuple(change for change in choices if change[0].transformation not in transformations)
 
 
 def as_recipe(choices: Choices) -> str:

@@ -25,7 +25,7 @@ def race(track: Track, holder: Candidate, challenger: Candidate) -> Finish:
     # The more a compilation costs beside a run, the more runs it deserves.
     pair_seconds = 2 * track.run_seconds
     worth = int(challenger.compile_seconds / pair_seconds)
-    most = min(max(3 * worth, 2 * _FEWEST_PAIRS), _MOST_PAIRS)
+    most = usual = min(max(3 * worth, 2 * _FEWEST_PAIRS), _MOST_PAIRS)
     rounds = min(1 + worth // 4, _FEWEST_PAIRS)
     while True:
         held, challenged = track.times([holder, challenger], rounds)
@@ -44,8 +44,11 @@ def race(track: Track, holder: Candidate, challenger: Candidate) -> Finish:
             is_hopeless = verdict.low > 1 - LEAST_STEP or (
                 loss > -LEAST_STEP / 2 and 6 * count >= most
             )
-            if is_hopeless or count >= most:
-                return Finish(loss, verdict.word == "faster" and loss < -LEAST_STEP)
+            is_ahead = verdict.word == "faster" and loss < -LEAST_STEP
+            if count == usual and not is_ahead and loss < -2 * LEAST_STEP:
+                most = 3 * usual  # too good to let go for lack of proof
+            if is_hopeless or count >= most or (is_ahead and count > usual):
+                return Finish(loss, is_ahead)
         rounds = min(count if count >= _FEWEST_PAIRS else _FEWEST_PAIRS - count, most - count)
         if rounds * pair_seconds > track.seconds_left:
             return Finish(loss, False)

@@ -16,6 +16,7 @@ from levada import _core
 from levada._replay.entries import CaptureError, read_capture
 from levada._replay.worker import Worker
 from levada._tuning import wording
+from levada._tuning.crowding import is_crowded
 from levada._tuning.regions import Region, distinct_regions, is_named
 from levada._tuning.session import Session
 
@@ -53,6 +54,7 @@ def tune_folder(
             database,
             deadline - _LEAVING_SECONDS,
             lambda region: Worker(region.entry.folder, region.entry.number, region.target),
+            is_crowded=is_crowded,
             is_interrupted=is_interrupted,
             show=show,
             on_done=report,

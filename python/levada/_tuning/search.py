@@ -3,10 +3,10 @@
 import itertools
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from typing import NamedTuple
 
-from levada._tuning.choices import Change, Choices, Questions, as_recipe, changed, heeded
+from levada._tuning.choices import Change, Choices, Questions, as_recipe, changed, heeded, without
 from levada._tuning.promise import LEAST_PROMISE, Offer, Promise
 from levada._tuning.racing import LEAST_STEP, race
 from levada._tuning.track import Candidate, Rejected, Track
@@ -33,8 +33,10 @@ class _Detour(NamedTuple):
 
 
 class Search:
-    def __init__(self, track: Track, on_trial: Callable[["Search"], None]) -> None:
-        self._track, self._on_trial = track, on_trial
+    def __init__(
+        self, track: Track, left_alone: Container[str], on_trial: Callable[["Search"], None]
+    ) -> None:
+        self._track, self._left_alone, self._on_trial = track, left_alone, on_trial
         self.best: Candidate = track.default
         self.choices: Choices = ()
         self.outcomes: Counter[str] = Counter()  # "timed", "same code", and each `Rejected.kind`
@@ -84,7 +86,7 @@ class Search:
 
     def _steps(self, seeds: Iterable[Choices]) -> Iterator[bool]:
         """Makes a trial for each item."""
-        for seed in seeds:
+        for seed in (without(seed, self._left_alone) for seed in seeds):
             if seed not in self._tried:
                 self._try(seed)
                 yield True
@@ -115,6 +117,8 @@ class Search:
             after = detour.changes[-1][0].transformation
             offers += ((offer, detour) for offer in self._promise.offers(news, after, detour.loss))
         for offer, detour in sorted(offers, key=lambda pair: -pair[0].gain):
+            if offer.topic.transformation in self._left_alone:
+                continue
             if self._with([*detour.changes, (offer.topic, offer.new)]) not in self._tried:
                 return offer, detour
         return None, direct

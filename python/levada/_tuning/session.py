@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from levada import _core
 from levada._replay.worker import Worker
-from levada._tuning.choices import as_recipe
+from levada._tuning.choices import as_recipe, without
 from levada._tuning.confirmation import (
     FEWEST_ROUNDS,
     MOST_ROUNDS,
@@ -16,6 +16,7 @@ from levada._tuning.confirmation import (
     confirm,
     is_discredited,
 )
+from levada._tuning.crowding import ABOUT_THREADS
 from levada._tuning.regions import Region
 from levada._tuning.search import Search
 from levada._tuning.seeds import features_of, seeds_for
@@ -52,6 +53,7 @@ class Session:
     deadline: float
     open_worker: Callable[[Region], Worker]
     clock: Clock = time.monotonic
+    is_crowded: Callable[[str], bool] = lambda target: False
     is_interrupted: Callable[[], bool] = lambda: False
     show: Callable[[Region, str], None] = lambda region, doing: None
     on_done: Callable[[Region], None] = lambda region: None
@@ -120,6 +122,7 @@ class Session:
         if stored and stored.fault:
             region.notes.append(f"its entry cannot be read, and is left as it is: {stored.fault}")
             return
+        left_alone = self._not_to_be_judged(region)
         share = until - self.clock()
         with self.open_worker(region) as worker:
             track = Track(worker, self.clock, until)
@@ -127,7 +130,7 @@ class Session:
             reserve = least + min(_CONFIRMATION_SHARE * share, 3 * MOST_ROUNDS * track.run_seconds)
             track.deadline -= reserve
             features = features_of(region.entry.program, track.default.questions)
-            search = Search(track, lambda search: self.show(region, _state_of(search)))
+            search = Search(track, left_alone, lambda search: self.show(region, _state_of(search)))
 
             def has_time(trials: float) -> bool:
                 return not self.is_interrupted() and track.seconds_left > trials
@@ -147,7 +150,10 @@ class Session:
         if search.first_wrong:
             steps = "; ".join(_core.describe_recipe(as_recipe(search.first_wrong[0])))
             region.notes.append(f"a candidate ({steps}) was wrong: {search.first_wrong[1]}")
-        found = as_recipe(search.choices) if search.choices else None
+        choices = search.choices
+        if choices != without(choices, ABOUT_THREADS):
+            choices = without(choices, self._not_to_be_judged(region))
+        found = as_recipe(choices) if choices else None
         if found is None and stored is None:
             return
         self.show(region, "confirming")
@@ -158,6 +164,12 @@ class Session:
             result = confirm(track, found, stored.recipe if stored else None, until)
         region.default_seconds = track.default_seconds
         self._settle(region, result, found, stored, features)
+
+    def _not_to_be_judged(self, region: Region) -> frozenset[str]:
+        if not self.is_crowded(region.target):
+            return frozenset()
+        region.notes.append("other work keeps the processors busy, so threads were not tuned")
+        return ABOUT_THREADS
 
     def _settle(
         self,

@@ -81,7 +81,7 @@ class Machine:
 
     def __init__(self, database, seed=0, noise=0.03):
         self.database, self.noise, self.random = database, noise, random.Random(seed)
-        self.now, self.interrupt_at = 0.0, math.inf
+        self.now, self.interrupt_at, self.crowded_at = 0.0, math.inf, math.inf
         self.compiled, self.runs, self.busy, self.workers = [], Counter(), Counter(), []
 
     def tune(self, *regions, budget=60):
@@ -90,6 +90,7 @@ class Machine:
             self.now + budget,
             lambda region: Worker(self, region.entry.number),
             clock=lambda: self.now,
+            is_crowded=lambda target: self.now >= self.crowded_at,
             is_interrupted=lambda: self.now >= self.interrupt_at,
         ).tune(regions)
         assert not any(worker.is_open for worker in self.workers)

@@ -229,7 +229,7 @@ def test_a_real_capture_is_searched(tune, database, capture):
     assert region["region"] == recorded.program.fingerprint()
     assert region["default_seconds"] > 0
     # What it finds, and whether a busy machine leaves time for that, is not for a test to say.
-    assert region["candidates"] or "budget" in region["notes"][0]
+    assert region["outcome"] in ("tuned", "default") or "budget" in region["notes"][-1]
     assert not region["candidates"].keys() & {"wrong", "failed"}
     stored = [json.loads(winner.recipe) for winner in database.entries()]
     assert stored == [region["recipe"]] * (region["outcome"] == "tuned")

@@ -7,6 +7,7 @@ import pytest
 from simulation import CRASHES, HANGS, SIZES, WRONG, Machine, entry, play, recipe_of, region, step
 
 from levada import _core
+from levada._tuning import crowding
 from levada._tuning.choices import Topic, choices_in
 
 
@@ -144,6 +145,31 @@ def test_an_interrupt_confirms_and_keeps_the_best_so_far(machine, database):
     assert (tuned.outcome, waiting.outcome, waiting.notes) == ("tuned", "skipped", ["interrupted"])
     assert [each.recipe for each in database.entries()] == [tuned.recipe]
     assert machine.now < 32
+
+
+@pytest.mark.parametrize(("since", "steps"), [(0, 1), (5, 1), (math.inf, 2)])
+def test_threads_are_not_given_up_for_the_sake_of_other_work(machine, database, since, steps):
+    def hindered(ask):
+        return one_gain(ask) * (1 if ask("use threads", "", 0, 1) else 0.5)
+
+    database.store(entry(recipe_of(step("use threads", 0, False)), size_class=3), None)
+    machine.crowded_at = since
+    result = machine.tune(region(hindered))
+    assert speedup_of(hindered, result.recipe) == pytest.approx(2 * steps)
+    assert any("busy" in note for note in result.notes) == (steps == 1)
+
+
+@pytest.mark.parametrize(
+    ("threads", "busy", "expected"),
+    [(4, [3, 3, 3], True), (4, [3, 3, 1], False), (3, [3, 3, 3], False), (1, [10] * 3, False)],
+)
+def test_what_counts_as_crowded(monkeypatch, threads, busy, expected):
+    ticks = iter([pair for tenths in busy for pair in ((0, 0), (tenths, 10))])
+    monkeypatch.setattr(crowding, "_ticks", lambda processors: next(ticks))
+    monkeypatch.setattr(crowding, "_LOOK_SECONDS", 0)
+    monkeypatch.setattr("os.sched_getaffinity", lambda process: {0, 1, 2, 3})
+    monkeypatch.setattr(_core, "thread_count", lambda: threads)
+    assert crowding.is_crowded("cpu") == expected
 
 
 def test_seeds_come_first_and_the_nearest_of_them_first(machine, database):
