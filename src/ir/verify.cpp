@@ -226,6 +226,7 @@ class FunctionVerifier {
   void check(const Schedule& schedule) {
     if (schedule.threaded_work) check_estimate(*schedule.threaded_work);
     expect(schedule.spread != Spread::Team || kernel_depth_ > 1, "a team needs a grid around it");
+    expect(schedule.spread != Spread::Batch || kernel_depth_ == 1, "a kernel cannot hold a batch");
     expect(kernel_depth_ == 0 || !(schedule.vector || schedule.threaded_work),
            "a kernel has no schedule of the host's");
   }
@@ -429,8 +430,18 @@ class FunctionVerifier {
 
   void visit(const While& loop) { check_body(loop.body); }
 
+  void check_search(const Schedule& schedule, const std::vector<Accumulator>& accumulators) {
+    const auto is_register = [&](const Accumulator& accumulator) {
+      return scope_.find(accumulator.container).role == Role::Register;
+    };
+    const bool starts_kernel = schedule.spread != Spread::None && kernel_depth_ == 1;
+    expect(!starts_kernel || !schedule.searches || std::ranges::any_of(accumulators, is_register),
+           "a kernel that searches needs an accumulator for what it finds");
+  }
+
   void visit(const Map& loop) {
     check(loop.schedule);
+    check_search(loop.schedule, {});
     visit(static_cast<const Loop&>(loop));
     if (loop.schedule.spread == Spread::Batch) check_batch(loop);
   }
@@ -450,6 +461,7 @@ class FunctionVerifier {
   void visit(const Reduce& loop) {
     check(loop.schedule);
     expect(loop.schedule.spread != Spread::Batch, "a batch must be a map");
+    check_search(loop.schedule, loop.accumulators);
     std::unordered_map<Scope::Entry*, std::optional<Op>> outer_combiners;
     for (const auto& [container, combiner] : loop.accumulators) {
       check_combiner(combiner, container.dtype);

@@ -90,6 +90,11 @@ TEST(Verify, NamesEachBrokenRule) {
          const Loop loop{b.program().names.symbol(), 0, 4, make_node({}, {}, Sequence{})};
          b.emit(Map{loop, {.threaded_work = {}, .spread = Spread::Batch}});
        }},
+      {"a kernel that searches needs an accumulator",
+       [](Builder& b) {
+         const Loop loop{b.program().names.symbol(), 0, 4, make_node({}, {}, Sequence{})};
+         b.emit(Map{loop, {.threaded_work = {}, .spread = Spread::GridX, .searches = true}});
+       }},
       {"must be a uint64 scalar",
        [](Builder& b) {
          b.program().functions[0].parameters.push_back(

@@ -208,7 +208,7 @@ void KernelBody::print_poll(Printer& printer, const std::string& index) {
     is_settled = is_settled &&
                  apply(Op::NotEqual, {load({container, {}}), identity(combiner, container.dtype)});
   }
-  const bool is_truth_test = kernel_.results.front().container.dtype == DType::Bool;
+  const bool is_truth_test = kernel_.results.at(0).container.dtype == DType::Bool;
   const std::string position = is_truth_test
                                    ? "1"
                                    : fmt::format("(unsigned long)({} - {})", index,
