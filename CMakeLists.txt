@@ -17,7 +17,8 @@ if(LEVADA_SANITIZE)
 endif()
 
 if(LEVADA_FUZZ)
-  add_compile_options(-O1 -fsanitize=fuzzer-no-link)
+  # clang warns of what gcc 12's own `stable_sort` calls.
+  add_compile_options(-O1 -fsanitize=fuzzer-no-link -Wno-deprecated-declarations)
 endif()
 
 set(CMAKE_CXX_STANDARD 20)

@@ -101,7 +101,7 @@ def _replay_all(options: argparse.Namespace) -> int:
         _require_outside(options.save_recipe, options.folder)
     width = max((len(entry.label) for entry in entries), default=0)
     for each_target in dict.fromkeys(result.target for result in results):
-        with Worker(options.folder, 0, each_target) as worker:
+        with Worker(options.folder, 0, each_target, keeps_code=True) as worker:
             for result in (result for result in results if result.target == each_target):
                 _replay(worker, result, recipe, options.timeout)
                 if not options.json:

@@ -51,10 +51,11 @@ class Prepared(NamedTuple):
 
 
 class _Process:
-    def __init__(self, folder: str, target: str, scratch: str) -> None:
-        # Candidates go to caches that end with the worker.
-        environment = {"POCL_CACHE_DIR": scratch} | os.environ
-        environment |= {"TMPDIR": scratch, "LEVADA_CACHE_DIR": os.path.join(scratch, "cache")}
+    def __init__(self, folder: str, target: str, scratch: str, keeps_code: bool) -> None:
+        environment = os.environ | {"TMPDIR": scratch}  # a compiler that is killed leaves files
+        if not keeps_code:
+            for name in ("LEVADA_CACHE_DIR", "POCL_CACHE_DIR", "CUDA_CACHE_PATH"):
+                environment[name] = os.path.join(scratch, name.lower())
         for name in ("LEVADA_PROFILE", "LEVADA_CAPTURE"):
             environment.pop(name, None)
         self._log = tempfile.TemporaryFile()
@@ -107,9 +108,18 @@ class Worker:
     """The subprocess starts at the first request, and again after it has been lost.
 
     Each `limit` is in seconds, and does not count starting, or compiling again what was lost.
+    Unless it `keeps_code` in the user's caches, it has its own, which end with it.
     """
 
-    def __init__(self, folder: str | os.PathLike[str], entry_number: int, target: str) -> None:
+    def __init__(
+        self,
+        folder: str | os.PathLike[str],
+        entry_number: int,
+        target: str,
+        *,
+        keeps_code: bool = False,
+    ) -> None:
+        self._keeps_code = keeps_code
         self._folder, self._number, self._target = os.path.abspath(folder), entry_number, target
         self._scratch = tempfile.TemporaryDirectory(prefix="levada-", ignore_cleanup_errors=True)
         self._process: _Process | None = None
@@ -177,7 +187,9 @@ class Worker:
     def _ask(self, request: Sequence[Any], limit: float) -> Any:
         try:
             if self._process is None:
-                self._process = _Process(self._folder, self._target, self._scratch.name)
+                self._process = _Process(
+                    self._folder, self._target, self._scratch.name, self._keeps_code
+                )
             status, answer = self._process.ask(request, limit)
         except BaseException:  # Ctrl-C too, since the answer would be taken for the next one's
             self.stop()
