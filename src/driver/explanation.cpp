@@ -41,9 +41,8 @@ class Describer {
     if (for_device_ && !in_loop && (node->as<For>() || node->as<While>()) &&
         !any_node(node, gpu::is_kernel))
       say("loop stays on the host, since it is sequential");
-    if (const auto* map = node->as<Map>()) describe_parallel("loop", *map, map->schedule, say);
-    if (const auto* reduce = node->as<Reduce>())
-      describe_parallel("reduction", *reduce, reduce->schedule, say);
+    if (node->as<Map>()) describe_parallel("loop", *node, say);
+    if (node->as<Reduce>()) describe_parallel("reduction", *node, say);
     if (const auto reason = reasons_.find(node->id);
         reason != reasons_.end() && (node->as<For>() || node->as<Allocate>()))
       say(reason->second);
@@ -108,15 +107,18 @@ class Describer {
                                                : ""));
   }
 
-  static void describe_parallel(std::string_view what, const Loop& loop, const Schedule& schedule,
-                                const auto& say) {
+  void describe_parallel(std::string_view what, const Node& node, const auto& say) const {
+    const Loop& loop = *node.as_loop();
+    const Schedule& schedule = *node.schedule();
     if (schedule.threaded_work)
       say(fmt::format("{} runs on threads when it is large enough", what));
     if (schedule.vector) {
       say(fmt::format("{} vectorized", what));
     } else if (!analysis::effects_of(loop.body).has_loop) {
+      const auto reason = reasons_.find(node.id);
+      const std::string given = reason == reasons_.end() ? "it is rarely run" : reason->second;
       say(fmt::format("{} not vectorized: {}", what,
-                      cpu::obstacle_to_vectors(loop).value_or("a recipe keeps it scalar")));
+                      cpu::obstacle_to_vectors(loop).value_or(given)));
     }
   }
 

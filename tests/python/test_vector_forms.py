@@ -346,3 +346,40 @@ def test_a_random_loop_agrees_with_python(seed, tmp_path):
             k = np.random.default_rng(trial).integers(1 - size, size, size)
             arguments = a, b, k, with_ties(size - 3), np.zeros(size), ODD[trial - 1], trial % 3
             agree(kernel, *arguments, compiled=compiled)
+
+
+def reads_what_it_wrote(a, b, k):
+    for j in range(len(a)):
+        a[j, 0] = a[j, 0] * 2
+        a[j, 1] += a[j, k]
+
+
+def writes_what_it_reads(a, b, k):
+    for j in range(len(a)):
+        a[j, k + 1] = a[j, 0] * 2
+        b[j] = a[j, 1]
+
+
+def writes_twice(a, b, k):
+    for j in range(len(a)):
+        a[j, 0] = b[j]
+        a[j, k] = b[j] * 2
+        a[j, 1] = b[j] * 3
+
+
+def reads_back_in_a_nest(a, b, k):
+    cube = a.reshape(5, -1, a.shape[1])
+    for i in range(cube.shape[0]):
+        for j in range(cube.shape[1]):
+            cube[i, j, 0] = cube[i, j, 0] * 2
+            cube[i, j, 1] += cube[i, j, k]
+
+
+@pytest.mark.parametrize("columns", [2, 9])
+@pytest.mark.parametrize(
+    "function", [reads_what_it_wrote, writes_what_it_reads, writes_twice, reads_back_in_a_nest]
+)
+def test_two_subscripts_of_one_element_keep_their_order(function, columns):
+    a = np.random.default_rng(0).random((50, columns))
+    compiled = agree(function, a, np.arange(50.0), 0, exact=True)
+    assert "one element by two subscripts" in explained(compiled, a, np.arange(50.0), 0)

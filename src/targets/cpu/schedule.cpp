@@ -12,6 +12,7 @@
 #include "machine/capacities.hpp"
 #include "targets/cpu/vector_forms/vector_forms.hpp"
 #include "transform/editing.hpp"
+#include "transform/nests/hidden_dependence.hpp"
 #include "transform/recipes/catalog.hpp"
 
 namespace levada::cpu {
@@ -122,7 +123,8 @@ bool holds_parallel_loop(const NodePtr& node) {
 
 class Scheduler {
  public:
-  explicit Scheduler(const Settings& settings) : settings_(settings) {}
+  Scheduler(const Function& function, const Settings& settings)
+      : aliasing_(function), layouts_(transform::layouts_of(function)), settings_(settings) {}
 
   /// With `is_settled`, a loop further out has had the say on threads.
   NodePtr visit(const NodePtr& node, const Facts& facts, bool is_settled) const {
@@ -130,7 +132,7 @@ class Scheduler {
     if (node->schedule() && node->schedule()->spread != Spread::None) return node;
     Schedule chosen;
     if (node->schedule()) {
-      choose_vectors(*node, chosen);
+      choose_vectors(*node, facts, chosen);
       is_settled = is_settled || choose_threads(node, facts, chosen);
     }
     const NodePtr result =
@@ -141,9 +143,13 @@ class Scheduler {
   }
 
  private:
-  void choose_vectors(const Node& node, Schedule& chosen) const {
-    chosen.vector = !obstacle_to_vectors(*node.as_loop()) && settings_.decide("vectorize", node);
-    if (!chosen.vector) return;
+  void choose_vectors(const Node& node, const Facts& facts, Schedule& chosen) const {
+    if (obstacle_to_vectors(*node.as_loop())) return;
+    if (transform::has_hidden_dependence(*node.as_loop(), aliasing_, layouts_, facts))
+      return settings_.remark_on_keeping(node, "it may reach one element by two subscripts");
+    if (!settings_.decide("vectorize", node))
+      return settings_.remark_on_keeping(node, "a recipe keeps it scalar");
+    chosen.vector = true;
     chosen.abreast = static_cast<int>(settings_.choose(knob("vectorize", "abreast"), node, 0));
     if (chosen.abreast != 0)
       settings_.remark(node, fmt::format("vectors taken {} at a time", chosen.abreast));
@@ -185,6 +191,8 @@ class Scheduler {
     return true;
   }
 
+  analysis::Aliasing aliasing_;
+  transform::Layouts layouts_;
   const Settings& settings_;
 };
 
@@ -227,7 +235,7 @@ NodePtr choose_products(const Function& function, Names& names, const Settings& 
 }
 
 NodePtr schedule_loops(const Function& function, Names& /*names*/, const Settings& settings) {
-  return Scheduler(settings).visit(function.body, entry_facts(function), false);
+  return Scheduler(function, settings).visit(function.body, entry_facts(function), false);
 }
 
 }  // namespace levada::cpu

@@ -4,6 +4,7 @@
 #include "ir/reasoning.hpp"
 #include "ir/walk.hpp"
 #include "transform/editing.hpp"
+#include "transform/nests/hidden_dependence.hpp"
 #include "transform/nests/nests.hpp"
 #include "transform/nests/ranges.hpp"
 #include "transform/nests/strides.hpp"
@@ -31,7 +32,7 @@ struct Stream {
 class Collapser {
  public:
   Collapser(const Function& function, Names& names, const Settings& settings)
-      : layouts_(layouts_of(function)), names_(names), settings_(settings) {}
+      : aliasing_(function), layouts_(layouts_of(function)), names_(names), settings_(settings) {}
 
   NodePtr visit(const NodePtr& node, const Facts& facts) {
     if (!any_node(node, [](const Node& inner) { return inner.as<Map>() || inner.as<Reduce>(); }))
@@ -112,6 +113,8 @@ class Collapser {
       streams.push_back(*stream);
     }
     if (streams.empty() || streams.size() > kMaxStreams) return nullptr;
+    // With a name for each stream, nothing later could tell.
+    if (has_hidden_dependence(*loops.back(), aliasing_, layouts_, facts)) return nullptr;
 
     const NodeMaker make(names_, *node);
     const Symbol position = names_.symbol();
@@ -136,6 +139,7 @@ class Collapser {
     return nullptr;
   }
 
+  analysis::Aliasing aliasing_;
   Layouts layouts_;
   Names& names_;
   const Settings& settings_;
