@@ -19,6 +19,8 @@ import test_time_tiling
 import test_vector_forms
 import threadpoolctl
 from oracle import agree, miniature_machine
+from random_calls import load
+from random_dependences import write_dependent_nest
 from recipes import (
     answering,
     as_text,
@@ -120,6 +122,28 @@ def test_a_random_program_agrees_with_numpy_by_a_random_recipe(check, seed, tmp_
 def test_a_random_recurrence_agrees_with_numpy_by_a_random_recipe(write, seed, tmp_path):
     with following_random_recipes(Random(seed)):
         test_lanes.test_a_random_recurrence_agrees_with_numpy(write, seed, tmp_path)
+
+
+@pytest.mark.parametrize("seed", range(4 * len(SEEDS)))
+def test_a_nest_is_reshaped_only_as_its_dependences_allow(seed, tmp_path):
+    random = Random(seed)
+    source = write_dependent_nest(random)
+    print(source)
+    kernel = load(source, tmp_path)
+    sides = {side: random.choice([0, 2, 3, 5]) for side in ("first", "second", "third")}
+    wishes = [
+        step("distribute"),
+        step("interchange", depth=random.randint(1, 2)),
+        step("tile loops", **sides),
+        step("unroll and jam", factor=random.randint(2, 3)),
+        step("unroll", factor=3),
+    ]
+    wishes = random.sample(wishes, random.randint(2, 4))
+    with following(lambda *_: wishes):
+        compiled = levada.jit(kernel, cache=False)
+        for n in (13, 8, 3, 0):
+            cubes = np.random.default_rng(seed).integers(0, 9, (3, 13, 13, 13))
+            agree(kernel, *(cube.copy() for cube in cubes), n, compiled=compiled)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
