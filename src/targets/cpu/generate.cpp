@@ -80,6 +80,8 @@ std::vector<std::string> compiler_flags(bool is_clang) {
     // It would move a comparison into the arms of a select, and a choice of masks is not
     // vectorized.
     flags.emplace_back("-fno-tree-pre");
+    // gcc 12 may turn one of a loop's stores into a `memset` that runs after a load of its element.
+    flags.emplace_back("-fno-tree-loop-distribute-patterns");
     // A recurrence then passes its value in a register, and does not wait for memory.
     flags.emplace_back("-fpredictive-commoning");
   }
