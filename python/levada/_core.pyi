@@ -167,10 +167,10 @@ class CaptureFolder:
         call: int,
         patience: float,
         run: Callable[[], Any],
-        is_own: Callable[[BaseException], bool],
+        line_of: Callable[[BaseException], int | None],
         warnings: list[str],
     ) -> Any:
-        """`run` calls the plan's program. An exception that `is_own` is recorded as its outcome."""
+        """`run` calls the plan's program. An exception with a line is its outcome."""
     def close(self) -> None: ...
 
 def set_capturing(is_on: bool) -> None:

@@ -1,5 +1,6 @@
 """The decorator, and the function object that it returns."""
 
+import contextlib
 import contextvars
 import functools
 import inspect
@@ -45,7 +46,7 @@ class JitFunction(_core.Dispatcher):
         self.py_func = function
         self._options = options
         self._memory: Fallback | None = None
-        self._capturing: dict[str, CapturingSpecializer] = {}  # by scope
+        self._capturing: dict[tuple[str, int], CapturingSpecializer] = {}  # by scope and policy
         self._lock = threading.RLock()
         _every_function.add(self)
 
@@ -160,27 +161,40 @@ class JitFunction(_core.Dispatcher):
         return loan.run(serve, arguments) if loan else serve(arguments)
 
     def _serve_recorded(self, call: "Call", arguments: tuple[Any, ...]) -> Any:
+        """Records code as general as the variant that would serve, so that its winners fit."""
         from levada._capture.variants import CapturingSpecializer
 
-        new = CapturingSpecializer(self.py_func, self._options, call.scope)
-        maker = self._capturing.setdefault(call.scope, new)
+        if self._memory and (refused := self._fallback.recall(arguments)):
+            self._tell_of_python(call, refused.reason.cause)
+            return self._in_python(refused.function, arguments)
+        with self._lock:
+            is_needed = not self._maker.policy_in_use(arguments)
+            error = self._refusal_of(self._compile, arguments) if is_needed else None
+            policy = self._maker.policy_in_use(arguments)
+        if error:
+            self._tell_of_python(call, error.cause)
+            return self._refused(arguments, error)
+        if not policy:  # another thread has changed something that the function reads
+            return self._serve(arguments)
+        new = CapturingSpecializer(self.py_func, self._options, call.scope, policy)
+        maker = self._capturing.setdefault((call.scope, id(policy)), new)
         while (result := maker.run(call, arguments, _DECLINED)) is _DECLINED:
-            refused = self._fallback.recall(arguments) if self._memory else None
-            if refused:
-                maker.warn_of_python(call, refused.reason.cause)
-            with self._lock:
-                can_record = not refused and self._compile_recorded(maker, call, arguments)
+            with self._lock, self._reading():
+                can_record = maker.extend(call, arguments)
             if not can_record:
                 return self._serve(arguments)
         return result
 
-    def _compile_recorded(
-        self, maker: "CapturingSpecializer", call: "Call", arguments: tuple[Any, ...]
-    ) -> bool:
-        return maker.extend(call, arguments)
+    def _tell_of_python(self, call: "Call", cause: str) -> None:
+        call.warn_of(self.py_func, f"is captured only where it does not run in Python: {cause}")
+
+    def _reading(self) -> contextlib.AbstractContextManager[None]:
+        """Is entered around the reader."""
+        return contextlib.nullcontext()
 
     def _compile(self, arguments: tuple[Any, ...]) -> None:
-        self._add(self._maker.variant(arguments))
+        with self._reading():
+            self._add(self._maker.variant(arguments))
 
     def _refusal_of(
         self, action: Callable[[tuple[Any, ...]], object], arguments: tuple[Any, ...]

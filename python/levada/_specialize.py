@@ -10,7 +10,7 @@ from levada import _core
 from levada._blueprint import Blueprint
 from levada._cache.variants import Shelf
 from levada._errors import CompileError
-from levada._history import History
+from levada._history import History, Policy
 from levada._options import Options
 
 if TYPE_CHECKING:
@@ -28,6 +28,7 @@ class Specializer:
         self._options = options
         self._history = History()
         self._origins: set[str] = set()
+        self._made: list[tuple[_core.Variant, Policy]] = []
         self._latest: tuple[_core.Program, list[int]] | None = None
 
     def optimized(self, arguments: tuple[Any, ...], *, tests_sizes: bool = True) -> _core.Program:
@@ -42,6 +43,10 @@ class Specializer:
     def latest_remarks(self) -> list[tuple[str, int, str]]:
         return self._explain(*self._latest)[0] if self._latest else []
 
+    def policy_in_use(self, arguments: tuple[Any, ...]) -> Policy | None:
+        """That of the variant which serves a call, if there is one yet."""
+        return next((policy for made, policy in self._made if made.accepts(arguments)), None)
+
     def variant(self, arguments: tuple[Any, ...]) -> _core.Variant:
         with self._blamed_on_the_function():
             if self.count >= MAX_VARIANTS:
@@ -51,6 +56,7 @@ class Specializer:
                     "and numbers in place of strings that vary"
                 )
             variant, blueprint = self._find_or_compile(arguments)
+        self._made.append((variant, self._policy(arguments)))
         # That a size has left its tuned class is no reason to make later variants more general.
         if not blueprint.origin or blueprint.origin not in self._origins:
             self._history.record(arguments, blueprint.fixed)
@@ -61,7 +67,7 @@ class Specializer:
     def _find_or_compile(self, arguments: tuple[Any, ...]) -> tuple[_core.Variant, Blueprint]:
         disk = self._disk()
         shelf = disk and Shelf(disk, self._function, self._options, arguments)
-        generation = self._history.policy(arguments).generation
+        generation = self._policy(arguments).generation
         if shelf and (stored := shelf.find(generation)):
             return stored
         reading = self._read(arguments)
@@ -73,6 +79,9 @@ class Specializer:
         if shelf:
             shelf.store(generation, blueprint, reading.samples, executable)
         return variant, blueprint
+
+    def _policy(self, arguments: tuple[Any, ...]) -> Policy:
+        return self._history.policy(arguments)
 
     def _disk(self) -> _core.DiskCache | None:
         return _core.DiskCache.from_environment() if self._options.cache else None
@@ -97,9 +106,7 @@ class Specializer:
     def _read(self, arguments: tuple[Any, ...]) -> "Reading":
         from levada._reader.entry import read  # slow to import, and the cache does without it
 
-        return read(
-            self._function, arguments, self._history.policy(arguments), self._options.reorder
-        )
+        return read(self._function, arguments, self._policy(arguments), self._options.reorder)
 
     @contextlib.contextmanager
     def _blamed_on_the_function(self) -> Iterator[None]:

@@ -32,7 +32,7 @@ std::pair<ir::Program, Plan> instrumented(const ir::Program& normal, const std::
 
 /// The program's own exceptions are those that a replay can raise again.
 nb::object record(Folder& folder, const Plan& plan, std::int64_t call, double patience,
-                  const nb::callable& run, const nb::callable& is_own, nb::list warnings) {
+                  const nb::callable& run, const nb::callable& line_of, nb::list warnings) {
   Recorder recorder(folder, plan, call, patience);
   const auto tell = [&] {
     for (const std::string& warning : recorder.warnings()) warnings.append(decoded(warning));
@@ -43,8 +43,9 @@ nb::object record(Folder& folder, const Plan& plan, std::int64_t call, double pa
     return result;
   } catch (const nb::python_error& error) {
     const std::string name = encoded(nb::str(error.type().attr("__name__")));
-    nb::cast<bool>(is_own(error.value())) ? recorder.record_failure(name)
-                                          : recorder.drop_open_region("it ended with " + name);
+    const auto line = nb::cast<std::optional<std::uint32_t>>(line_of(error.value()));
+    line ? recorder.record_failure({name, *line})
+         : recorder.drop_open_region("it ended with " + name);
     tell();
     throw;
   }
@@ -62,7 +63,7 @@ void bind_capture(nb::module_& module) {
             new (self) Folder(encoded(path), most_bytes);
           },
           "path"_a, "most_bytes"_a.none())
-      .def("record", &record, "plan"_a, "call"_a, "patience"_a, "run"_a, "is_own"_a, "warnings"_a)
+      .def("record", &record, "plan"_a, "call"_a, "patience"_a, "run"_a, "line_of"_a, "warnings"_a)
       .def("close", &Folder::close, without_gil);
   nb::borrow<nb::class_<ir::Program>>(nb::type<ir::Program>())
       .def("instrumented", &instrumented, "function"_a, "by_region"_a, "target"_a, "reorder"_a,

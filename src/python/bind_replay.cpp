@@ -57,7 +57,8 @@ nb::tuple input_tuple(const capture::Input& input) {
 }
 
 nb::tuple output_tuple(const capture::Output& output) {
-  return nb::make_tuple(output.name, ir::name(output.dtype), stored_tuple(output.stored));
+  return nb::make_tuple(output.name, ir::name(output.dtype), stored_tuple(output.stored),
+                        output.is_written);
 }
 
 nb::dict entry_dict(capture::Reader& reader, std::size_t number) {
@@ -73,6 +74,7 @@ nb::dict entry_dict(capture::Reader& reader, std::size_t number) {
   fields["reorder"] = entry.reorder;
   fields["bytes"] = entry.bytes;
   fields["raises"] = entry.raises;
+  fields["raising_line"] = entry.raising_line;
   fields["program"] = reader.program(number);
   fields["program_digest"] = entry.program_digest;
   fields["inputs"] = each(entry.inputs, input_tuple);

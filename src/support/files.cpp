@@ -37,6 +37,12 @@ File File::create(const fs::path& path) {
   return {descriptor, path};
 }
 
+File File::open_to_append(const fs::path& path) {
+  const int descriptor = ::open(path.c_str(), O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+  if (descriptor < 0) throw SystemRefusal("create", path.native(), errno);
+  return {descriptor, path};
+}
+
 File File::create_unique(const fs::path& prefix) {
   std::string name = prefix.native() + "XXXXXX";
   const int descriptor = mkostemp(name.data(), O_CLOEXEC);

@@ -24,6 +24,8 @@ class File {
   static File open(const std::filesystem::path& path);
   /// Creates a file to write, or empties it. The umask decides who may read it.
   static File create(const std::filesystem::path& path);
+  /// Likewise, but keeps what it holds, which can also be read.
+  static File open_to_append(const std::filesystem::path& path);
   /// Creates a file for this user alone, whose name is `prefix` and six random characters.
   static File create_unique(const std::filesystem::path& prefix);
   /// Creates a file that is on no disk. `label` names it in messages and debuggers.

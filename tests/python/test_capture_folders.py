@@ -183,6 +183,29 @@ os.waitpid(child, 0) if child else os._exit(0)
     assert found == [(1, "function")] * 4 + [(3, "function")] * 4
 
 
+def test_what_a_child_leaves_unlisted_is_listed_by_its_parent(tmp_path):
+    run_script(
+        tmp_path,
+        SCRIPT
+        + f"""
+with levada.capture({str(tmp_path / "new")!r}, calls="all"):
+    if child := os.fork():
+        os.waitpid(child, 0)
+    else:
+        for _ in range(300):
+            bump(np.zeros(9))
+        os._exit(0)
+""",
+    )
+    assert [entry["call"] for entry in entries(tmp_path / "new")] == list(range(300))
+
+
+def test_a_warning_that_is_an_error_waits_for_the_end(tmp_path):
+    with pytest.raises(RuntimeWarning, match="size limit"), levada.capture(tmp_path, max_bytes=9):
+        total = bump(np.zeros(9))
+    assert total == 9
+
+
 def test_a_bad_option_in_the_variable_is_named(tmp_path):
     process = start(write_script(tmp_path, ""), LEVADA_CAPTURE=f"{tmp_path},call=3")
     assert "LEVADA_CAPTURE: 'call=3' is no option" in process.communicate()[1]

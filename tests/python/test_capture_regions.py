@@ -220,6 +220,16 @@ def test_a_time_loop_is_still_tiled_while_it_is_recorded():
     assert "tile time" in recording.played(None, True, "cpu")[1]
 
 
+def test_room_for_the_worst_case_is_not_marked(tmp_path):
+    def few(n):
+        room = np.empty(n)
+        room[:8] = 1
+        return room[n - 8 :]
+
+    with levada.capture(tmp_path):
+        assert 0xA5 not in levada.jit(few)(10**8).tobytes()
+
+
 def test_a_copy_of_an_unwritten_element_is_marked_too(tmp_path):
     def backwards(a, order):
         work = np.empty_like(a)
@@ -248,6 +258,27 @@ def test_an_exception_is_the_recorded_outcome(tmp_path):
 
     (entry,) = round_trip(tmp_path, gather, np.ones(8), np.array([1, 2, 3, 4, 99]))
     assert entry["raises"] == "IndexError" and "outputs" not in entry
+
+
+def test_another_raise_of_the_same_type_differs(tmp_path):
+    def guarded(a):
+        if a[0] < 0:
+            raise ValueError("negative")
+        raise ValueError("diverged")
+
+    (entry,) = round_trip(tmp_path, guarded, np.ones(8))
+    assert entry["raising_line"] == line_of(guarded, 3)
+    np.save(tmp_path / entry["inputs"][0]["file"], -np.ones(8))
+    assert f"at line {line_of(guarded, 2)}, but" in differences(tmp_path)[0]
+
+
+def test_a_value_that_looks_unwritten_is_compared(tmp_path):
+    def brighten(image):
+        return image + 1
+
+    (entry,) = round_trip(tmp_path, brighten, np.full(8, 0xA4, np.uint8))
+    np.save(tmp_path / entry["inputs"][0]["file"], np.zeros(8, np.uint8))
+    assert "8 of 8" in differences(tmp_path)[0]
 
 
 def test_printing_happens_once_and_is_left_out_of_the_region(tmp_path, capsys):

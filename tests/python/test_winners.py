@@ -127,6 +127,55 @@ def test_another_function_with_the_same_normal_form_gains(tmp_path):
     assert TUNED not in levada.jit(spelled_out).explain(steps, *single)
 
 
+def test_a_loop_that_prints_is_offered_only_what_it_allows_in_place(tmp_path):
+    def chatty(u, v, steps):
+        for step in range(steps):
+            v[1:-1] = 0.5 * (u[:-2] + u[2:])
+            u[1:-1] = 0.5 * (v[:-2] + v[2:])
+            print(step)
+
+    (entry,) = captured(tmp_path / "hot", chatty, *inputs())
+    assert "tile time" not in {
+        question[0] for question in entry.program.played(None, True, "cpu")[3]
+    }
+    store(entry, {"transformation": "vectorize", "applies": False})
+    assert TUNED in levada.jit(chatty).explain(*inputs())
+
+
+def test_what_is_captured_is_as_general_as_what_runs(tmp_path):
+    def lengths(points):
+        return np.sqrt((points * points).sum(axis=1))
+
+    compiled = levada.jit(lengths)
+    compiled(np.ones((99, 2)))
+    with levada.capture(tmp_path / "hot"):
+        compiled(np.ones((99, 3)))
+    store(read_capture(tmp_path / "hot")[0], {"transformation": "vectorize", "applies": False})
+    later = levada.jit(lengths)
+    later(np.ones((99, 2)))
+    assert TUNED in later.explain(np.ones((99, 3)))
+
+
+def test_a_fill_stays_ahead_of_the_loads_of_its_elements(tmp_path):
+    def product(a, b):
+        c = np.zeros((a.shape[0], b.shape[1]))
+        for i in range(a.shape[0]):
+            for j in range(b.shape[1]):
+                for k in range(min(a.shape[1], b.shape[0])):
+                    c[i, j] += a[i, k] * b[k, j]
+        return c
+
+    a, b = np.ones((13, 11)), np.ones((11, 9))
+    with levada.capture(tmp_path / "hot", scope="function"):
+        levada.jit(product, reorder=False)(a, b)
+    (entry,) = read_capture(tmp_path / "hot")
+    store(entry, {"transformation": "unroll and jam", "loop": 2, "applies": True})
+    compiled = levada.jit(product, reorder=False)
+    assert TUNED in compiled.explain(a, b)
+    for _ in range(3):  # a later call gets a buffer that is not all zeros
+        agree(product, a, b, compiled=compiled)
+
+
 def test_a_winner_for_the_whole_function_comes_first(tmp_path):
     untile(captured(tmp_path / "parts", diffuse, *inputs())[1])
     (whole,) = captured(tmp_path / "whole", diffuse, *inputs(), scope="function")

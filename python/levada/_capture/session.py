@@ -4,6 +4,8 @@ import itertools
 import operator
 import os
 import threading
+import traceback
+import types
 import warnings
 import weakref
 from collections.abc import Callable, Container, Iterable, Iterator
@@ -30,20 +32,22 @@ class Capture:
         self._scope = scope
         self._calls = calls
         self._max_bytes = max_bytes
+        self._has_chosen = False
         self._restart()
 
     def _restart(self) -> None:
         self._folder = _core.CaptureFolder(self._path, self._max_bytes)
         self._counters: weakref.WeakKeyDictionary[object, Iterator[int]]
         self._counters = weakref.WeakKeyDictionary()
-        self._has_chosen = False
         self._told: set[str] = set()
+        self._errors: list[RuntimeWarning] = []  # warnings that a filter has made errors
 
     def __enter__(self) -> Self:
         with _lock:
             if self in _running:
                 raise RuntimeError("this capture is running already")
             self._restart()
+            self._has_chosen = False
             _running.append(self)
             _core.set_capturing(True)
         return self
@@ -65,11 +69,16 @@ class Capture:
             self._folder.close()
         except _core.Refusal as refusal:
             self._warn(f"the last calls are missing from the capture: {refusal}")
+        if self._errors:
+            raise self._errors[0]
 
     def _warn(self, message: str) -> None:
         if message not in self._told:
             self._told.add(message)
-            warnings.warn_explicit(message, RuntimeWarning, "levada.capture", 0, "levada")
+            try:
+                warnings.warn_explicit(message, RuntimeWarning, "levada.capture", 0, "levada")
+            except RuntimeWarning as error:  # raised now, it would cost the call its result
+                self._errors.append(error)
 
 
 class Call(NamedTuple):
@@ -82,20 +91,25 @@ class Call(NamedTuple):
     def scope(self) -> str:
         return self.capture._scope
 
-    def warn(self, message: str) -> None:
-        self.capture._warn(message)
+    def warn_of(self, function: types.FunctionType, predicate: str) -> None:
+        place = f"{function.__code__.co_filename}:{function.__code__.co_firstlineno}"
+        self.capture._warn(f"{place}: {function.__qualname__} {predicate}")
 
     def record(self, plan: _core.CapturePlan, run: Callable[[], Any]) -> Any:
         troubles: list[str] = []
         try:
-            return self.capture._folder.record(plan, self.number, _PATIENCE, run, _is_own, troubles)
+            return self.capture._folder.record(
+                plan, self.number, _PATIENCE, run, _line_of, troubles
+            )
         finally:
             for trouble in troubles:
-                self.warn(trouble)
+                self.capture._warn(trouble)
 
 
-def _is_own(error: BaseException) -> bool:
-    return not isinstance(error, _ACCIDENTS)
+def _line_of(error: BaseException) -> int | None:
+    if isinstance(error, _ACCIDENTS):
+        return None
+    return [0, *(line for _, line in traceback.walk_tb(error.__traceback__))][-1]
 
 
 def next_call(function: object) -> Call | None:
@@ -158,12 +172,17 @@ def _count(value: Any, what: str) -> int:
 
 
 def _restart_in_child() -> None:
-    """What the parent has recorded is the parent's to list."""
+    """Another thread may have been writing, and is not there to unlock."""
     global _lock
     _lock = threading.Lock()
     for running in _running:
         running._restart()
-        running._has_chosen = True  # nor is an idle child worth a warning
 
 
-os.register_at_fork(after_in_child=_restart_in_child)
+def _trust_the_child() -> None:
+    """Its calls are not seen from here, and may be the only ones."""
+    for running in _running:
+        running._has_chosen = True
+
+
+os.register_at_fork(before=_trust_the_child, after_in_child=_restart_in_child)

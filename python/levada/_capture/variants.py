@@ -9,7 +9,7 @@ import numpy as np
 from levada import _core
 from levada._blueprint import Blueprint
 from levada._capture.session import Call
-from levada._errors import CompileError
+from levada._history import Policy
 from levada._options import Options
 from levada._specialize import Specializer
 
@@ -20,48 +20,39 @@ _HOOK = ("constant", np.uint64(_core.CAPTURE_HOOK)), ("scalar", np.uint64)
 
 
 class CapturingSpecializer(Specializer):
-    def __init__(self, function: types.FunctionType, options: Options, scope: str) -> None:
+    def __init__(
+        self, function: types.FunctionType, options: Options, scope: str, policy: Policy
+    ) -> None:
         super().__init__(function, options)
         self._scope = scope
+        self._fixed_policy = policy
         self._plan: _core.CapturePlan  # of the latest variant
-        self._variants: list[_core.Variant] = []
-        self._made: tuple[tuple[_core.Dispatcher, _core.CapturePlan], ...] = ()
+        self._recorded: tuple[tuple[_core.Dispatcher, _core.CapturePlan], ...] = ()
 
     def run(self, call: Call, arguments: tuple[Any, ...], declined: object) -> Any:
         """Records the call if a variant accepts it."""
-        for dispatcher, plan in self._made:
+        for dispatcher, plan in self._recorded:
             result = call.record(plan, functools.partial(dispatcher._run, arguments, declined))
             if result is not declined:
                 return result
         return declined
 
-    def extend(
-        self, call: Call, arguments: tuple[Any, ...], *, tells_of_python: bool = True
-    ) -> bool:
+    def extend(self, call: Call, arguments: tuple[Any, ...]) -> bool:
         """Makes a variant for the call. If it cannot, the call is to run as usual."""
-        if any(variant.accepts(arguments) for variant in self._variants):
+        if self.policy_in_use(arguments):
             return True  # another thread has been quicker
         try:
             variant = self.variant(arguments)
         except Exception as error:
-            if not (isinstance(error, CompileError) and error._stack):
-                call.warn(f"{self._title} is not captured: {getattr(error, 'cause', error)}")
-            elif tells_of_python:
-                self.warn_of_python(call, error.cause)
+            call.warn_of(self._function, f"is not captured: {getattr(error, 'cause', error)}")
             return False
-        self._variants.append(variant)
         dispatcher = _core.Dispatcher(-1)
         dispatcher._add(variant)
-        self._made += ((dispatcher, self._plan),)
+        self._recorded += ((dispatcher, self._plan),)
         return True
 
-    def warn_of_python(self, call: Call, cause: str) -> None:
-        call.warn(f"{self._title} is captured only where it does not run in Python: {cause}")
-
-    @property
-    def _title(self) -> str:
-        code = self._function.__code__
-        return f"{code.co_filename}:{code.co_firstlineno}: {self._function.__qualname__}"
+    def _policy(self, arguments: tuple[Any, ...]) -> Policy:
+        return self._fixed_policy
 
     def _disk(self) -> None:
         """A stored variant lacks the plan. The machine code is cached anyway."""

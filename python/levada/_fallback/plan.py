@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import collections
+import contextlib
 import types
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
@@ -22,7 +23,6 @@ from levada._reader import source
 
 if TYPE_CHECKING:
     from levada._capture.session import Call
-    from levada._capture.variants import CapturingSpecializer
     from levada._fallback.memory import Fallback
 
 # A value that is new at each step of a loop, such as a growing list, must not compile at each step.
@@ -45,15 +45,14 @@ class CompiledRun(JitFunction):
                 "this code reads a string, a function, a list's length or another object that "
                 f"has changed {MAX_VARIANTS_OF_A_KIND} times, and each change takes a compilation"
             )
-        with source.reading(self.py_func):
-            super()._compile(arguments)
+        super()._compile(arguments)
         self._counts[kind] += 1
 
-    def _compile_recorded(
-        self, maker: CapturingSpecializer, call: Call, arguments: tuple[Any, ...]
-    ) -> bool:
-        with source.reading(self.py_func):
-            return maker.extend(call, arguments, tells_of_python=False)
+    def _reading(self) -> contextlib.AbstractContextManager[None]:
+        return source.reading(self.py_func)
+
+    def _tell_of_python(self, call: Call, cause: str) -> None:
+        """The function that this is a part of has told of it."""
 
     def _refused(self, arguments: tuple[Any, ...], error: CompileError) -> Any:
         return error

@@ -20,7 +20,7 @@ _UFUNC_MODULES = (
     r"numpy\.linalg\._umath_linalg|numpy\.fft\._pocketfft_umath|scipy\.special(\._ufuncs)?"
 )
 _HOMES = {
-    "levada:(make_mersenne_twister|make_pcg64|pairwise_sum_float(32|64))": "native",
+    "levada:(make_mersenne_twister|make_pcg64|pairwise_sum_float(32|64)|succeed)": "native",
     r"symbol:levada\._core/levada_run_(loop|lapack)": "native",
     r"symbol:numpy\.random\._generator/random_\w+": "native",
     f"sort:({_DTYPE})(/indirect)?(/stable)?": "sorting",

@@ -95,11 +95,13 @@ def _replay_all(options: argparse.Namespace) -> int:
     target = str(resolve_one("target", options.target)) if is_chosen else None
     recipe = None if options.recipe is None else _read_recipe(options.recipe)
     entries = _select(read_capture(options.folder), options.only)
+    if not entries:
+        raise ValueError(f"{options.folder}: the capture has no entries")
     results = [_Result(entry, target or entry.target) for entry in entries]
     if options.save_recipe is not None:
         _require_one_region(results)
         _require_outside(options.save_recipe, options.folder)
-    width = max((len(entry.label) for entry in entries), default=0)
+    width = max(len(entry.label) for entry in entries)
     for each_target in dict.fromkeys(result.target for result in results):
         with Worker(options.folder, 0, each_target, keeps_code=True) as worker:
             for result in (result for result in results if result.target == each_target):
@@ -109,7 +111,7 @@ def _replay_all(options: argparse.Namespace) -> int:
     print(json.dumps(_in_json(results), indent=2) if options.json else _summary(results))
     if options.save_recipe is not None and results[0].recipe is not None:
         Path(options.save_recipe).write_text(results[0].recipe.rstrip() + "\n", encoding="utf-8")
-    return max((_STATUSES[result.verdict] for result in results), default=0)
+    return max(_STATUSES[result.verdict] for result in results)
 
 
 def _read_recipe(path: str) -> str:
@@ -186,8 +188,6 @@ def _describe(result: _Result, width: int) -> str:
 
 
 def _summary(results: list[_Result]) -> str:
-    if not results:
-        return "The capture has no entries."
     agreeing = sum(result.verdict == "agrees" for result in results)
     return f"{agreeing} of {len(results)} agree with the capture."
 

@@ -21,29 +21,33 @@ class Returned(NamedTuple):
 class Raised(NamedTuple):
     name: str
     message: str
+    line: int = 0
 
 
 def differences(entry: Entry, outcome: Returned | Raised) -> list[str]:
     recorded = "returned" if entry.raises is None else f"raised {error_name(entry.raises)}"
     if isinstance(outcome, Raised):
         if recorded == f"raised {outcome.name}":
-            return []
+            if entry.raising_line in (0, outcome.line) or not outcome.line:
+                return []
+            lines = f"at line {outcome.line}, but the capture at line {entry.raising_line}"
+            return [f"the replay raised {outcome.name} {lines}"]
         return [f"the replay raised {outcome.name} ({outcome.message}), but the capture {recorded}"]
     if entry.raises is not None:
         return [f"the replay returned, but the capture {recorded}"]
     if outcome.form != entry.form:
         return [f"the replay took return {outcome.form}, but the capture took return {entry.form}"]
     found = []
-    for (name, dtype, stored), got in zip(entry.outputs, outcome.items, strict=True):
-        if problem := _difference(np.asarray(got), load(entry, dtype, stored)):
+    for (name, dtype, stored, is_written), got in zip(entry.outputs, outcome.items, strict=True):
+        if problem := _difference(np.asarray(got), load(entry, dtype, stored), is_written):
             found.append(f"`{name}` {problem}")
     return found
 
 
-def _difference(got: Any, expected: Any) -> str | None:
-    if got.shape == expected.shape:
-        if np.array_equal(got, expected):
-            return None
+def _difference(got: Any, expected: Any, is_written: bool) -> str | None:
+    if np.array_equal(got, expected):
+        return None
+    if got.shape == expected.shape and not is_written:
         got = got.copy("C")
         mine, theirs = _words(got), _words(expected)
         unwritten = theirs == int.from_bytes(bytes([UNWRITTEN]) * theirs.itemsize)

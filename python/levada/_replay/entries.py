@@ -39,6 +39,7 @@ class Output(NamedTuple):
     name: str
     dtype: str
     stored: Stored
+    is_written: bool = False
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -57,6 +58,7 @@ class Entry:
     reorder: bool
     bytes: int
     raises: str | None
+    raising_line: int  # 0 if it is not known
     program: _core.Program
     program_digest: str
     inputs: list[Input]
@@ -92,7 +94,10 @@ class Capture:
                 Input._make([*facts, stored and Stored(*stored)])
                 for *facts, stored in fields["inputs"]
             ]
-            fields["outputs"] = [Output(n, dtype, Stored(*s)) for n, dtype, s in fields["outputs"]]
+            fields["outputs"] = [
+                Output(name, dtype, Stored(*stored), is_written)
+                for name, dtype, stored, is_written in fields["outputs"]
+            ]
             entry = Entry(self._folder, number, **fields)
             resolve_one("target", entry.target)
             for given in entry.inputs:

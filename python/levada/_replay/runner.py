@@ -27,8 +27,11 @@ class _Failure(Exception):
     """The program has raised. Its argument is a `Raised`."""
 
 
-def _make_failure(kind: str, *rest: Any) -> _Failure:
-    return _Failure(Raised(outcomes.error_name(kind), str(outcomes.make_error(kind, *rest))))
+def _make_failure(
+    kind: str, message: str, values: tuple[Any, ...], file: str, line: int, found: list[Any]
+) -> _Failure:
+    error = outcomes.make_error(kind, message, values, file, line, found)
+    return _Failure(Raised(outcomes.error_name(kind), str(error), line))
 
 
 def _outcome(variant: _core.Variant, values: tuple[Any, ...]) -> Any:

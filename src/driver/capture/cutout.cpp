@@ -14,6 +14,8 @@ namespace {
 
 using namespace ir;
 
+constexpr const char* kIdleRoutine = "levada:succeed";
+
 /// With the extents and strides that the caller passed, which follow it.
 Item passed_array(std::span<const Parameter> parameters, std::size_t place) {
   const auto& [container, layout] = std::get<ArrayParameter>(parameters[place].kind);
@@ -59,6 +61,11 @@ class Cutter {
     const std::vector<NodePtr> definitions = earlier_definitions();
     take_parameters();
     for (const NodePtr& definition : definitions) take(definition);
+    if (idle_routine_) {
+      entry_.parameters.push_back(
+          {kIdleRoutine, ScalarParameter{*idle_routine_, DType::UInt64}, Role::Routine});
+      cutout_.inputs.push_back({kIdleRoutine, {integer(0, DType::UInt64)}, true});
+    }
     prelude_.insert(prelude_.end(), body.begin(), body.end());
     entry_.name = outline_.entry().name;
     entry_.body = with_nodes(outline_.entry().body, std::move(prelude_));
@@ -72,13 +79,16 @@ class Cutter {
   }
 
  private:
-  /// What only tells the outside world is taken to have succeeded.
-  NodePtr without_printing(const NodePtr& root) const {
+  /// What only tells the outside world goes to a routine that does nothing. Were it dropped, the
+  /// region would allow transformations that it does not allow in its place.
+  NodePtr without_printing(const NodePtr& root) {
     return replace_nodes(root, [&](const NodePtr& node) {
       const auto* routine = node->as<Routine>();
       if (!routine || !routine->is_observable || !routine->written.empty()) return node;
-      if (!routine->result) return make_.sequence({});
-      return make_.store({*routine->result, {}}, integer(1, routine->result->dtype));
+      if (!idle_routine_) idle_routine_ = make_.names().symbol();
+      Routine silent = *routine;
+      silent.address = use(*idle_routine_, DType::UInt64);
+      return with_kind(*node, Block{silent});
     });
   }
 
@@ -212,6 +222,7 @@ class Cutter {
   std::set<Container> written_;
   std::set<Container> written_earlier_;
   std::set<Name> needed_;
+  std::optional<Symbol> idle_routine_;
   Function entry_;
   std::vector<NodePtr> prelude_;
   Cutout cutout_;

@@ -128,6 +128,10 @@ std::vector<ItemPlan> plans_of(const std::vector<Item>& items) {
   return plans;
 }
 
+void note_written(std::vector<ItemPlan>& outputs, const std::set<DType>& marked) {
+  for (ItemPlan& output : outputs) output.is_written = !marked.contains(*dtype_named(output.dtype));
+}
+
 runtime::capture::StoredProgram stored(const Program& program) {
   if (const auto fault = find_fault(program))
     throw InternalError("broken IR in a region that was cut out: " + *fault);
@@ -207,8 +211,13 @@ Instrumented instrument_for_capture(Program program, runtime::capture::Scope sco
   Function& entry = program.functions.front();
   entry.parameters.push_back({"capture", ScalarParameter{hook, DType::UInt64}, Role::Handle});
   entry.body = with_nodes(entry.body, std::move(body));
+  std::set<DType> marked;
   for (Function& function : program.functions)
-    function.body = poison_allocations(function, reporter.saved(), make);
+    function.body = poison_allocations(function, reporter.saved(), make, marked);
+  for (RegionPlan& plan : plans) {
+    for (std::vector<ItemPlan>& outputs : plan.exits) note_written(outputs, marked);
+    for (auto& excerpt : plan.excerpts) note_written(excerpt.outputs, marked);
+  }
   if (const auto fault = find_fault(program))
     throw InternalError("broken IR after instrumenting for a capture: " + *fault);
   return {std::move(program), std::move(plans)};

@@ -16,6 +16,9 @@ namespace {
 
 using namespace ir;
 
+/// A larger array may be room for the worst case, whose pages the program never touches.
+constexpr std::int64_t kMostMarkedBytes = 128 << 20;
+
 Value poison(DType dtype) {
   if (is_complex(dtype))
     return apply(Op::MakeComplex, {poison(real_part(dtype)), poison(real_part(dtype))});
@@ -63,9 +66,12 @@ void add_fill(const Allocate& array, const Scaffold& make, std::vector<NodePtr>&
     nodes.push_back(make.block(
         Alias{target, array.layout, first_element(array.container, array.layout.shape.size())}));
   }
-  nodes.push_back(make.for_each_element(array.layout, [&](const std::vector<Expr>& subscripts) {
-    return make.store({target, subscripts}, poison(target.dtype));
-  }));
+  const NodePtr fill = make.for_each_element(array.layout, [&](const std::vector<Expr>& at) {
+    return make.store({target, at}, poison(target.dtype));
+  });
+  const Value is_small =
+      less_equal(sym::product(array.layout.shape), kMostMarkedBytes / size_in_bytes(target.dtype));
+  nodes.push_back(make.node(IfElse{is_small, make.sequence({fill}), make.sequence({})}));
 }
 
 /// The allocations that may be saved, and those whose elements are copied into these. A list of
@@ -110,7 +116,7 @@ std::set<Container> reaching(const Function& function, const std::set<Container>
 }  // namespace
 
 NodePtr poison_allocations(const Function& function, const std::set<Container>& saved,
-                           const Scaffold& make) {
+                           const Scaffold& make, std::set<DType>& marked) {
   const std::set<Container> exposed = reaching(function, saved);
   const std::function<NodePtr(const NodePtr&)> visit = [&](const NodePtr& node) {
     if (!node->as<Sequence>()) return map_children(node, visit);
@@ -121,8 +127,10 @@ NodePtr poison_allocations(const Function& function, const std::set<Container>& 
       const auto* array = children[place]->as<Allocate>();
       if (array && array->placement != Placement::Register &&
           array->container.dtype != DType::Reference && exposed.contains(array->container) &&
-          !is_filled_at_first_use(*array, children.subspan(place + 1)))
+          !is_filled_at_first_use(*array, children.subspan(place + 1))) {
         add_fill(*array, make, nodes);
+        marked.insert(array->container.dtype);
+      }
     }
     return with_nodes(node, std::move(nodes));
   };

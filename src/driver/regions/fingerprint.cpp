@@ -89,7 +89,7 @@ class Summary {
       note("product");
     } else if (const auto* sparse = node.as<SparseProduct>()) {
       note("sparse", mixed(code(sparse->height()), code(sparse->width())));
-    } else if (routine && !routine->is_observable) {
+    } else if (routine && (depth_ > 0 || !routine->is_observable)) {
       note("routine", code_of(routine->name));
     } else if (node.as<Call>()) {
       note("call");

@@ -167,6 +167,7 @@ Input read_input(const Field& field, Buffers& buffers) {
 Output read_output(const Field& field) {
   Output output{short_text(field["name"]), number_type(field["dtype"]),
                 Stored{inner_path(field["file"]), {}}};
+  output.is_written = field.flag("written");
   if (field.has("shape")) output.stored.shape = read_shape(field["shape"], output.dtype);
   if (bytes_of(output.dtype, output.stored.shape) > kMostBytes) fail_as_too_large(field);
   return output;
@@ -198,6 +199,7 @@ Entry read_entry(const Field& field) {
   if (field.has("raises")) {
     if (field.has("outputs")) field.fail("has both \"raises\" and \"outputs\"");
     entry.raises = short_text(field["raises"]);
+    if (field.has("raising_line")) entry.raising_line = field["raising_line"].count();
     return entry;
   }
   entry.form = field["form"].count();

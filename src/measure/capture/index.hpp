@@ -39,6 +39,7 @@ struct Output {
   std::string name;
   ir::DType dtype;
   Stored stored;
+  bool is_written = false;  ///< None of its elements is marked as unwritten.
 };
 
 struct Entry {
@@ -56,6 +57,7 @@ struct Entry {
   std::vector<Input> inputs = {};
   std::vector<std::int64_t> buffers = {};  ///< The bytes of each, which hold all its arrays.
   std::optional<std::string> raises = {};
+  std::uint32_t raising_line = 0;  ///< Zero if it is not known.
   std::uint32_t form = 0;
   std::vector<Output> outputs = {};
 };

@@ -129,7 +129,7 @@ std::string Entry::save(std::string_view side, std::size_t place, const ItemPlan
   return name;
 }
 
-void Entry::publish(const std::optional<std::string>& raises) {
+void Entry::publish(const std::optional<Raised>& raises) {
   const std::string program = folder_.keep_program(*program_);
   std::string name;
   if (!draft_.empty()) {
@@ -143,7 +143,7 @@ void Entry::publish(const std::optional<std::string>& raises) {
 }
 
 std::string Entry::describe(const std::string& folder, const std::string& program,
-                            const std::optional<std::string>& raises) const {
+                            const std::optional<Raised>& raises) const {
   const auto described = [&](const Saved& saved) {
     json item{{"name", saved.plan->name}, {"dtype", saved.plan->dtype}};
     if (!saved.file.empty()) item["file"] = fmt::format("{}/{}", folder, saved.file);
@@ -182,12 +182,16 @@ std::string Entry::describe(const std::string& folder, const std::string& progra
   }
 
   if (raises) {
-    entry["raises"] = *raises;
+    entry["raises"] = raises->type;
+    entry["raising_line"] = raises->line;
   } else {
     entry["form"] = form_;
     entry["outputs"] = json::array();
-    for (const Saved& output : outputs_)
-      entry["outputs"].emplace_back(described(output))["shape"] = output.memory.shape;
+    for (const Saved& output : outputs_) {
+      json& item = entry["outputs"].emplace_back(described(output));
+      item["shape"] = output.memory.shape;
+      if (output.plan->is_written) item["written"] = true;
+    }
   }
   return entry.dump(-1, ' ', false, json::error_handler_t::replace);
 }

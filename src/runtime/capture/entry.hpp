@@ -11,6 +11,11 @@
 
 namespace levada::runtime::capture {
 
+struct Raised {
+  std::string type;
+  std::uint32_t line;
+};
+
 /// One run of one region, as it is being written. Unless it is published, it leaves nothing behind.
 /// Every failure is a `Refusal`.
 class Entry {
@@ -28,8 +33,8 @@ class Entry {
   /// Ends the region early, after so many steps of one of its time loops.
   void stop(std::size_t excerpt, std::int64_t steps);
   bool has_all_outputs() const { return expected_ && outputs_.size() == expected_->size(); }
-  /// `raises` names the exception that has ended the region, if one has.
-  void publish(const std::optional<std::string>& raises);
+  /// `raises` is the exception that has ended the region, if one has.
+  void publish(const std::optional<Raised>& raises);
 
  private:
   struct Saved {
@@ -42,7 +47,7 @@ class Entry {
   std::string save(std::string_view side, std::size_t place, const ItemPlan& item,
                    const Strided& array);
   std::string describe(const std::string& folder, const std::string& program,
-                       const std::optional<std::string>& raises) const;
+                       const std::optional<Raised>& raises) const;
 
   Folder& folder_;
   const Plan& plan_;

@@ -5,9 +5,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <nlohmann/json.hpp>
+#include <sstream>
 
 #include "runtime/capture/format.hpp"
 #include "support/files.hpp"
@@ -18,6 +20,7 @@ namespace levada::runtime::capture {
 namespace {
 
 constexpr const char* kIndexName = "index.json";
+constexpr const char* kUnlistedName = ".unlisted";
 /// Of the brackets around the entries, and of what parts two of them.
 constexpr std::size_t kFrameBytes = 64;
 constexpr std::size_t kSeparatorBytes = 3;
@@ -35,6 +38,46 @@ void write_whole(const fs::path& draft, const fs::path& path, std::string_view t
     throw;
   }
 }
+
+/// The entries that the index lacks so far, a line each. They are in a file, so that a process that
+/// ends abruptly leaves them for another to list. Whoever has this object has the folder's lock.
+class Unlisted {
+ public:
+  explicit Unlisted(const fs::path& folder) : file_(File::open_to_append(folder / kUnlistedName)) {
+    if (TEMP_FAILURE_RETRY(flock(file_.descriptor(), LOCK_EX)) != 0 && errno != ENOSYS)
+      throw SystemRefusal("lock", file_.name(), errno);
+  }
+  // A child that was forked meanwhile would hold the lock for as long as it lives.
+  ~Unlisted() { flock(file_.descriptor(), LOCK_UN); }
+  Unlisted(const Unlisted&) = delete;
+  Unlisted& operator=(const Unlisted&) = delete;
+
+  void add(const std::string& entry) const {
+    const off_t before = file_.status().st_size;
+    try {
+      file_.append(entry + '\n');
+    } catch (const Refusal&) {
+      cut_to(before);
+      throw;
+    }
+  }
+
+  std::vector<std::string> entries() const {
+    std::vector<std::string> found;
+    std::istringstream lines(file_.contents());
+    for (std::string line; std::getline(lines, line);) {
+      if (nlohmann::json::accept(line)) found.push_back(line);
+    }
+    return found;
+  }
+
+  void cut_to(off_t bytes) const {
+    if (ftruncate(file_.descriptor(), bytes) != 0) throw SystemRefusal("cut", file_.name(), errno);
+  }
+
+ private:
+  File file_;
+};
 
 void require_room(std::size_t entries, std::size_t bytes) {
   if (entries > kMostEntries || bytes > kIndex.max_bytes) {
@@ -116,24 +159,25 @@ std::string Folder::keep_program(const StoredProgram& program) {
   return name;
 }
 
-void Folder::add(std::string entry) {
+void Folder::add(const std::string& entry) {
   const std::scoped_lock lock(mutex_);
   const std::size_t bytes = entry.size() + kSeparatorBytes;
   require_room(entries_ + 1, kFrameBytes + index_bytes_ + bytes);
   claim(bytes);
-  unlisted_.push_back(std::move(entry));
-  ++entries_;
-  index_bytes_ += bytes;
   const auto start = std::chrono::steady_clock::now();
-  if (entries_ > kFewEntries && start < next_listing_ && !is_closed_) return;
   try {
-    write_index();
+    if (entries_ >= kFewEntries && start < next_listing_ && !is_closed_) {
+      Unlisted(path_).add(entry);
+    } else {
+      write_index(entry);
+      next_listing_ = start + kPatience * (std::chrono::steady_clock::now() - start);
+    }
   } catch (const Refusal&) {
-    unlisted_.pop_back();
     claimed_ -= bytes;
     throw;
   }
-  next_listing_ = start + kPatience * (std::chrono::steady_clock::now() - start);
+  ++entries_;
+  index_bytes_ += bytes;
 }
 
 std::vector<std::string> Folder::listed_entries() const {
@@ -151,26 +195,24 @@ std::vector<std::string> Folder::listed_entries() const {
   return entries;
 }
 
-void Folder::write_index() {
-  const File turn = File::create(path_ / ".lock");
-  if (TEMP_FAILURE_RETRY(flock(turn.descriptor(), LOCK_EX)) != 0 && errno != ENOSYS)
-    throw SystemRefusal("lock", turn.name(), errno);
+void Folder::write_index(const std::optional<std::string>& newest) {
+  const Unlisted unlisted(path_);
   std::vector<std::string> entries = listed_entries();
-  entries.insert(entries.end(), unlisted_.begin(), unlisted_.end());
+  std::ranges::move(unlisted.entries(), std::back_inserter(entries));
+  if (newest) entries.push_back(*newest);
   const std::string text =
       fmt::format("{{\"format\": \"{}\", \"version\": {}, \"entries\": [\n {}\n]}}\n",
                   kIndex.format, kIndex.version, fmt::join(entries, ",\n "));
   require_room(entries.size(), text.size());
   write_whole(path_ / ".partial-index", path_ / kIndexName, text);
-  // A child that was forked meanwhile would hold the lock for as long as it lives.
-  flock(turn.descriptor(), LOCK_UN);
-  unlisted_.clear();
+  unlisted.cut_to(0);
 }
 
 void Folder::close() {
   const std::scoped_lock lock(mutex_);
   is_closed_ = true;
-  if (!unlisted_.empty()) write_index();
+  std::error_code missing;
+  if (fs::file_size(path_ / kUnlistedName, missing) > 0 && !missing) write_index(std::nullopt);
   if (is_new_ && rmdir(path_.c_str()) == 0) is_prepared_ = false;
 }
 

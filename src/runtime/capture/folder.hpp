@@ -34,7 +34,7 @@ class Folder {
   std::string keep_program(const StoredProgram& program);
 
   /// Takes an entry in JSON. The index gets it now or, when entries come quickly, a little later.
-  void add(std::string entry);
+  void add(const std::string& entry);
   /// Brings the index up to date. With no entry, leaves nothing of what it has made.
   void close();
 
@@ -45,7 +45,7 @@ class Folder {
  private:
   void prepare();
   std::vector<std::string> listed_entries() const;
-  void write_index();
+  void write_index(const std::optional<std::string>& newest);
 
   const std::filesystem::path path_;
   const std::optional<std::uint64_t> most_bytes_;
@@ -57,7 +57,6 @@ class Folder {
   std::uint64_t drafts_ = 0;
   std::set<std::string> programs_;
   std::set<std::string> given_up_;
-  std::vector<std::string> unlisted_;
   std::size_t entries_ = 0;  ///< With those that are not listed yet.
   std::size_t index_bytes_ = 0;
   std::chrono::steady_clock::time_point next_listing_;

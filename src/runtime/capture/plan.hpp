@@ -37,6 +37,7 @@ struct ItemPlan {
   bool is_array;
   std::size_t rank;
   bool is_routine;
+  bool is_written = false;  ///< No element of it can be marked as unwritten.
 };
 
 struct StoredProgram {

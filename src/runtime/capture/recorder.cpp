@@ -78,7 +78,7 @@ void Recorder::answer(std::size_t excerpt, Lap& lap) {
   lap.wants_state = 1;
 }
 
-void Recorder::record_failure(const std::string& exception) {
+void Recorder::record_failure(const Raised& exception) {
   try {
     if (entry_) entry_->publish(exception);
     entry_.reset();

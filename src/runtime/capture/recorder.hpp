@@ -26,7 +26,7 @@ class Recorder {
   Recorder& operator=(const Recorder&) = delete;
 
   /// The call has ended with the program's own exception, which a replay should raise too.
-  void record_failure(const std::string& exception);
+  void record_failure(const Raised& exception);
   /// It has ended for a cause that is not the program's, such as Ctrl-C.
   void drop_open_region(std::string_view cause);
 

@@ -36,13 +36,12 @@ def in_python(r: Reader, function: Callable[..., Any], /, *args: Any) -> None:
     holder["callback"] = callback
     holder["address"] = np.uint64(ctypes.cast(callback, ctypes.c_void_p).value or 0)
     r.inputs.callbacks.add(id(holder))
-    address = r.find_input(("item", holder, "address"), "callback").value
+    label = f"Python's {function.__name__.strip('_')}"
+    address = r.find_input(("item", holder, "address"), label).value
     written = [k for k, dtype in enumerate(dtypes) if dtype is None and function is not _print]
     succeeded = r.builder.variable("bool")
     r.inputs.has_effects = True
-    r.builder.routine(
-        f"Python's {function.__name__.strip('_')}", address, pointers, written, succeeded, True
-    )
+    r.builder.routine(label, address, pointers, written, succeeded, True)
     r.builder.check(r.builder.let(succeeded.load()), _outcomes.RAISED_IN_CALLBACK, "")
 
 
