@@ -1,5 +1,7 @@
 #include "transform/on_request/ordering.hpp"
 
+#include <algorithm>
+
 #include "ir/walk.hpp"
 #include "transform/nests/ranges.hpp"
 
@@ -9,13 +11,32 @@ using namespace ir;
 using analysis::Dependences;
 using analysis::Footprint;
 
+namespace {
+
+/// Each pair of accesses to one array may cost a search, and a body that has been jammed has many.
+bool has_few_pairs(const Loop& loop) {
+  constexpr std::ptrdiff_t kMostPairs = 128;
+  const Footprint body(loop.body);
+  std::ptrdiff_t pairs = 0;
+  for (const analysis::Site& site : body.sites) {
+    if (!site.access.writes || site.access.subscripts->empty()) continue;
+    pairs += std::ranges::count_if(body.sites, [&](const analysis::Site& other) {
+      return other.access.container == site.access.container;
+    });
+  }
+  return pairs <= kMostPairs;
+}
+
+}  // namespace
+
 bool is_reshapeable(const NodePtr& node, const sym::Facts& facts) {
   constexpr int kMostNodes = 400;
   const Loop* loop = node->as_loop();
   int size = 0;
   return loop && (node->as<For>() || is_free_parallel(*node)) &&
          !any_node(node, [&](const Node&) { return ++size > kMostNodes; }) && is_plain(node) &&
-         facts.fits(loop->begin) && facts.fits(loop->end);
+         facts.fits(loop->begin) && facts.fits(loop->end) &&
+         (!node->as<For>() || has_few_pairs(*loop));
 }
 
 Ordering::Ordering(NodePtr node, const analysis::Aliasing& aliasing, sym::Facts facts, Names& names)

@@ -43,6 +43,19 @@ bool merges_loops(const Plan& plan) {
   });
 }
 
+/// The range that all copies share repeats a bound for each, so repeated jams would make it huge.
+bool has_modest_bounds(const Loop& loop, const Ordering& ordering) {
+  constexpr int kMostChoices = 2;
+  int choices = 0;
+  for (const Expr bound : {loop.begin, loop.end}) {
+    if (ordering.is_invariant(bound)) continue;
+    sym::for_each_atom(bound, [&](const sym::Atom& atom) {
+      choices += atom.kind == sym::AtomKind::Symbol ? 0 : 1;
+    });
+  }
+  return choices <= kMostChoices;
+}
+
 Plan plan_of(const NodePtr& sequence, const Ordering& ordering);
 
 std::vector<Plan> plans_inside(const NodePtr& node, const Ordering& ordering) {
@@ -50,9 +63,10 @@ std::vector<Plan> plans_inside(const NodePtr& node, const Ordering& ordering) {
     return {plan_of(choice->then, ordering), plan_of(choice->otherwise, ordering)};
   const Loop* loop = node->as_loop();
   // A parallel loop has to stay one.
-  const bool can_merge = loop && (node->as<For>() ? ordering.can_follow(node, loop->index)
-                                                  : is_free_parallel(*node) &&
-                                                        ordering.keeps_apart(node, loop->index));
+  const bool can_merge =
+      loop && has_modest_bounds(*loop, ordering) &&
+      (node->as<For>() ? ordering.can_follow(node, loop->index)
+                       : is_free_parallel(*node) && ordering.keeps_apart(node, loop->index));
   if (!can_merge) return {};
   return {plan_of(loop->body, ordering.within(*loop))};
 }
