@@ -335,3 +335,15 @@ def test_random_nests_agree_with_numpy(seed, tmp_path):
             a, b, t = grid(n, m), grid(n, m, seed=1), grid(m, n)
             matrices = [np.array(each, order=order) for each in (a, b, t)]
             agree(kernel, *matrices, grid(n), grid(m), random.randint(-9, 45), compiled=compiled)
+
+
+@pytest.mark.parametrize(("length", "lags"), [(99, 23), (9, 3), (9, 9), (9, 0)])
+def test_sums_over_ranges_that_differ_share_their_loads(length, lags):
+    def autocorrelation(x, lags):
+        r = np.zeros(lags)
+        for k in range(lags):
+            r[k] = np.sum(x[: len(x) - k] * x[k:])
+        return r
+
+    x = np.random.default_rng(0).random(length)
+    assert "4 iterations at a time" in agree(autocorrelation, x, lags).explain(x, lags)

@@ -383,3 +383,14 @@ def test_two_subscripts_of_one_element_keep_their_order(function, columns):
     a = np.random.default_rng(0).random((50, columns))
     compiled = agree(function, a, np.arange(50.0), 0, exact=True)
     assert "one element by two subscripts" in explained(compiled, a, np.arange(50.0), 0)
+
+
+def test_a_guarded_store_with_gaps_keeps_its_branch():
+    def damp(x, v):
+        for i in range(len(x)):
+            if x[i] > 0.9:
+                v[i] = v[i] / x[i]
+
+    x, v = np.random.default_rng(0).random(99), np.ones((99, 3))
+    assert "masks" in agree(damp, x, v[:, 0].copy()).explain(x, v[:, 0].copy())
+    assert "masks" not in agree(damp, x, v[:, 0]).explain(x, v[:, 0])

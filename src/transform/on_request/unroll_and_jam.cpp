@@ -8,6 +8,7 @@
 #include "transform/nests/iterations.hpp"
 #include "transform/nests/ranges.hpp"
 #include "transform/nests/sink.hpp"
+#include "transform/nests/strides.hpp"
 #include "transform/on_request/groups.hpp"
 #include "transform/on_request/on_request.hpp"
 #include "transform/on_request/ordering.hpp"
@@ -242,16 +243,55 @@ bool is_over_tiles(const Node& node) {
   });
 }
 
+/// The sum in a map over rows, if it is the only long loop there and is short and plain.
+const Reduce* lone_sum_in(const Node& node) {
+  constexpr int kMostNodes = 40;
+  constexpr std::size_t kMostSums = 3;
+  if (!node.as<Map>()) return nullptr;
+  const Nodes& body = nodes_of(node.as_loop()->body);
+  if (std::ranges::count_if(body, has_long_loop) != 1) return nullptr;
+  const auto* sum = (*std::ranges::find_if(body, has_long_loop))->as<Reduce>();
+  if (!sum || sum->accumulators.size() > kMostSums) return nullptr;
+  int size = 0;
+  const bool is_unfit = any_node(sum->body, [&](const Node& inner) {
+    return ++size > kMostNodes || inner.as_loop() || inner.as<IfElse>();
+  });
+  return is_unfit ? nullptr : sum;
+}
+
+/// Whether the rows share a load although their ranges differ, which keeps the passes for pairs and
+/// dots away.
+bool gains_by_sharing(const Loop& rows, const Reduce& sum, const Layouts& layouts) {
+  const std::set<Symbol> inner = analysis::symbols_defined_in(rows.body);
+  if (uses_any(sum.begin, inner) || uses_any(sum.end, inner)) return false;
+  if (!sum.begin.uses(rows.index) && !sum.end.uses(rows.index)) return false;
+  const Motion down(rows, layouts);
+  const Motion along(sum, layouts);
+  bool gains = false;
+  for (const auto& [element, writes] : array_accesses({sum.body})) {
+    const Pace pace = along.pace(element);
+    // An operand that is new for every pair costs more than sharing the other saves.
+    if (writes || (pace != Pace::Still && down.pace(element) > Pace::Unit)) return false;
+    gains |= down.pace(element) == Pace::Still && pace == Pace::Unit;
+  }
+  return gains;
+}
+
 }  // namespace
 
 NodePtr unroll_and_jam(const Function& function, Names& names, const Settings& settings) {
-  if (!settings.advisor) return function.body;
+  if (!settings.advisor && (settings.for_device || !any_node(function.body, lone_sum_in)))
+    return function.body;
   const analysis::Aliasing aliasing(function);
+  const Layouts layouts = layouts_of(function);
   const auto jammed = [&](const NodePtr& node, const Facts& facts) {
     const Loop& loop = *node->as_loop();
     if (!has_long_loop(loop.body) || is_over_tiles(*node)) return node;
+    const Reduce* sum = settings.for_device ? nullptr : lone_sum_in(*node);
+    const bool is_usual = sum && gains_by_sharing(loop, *sum, layouts);
+    if (!is_usual && !settings.advisor) return node;
     const Plan plan = plan_of(loop.body, Ordering(node, aliasing, facts, names));
-    if (!merges_loops(plan) || !settings.decide("unroll and jam", *node, false)) return node;
+    if (!merges_loops(plan) || !settings.decide("unroll and jam", *node, is_usual)) return node;
 
     const std::int64_t most = (loop.end - loop.begin).as_constant().value_or(kUsualFactor);
     const std::int64_t factor = settings.choose(knob("unroll and jam", "factor"), *node,

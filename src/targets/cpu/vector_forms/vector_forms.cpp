@@ -6,6 +6,7 @@
 #include "ir/reasoning.hpp"
 #include "ir/walk.hpp"
 #include "targets/cpu/vector_forms/forms.hpp"
+#include "transform/nests/strides.hpp"
 
 namespace levada::cpu {
 namespace {
@@ -42,6 +43,21 @@ bool has_checked_version(const IfElse& choice) {
   return rare.size() == 1 && rare.front()->as_loop() &&
          analysis::effects_of(rare.front()).may_fail &&
          any_node(choice.then, [&](const Node& node) { return node.id == rare.front()->id; });
+}
+
+/// No instruction stores with gaps under a mask. Such a loop would stay scalar, and yet do the work
+/// of every branch.
+bool masks_a_store_with_gaps(const NodePtr& node, const Function& function) {
+  std::vector<NodePtr> guarded;
+  for (const NodePtr& child : nodes_of(node->as_loop()->body)) {
+    if (child->as<IfElse>()) guarded.push_back(child);
+  }
+  if (guarded.empty()) return false;
+  const transform::Layouts layouts = transform::layouts_of(function);
+  const transform::Motion motion(*node->as_loop(), layouts);
+  return std::ranges::any_of(transform::array_accesses(guarded), [&](const auto& access) {
+    return access.writes && motion.pace(access.element) > transform::Pace::Unit;
+  });
 }
 
 }  // namespace
@@ -96,7 +112,8 @@ NodePtr choose_vector_forms(const Function& function, Names& names,
         const std::size_t remarks = settings.remarks ? settings.remarks->size() : 0;
         NodePtr result = form.rewrite(subject);
         if (!result) continue;
-        if (!form.transformation.empty() && !settings.decide(form.transformation, *node)) {
+        const bool pays = form.rewrite != with_masks || !masks_a_store_with_gaps(result, function);
+        if (!form.transformation.empty() && !settings.decide(form.transformation, *node, pays)) {
           if (settings.remarks) settings.remarks->resize(remarks);
           continue;
         }
