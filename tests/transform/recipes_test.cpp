@@ -71,8 +71,11 @@ TEST(Recipe, AFaultIsRefusedWithItsPlace) {
   for (const auto& each : cases) expect_refusal([&] { with_steps(each.first); }, each.second);
   expect_refusal([] { recipe_from_json(R"({"format": "levada-recipe", "version": 2})"); },
                  "format version 2");
-  expect_refusal([] { recipe_from_json(to_json(Recipe(20001, {"unroll", {}, {}, {}}))); },
-                 "more than 20000 steps");
+  expect_refusal(
+      [] {
+        recipe_from_json(to_json(Recipe(20001, {"unroll", {}, {}, {}})));
+      },
+      "more than 20000 steps");
 }
 
 TEST(Catalog, EachKnobHasATransformationAndRisingValues) {
