@@ -55,7 +55,7 @@ nb::object record(Folder& folder, const Plan& plan, std::int64_t call, double pa
 
 void bind_capture(nb::module_& module) {
   const nb::call_guard<nb::gil_scoped_release> without_gil;
-  nb::class_<Plan>(module, "CapturePlan", nb::is_final());
+  const nb::class_<Plan> plan(module, "CapturePlan", nb::is_final());
   nb::class_<Folder>(module, "CaptureFolder", nb::is_final())
       .def(
           "__init__",
