@@ -1,21 +1,33 @@
-"""Whether other work takes processors that the region's threads need.
-
-Threads then wait for each other, and a recipe that does without them wins by far. It would be slow
-once the machine is free again.
-"""
+"""Which choices about threads can be judged by timing them now."""
 
 import os
 import time
 
 from levada import _core
+from levada._tuning.choices import Change
 
 ABOUT_THREADS = frozenset({"use threads", "thread inner loops"})
 _LOOK_SECONDS = 0.1
 _LOOKS = 3
 
 
+def forces_threads(change: Change) -> bool:
+    """Whether it gives threads to a loop that has too little work for them.
+
+    What that gains hangs on the latency between two cores, which changes fivefold as the system
+    moves the threads about. One placement can outlast a whole search.
+    """
+    topic, value = change
+    is_about_threshold = topic.transformation == "use threads" and topic.parameter in ("", "always")
+    return is_about_threshold and value == 1
+
+
 def is_crowded(target: str) -> bool:
-    """To be asked while no worker runs. A moment's work does not count."""
+    """Whether other work takes processors that the region's threads need.
+
+    Threads then wait for each other, and a recipe that does without them wins by far, until the
+    machine is free again. To be asked while no worker runs. A moment's work does not count.
+    """
     processors = os.sched_getaffinity(0)
     threads = min(_core.thread_count(), len(processors))
     if target != "cpu" or threads == 1:

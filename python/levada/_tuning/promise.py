@@ -31,7 +31,6 @@ _SPREADS = {
     ("unroll", "factor"): 0.03,
     ("use masks", ""): 0.05,
     ("use threads", ""): 0.06,
-    ("use threads", "always"): 0.06,
     ("use threads", "chunks"): 0.05,
     ("use threads", "dynamic"): 0.08,
     ("vectorize", ""): 0.05,

@@ -7,6 +7,7 @@ from collections.abc import Callable, Container, Iterable, Iterator
 from typing import NamedTuple
 
 from levada._tuning.choices import Change, Choices, Questions, as_recipe, changed, heeded, without
+from levada._tuning.crowding import forces_threads
 from levada._tuning.promise import LEAST_PROMISE, Offer, Promise
 from levada._tuning.racing import LEAST_STEP, race
 from levada._tuning.track import Candidate, Rejected, Track
@@ -86,7 +87,8 @@ class Search:
 
     def _steps(self, seeds: Iterable[Choices]) -> Iterator[bool]:
         """Makes a trial for each item."""
-        for seed in (without(seed, self._left_alone) for seed in seeds):
+        for whole in seeds:
+            seed = tuple(itertools.filterfalse(forces_threads, without(whole, self._left_alone)))
             if seed not in self._tried:
                 self._try(seed)
                 yield True
@@ -119,7 +121,8 @@ class Search:
         for offer, detour in sorted(offers, key=lambda pair: -pair[0].gain):
             if offer.topic.transformation in self._left_alone:
                 continue
-            if self._with([*detour.changes, (offer.topic, offer.new)]) not in self._tried:
+            choices = self._with([*detour.changes, (offer.topic, offer.new)])
+            if choices not in self._tried and not any(map(forces_threads, choices)):
                 return offer, detour
         return None, direct
 

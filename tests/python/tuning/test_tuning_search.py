@@ -159,6 +159,16 @@ def test_threads_are_not_given_up_for_the_sake_of_other_work(machine, database, 
     assert any("busy" in note for note in result.notes) == (steps == 1)
 
 
+def test_threads_are_not_forced_on_short_loops(machine, database):
+    def lucky(ask):
+        forced = ask("use threads", "always", 0, 0, (0, 1)), ask("use threads", "", 1, 0)
+        return one_gain(ask) * (0.5 if any(forced) else 1)
+
+    database.store(entry(recipe_of(step("use threads", 0, always=1)), size_class=3), None)
+    result = machine.tune(region(lucky))
+    assert choices_in(result.recipe) == ((Topic("tile", "size", 1), 32),)
+
+
 @pytest.mark.parametrize(
     ("threads", "busy", "expected"),
     [(4, [3, 3, 3], True), (4, [3, 3, 1], False), (3, [3, 3, 3], False), (1, [10] * 3, False)],
