@@ -21,6 +21,8 @@ inline constexpr auto kNeeds =
 inline constexpr auto kSpreads =
     std::to_array<std::string_view>({"none", "grid x", "grid y", "grid z", "team", "batch"});
 inline constexpr auto kRoles = std::to_array<std::string_view>({"data", "routine", "handle"});
+inline constexpr auto kReaches =
+    std::to_array<std::string_view>({"whole", "readable", "as_written"});
 inline constexpr auto kForms = std::to_array<std::string_view>(
     {"scalar", "array", "arrays", "tuple", "list", "choice", "literal", "object"});
 

@@ -337,7 +337,10 @@ class Reader {
     if (kind == "scalar")
       return {label, ScalarParameter{Symbol{field["symbol"].count()}, dtype(field["dtype"])}, role};
     if (kind != "array") return field["kind"].known<Parameter>(std::nullopt);
-    return {label, ArrayParameter{container(field["container"]), layout(field["layout"])}, role};
+    const Reach reach =
+        field.has("reach") ? field["reach"].one_of<Reach>(stored::kReaches) : Reach::Whole;
+    return {label, ArrayParameter{container(field["container"]), layout(field["layout"]), reach},
+            role};
   }
 
   Form form(const Field& field) { return form_within(field, kMaxFormDepth); }

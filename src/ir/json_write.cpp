@@ -159,11 +159,14 @@ class Writer {
   Json put(const Parameter& parameter) {
     const std::string_view role = stored::spelling(stored::kRoles, parameter.role);
     if (const auto* array = std::get_if<ArrayParameter>(&parameter.kind)) {
-      return {{"kind", "array"},
-              {"name", parameter.name},
-              {"role", role},
-              {"container", put(array->container)},
-              {"layout", put(array->layout)}};
+      Json result = {{"kind", "array"},
+                     {"name", parameter.name},
+                     {"role", role},
+                     {"container", put(array->container)},
+                     {"layout", put(array->layout)}};
+      if (array->reach != Reach::Whole)
+        result["reach"] = stored::spelling(stored::kReaches, array->reach);
+      return result;
     }
     const auto& scalar = std::get<ScalarParameter>(parameter.kind);
     return {{"kind", "scalar"},

@@ -16,7 +16,7 @@ enum class Op : std::uint8_t {
   // Integers, floats and complex numbers. `Abs` of a complex number is real.
   Add, Subtract, Multiply, Negate, Abs,
   Power,           ///< A negative integer exponent gives 0.
-  MultiplyAdd,     ///< `a * b + c`, rounded once or twice as the target likes.
+  MultiplyAdd,     ///< `a * b + c`, fused if the target has an instruction for that.
   Divide,          ///< Floats and complex numbers.
   // Integers and floats, as in NumPy: the quotient rounds down, and an integer over zero gives 0.
   FloorDivide, Remainder,

@@ -14,10 +14,19 @@ struct ScalarParameter {
   DType dtype;
 };
 
+/// What of an array optimized code may touch, beyond the elements that the program touches as it is
+/// written. In C, the others may be unmapped, or in use by another thread.
+enum class Reach : std::uint8_t {
+  Whole,      ///< Any element may be read, and written with the value that it has.
+  Readable,   ///< Any element may be read.
+  AsWritten,  ///< None.
+};
+
 /// Its layout may use any scalar parameter of the function, earlier or later.
 struct ArrayParameter {
   Container container;
   Layout layout;
+  Reach reach = Reach::Whole;
 };
 
 enum class Role : std::uint8_t {

@@ -313,7 +313,12 @@ std::string show(const Parameter& parameter) {
       [](const ScalarParameter& scalar) {
         return fmt::format("{}: {}", show(scalar.symbol), name(scalar.dtype));
       },
-      [](const ArrayParameter& array) { return show(array.container, array.layout); });
+      [](const ArrayParameter& array) {
+        const char* reach = array.reach == Reach::Readable    ? " readable"
+                            : array.reach == Reach::AsWritten ? " as written"
+                                                              : "";
+        return show(array.container, array.layout) + reach;
+      });
 }
 
 }  // namespace
