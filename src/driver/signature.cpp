@@ -81,7 +81,7 @@ std::vector<Argument> arguments_of(const Program& program) {
       arguments.push_back({parameter.name, scalar->dtype, std::nullopt, parameter.role});
       continue;
     }
-    const auto& [container, layout] = std::get<ArrayParameter>(parameter.kind);
+    const auto& [container, layout, reach] = std::get<ArrayParameter>(parameter.kind);
     const std::size_t rank = layout.shape.size();
     const auto following = static_cast<std::ptrdiff_t>(2 * rank);
     if (container.dtype == DType::Reference) refuse(parameter, "holds references");

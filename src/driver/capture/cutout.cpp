@@ -18,7 +18,7 @@ constexpr const char* kIdleRoutine = "levada:succeed";
 
 /// With the extents and strides that the caller passed, which follow it.
 Item passed_array(std::span<const Parameter> parameters, std::size_t place) {
-  const auto& [container, layout] = std::get<ArrayParameter>(parameters[place].kind);
+  const auto& [container, layout, reach] = std::get<ArrayParameter>(parameters[place].kind);
   Item item{parameters[place].name, {first_element(container, layout.shape.size())}};
   for (const Parameter& part : parameters.subspan(place + 1, 2 * layout.shape.size()))
     item.operands.emplace_back(index(std::get<ScalarParameter>(part.kind).symbol));
