@@ -6,6 +6,7 @@ project(Levada VERSION ${version} LANGUAGES CXX)
 
 option(LEVADA_BUILD_TESTS "Build the core's tests" OFF)
 option(LEVADA_BUILD_PYTHON "Build the Python binding" ${PROJECT_IS_TOP_LEVEL})
+option(LEVADA_BUILD_DRIVERS "Build levada-cc and levada-c++ if LLVM 19 is there" ${PROJECT_IS_TOP_LEVEL})
 option(LEVADA_WERROR "Treat warnings as errors" OFF)
 option(LEVADA_SANITIZE "Stop at memory errors and undefined behavior" OFF)
 option(LEVADA_FUZZ "Build the fuzzers, which needs clang" OFF)
@@ -45,7 +46,7 @@ include(cmake/Layers.cmake)
 
 levada_layer(support LIBRARIES fmt::fmt nlohmann_json::nlohmann_json PkgConfig::xxhash)
 levada_layer(machine USES support)
-levada_layer(runtime USES machine LIBRARIES Threads::Threads ${CMAKE_DL_LIBS})
+levada_layer(runtime USES machine WITHOUT native LIBRARIES Threads::Threads ${CMAKE_DL_LIBS})
 # Product kernels are fast only when optimized, and each instruction set has a file of its own.
 set(kernels src/runtime/kernels)
 set_source_files_properties(${kernels}/portable.cpp ${kernels}/avx2.cpp ${kernels}/avx512.cpp
@@ -74,6 +75,9 @@ levada_layer(symbolic USES support LIBRARIES PkgConfig::isl)
 levada_layer(ir USES symbolic)
 levada_layer(analysis USES ir)
 levada_layer(array USES analysis)
+if(EXISTS ${PROJECT_SOURCE_DIR}/src/lift)
+  levada_layer(lift USES analysis)
+endif()
 levada_layer(library USES ir)
 levada_layer(transform USES analysis library machine)
 levada_layer(codegen USES analysis runtime)
@@ -89,7 +93,9 @@ target_compile_definitions(levada_driver PRIVATE LEVADA_VERSION="${PROJECT_VERSI
 levada_embed(levada_codegen src/runtime/abi.h abi_text.hpp kAbiText)
 levada_embed(levada_measure src/runtime/abi.h abi_text.hpp kAbiText)
 levada_embed(levada_targets src/runtime/device/abi.h device_abi_text.hpp kDeviceAbiText)
+levada_embed(levada_driver src/runtime/native/nest.h nest_text.hpp kNestText)
 
+include(cmake/Native.cmake)
 include(cmake/Fuzzers.cmake)
 
 if(LEVADA_BUILD_PYTHON)

@@ -21,9 +21,14 @@ endfunction()
 
 # Makes src/<name> a library and tests/<name> its test program. A layer sees its own headers and
 # those of the layers it uses, through a folder of links, so including any other does not compile.
+# WITHOUT names subfolders that are built in another way.
 function(levada_layer name)
-  cmake_parse_arguments(layer "" "" "USES;LIBRARIES" ${ARGN})
+  cmake_parse_arguments(layer "" "" "USES;LIBRARIES;WITHOUT" ${ARGN})
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/${name}/*.cpp)
+  foreach(folder ${layer_WITHOUT})
+    file(GLOB_RECURSE apart ${PROJECT_SOURCE_DIR}/src/${name}/${folder}/*.cpp)
+    list(REMOVE_ITEM sources ${apart})
+  endforeach()
   list(TRANSFORM layer_USES PREPEND levada_)
 
   add_library(levada_${name} STATIC ${sources})

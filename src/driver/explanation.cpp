@@ -135,6 +135,11 @@ std::vector<Remark> explain(const Program& program, bool reorder, const Occasion
   std::vector<Remark> by_passes;
   const Program optimized =
       optimize_with_winners(program, occasion, {reorder, &by_passes, for_device}).program;
+  return describe(optimized, by_passes, for_device);
+}
+
+std::vector<Remark> describe(const Program& optimized, const std::vector<Remark>& by_passes,
+                             bool for_device) {
   std::vector<Remark> result;
   Describer describer(by_passes, result, for_device);
   for (const Function& function : optimized.functions) describer.visit(function.body, false);

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "machine/cpu.hpp"
+#include "machine/foreign.hpp"
 
 namespace levada::machine {
 namespace {
@@ -54,10 +55,20 @@ Capacities measured() {
           .least_threaded_work = 24'000};
 }
 
+/// So that one source and one command give the same code on every machine.
+Capacities typical() {
+  Capacities sizes = measured();
+  sizes.processors = 8;
+  sizes.l1_bytes = 32 << 10;
+  sizes.l2_bytes = 512 << 10;
+  sizes.l3_bytes = 2 << 20;
+  return sizes;
+}
+
 }  // namespace
 
 const Capacities& capacities() {
-  static const Capacities real = measured();
+  static const Capacities real = foreign() && !foreign()->is_this_machine ? typical() : measured();
   static const Capacities miniature{.processors = 3,
                                     .vector_bytes = real.vector_bytes,
                                     .vector_registers = real.vector_registers,

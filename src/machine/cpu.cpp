@@ -1,12 +1,24 @@
 #include "machine/cpu.hpp"
 
+#include <sys/sysinfo.h>
+
 #include <algorithm>
 #include <array>
 #include <fstream>
 #include <string_view>
-#include <thread>
+
+#include "machine/foreign.hpp"
 
 namespace levada::machine {
+namespace {
+
+std::optional<Foreign> planned_for;
+
+}  // namespace
+
+void plan_for(const Foreign& processor) { planned_for = processor; }
+
+const std::optional<Foreign>& foreign() { return planned_for; }
 
 std::string cpu_identity() {
   // The fields of x86, then those of Arm. The others change from core to core or with the clock.
@@ -28,11 +40,12 @@ std::string cpu_identity() {
 #if defined(__x86_64__)
 
 int vector_bytes() {
+  if (planned_for) return planned_for->vector_bytes;
   if (__builtin_cpu_supports("avx512f")) return 64;
   return __builtin_cpu_supports("avx2") ? 32 : 16;
 }
 
-bool has_fma() { return __builtin_cpu_supports("fma"); }
+bool has_fma() { return planned_for ? planned_for->has_fma : __builtin_cpu_supports("fma"); }
 
 #else
 
@@ -42,8 +55,6 @@ bool has_fma() { return true; }
 
 #endif
 
-int processor_count() {
-  return static_cast<int>(std::max(1U, std::thread::hardware_concurrency()));
-}
+int processor_count() { return std::max(1, get_nprocs()); }
 
 }  // namespace levada::machine

@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <cstdio>
 #include <cstdlib>
-#include <fstream>
 #include <new>
 
 #include "runtime/fork.hpp"
@@ -54,9 +54,13 @@ Block* mapped_block(std::size_t capacity) {
 
 std::size_t usable_memory() {
   const auto machine = static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+  // No stream, since a C program links this too.
+  std::FILE* limit = std::fopen("/sys/fs/cgroup/memory.max", "re");
+  if (limit == nullptr) return machine;
   std::size_t container = 0;
-  return std::ifstream("/sys/fs/cgroup/memory.max") >> container ? std::min(machine, container)
-                                                                 : machine;
+  const bool is_number = std::fscanf(limit, "%zu", &container) == 1;
+  std::fclose(limit);
+  return is_number ? std::min(machine, container) : machine;
 }
 
 struct Pool {

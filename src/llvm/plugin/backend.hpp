@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <ctime>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -22,6 +24,8 @@ struct Options {
   std::string target = "cpu";
   bool reorder = false;
   bool instrument = false;
+  bool is_for_this_machine = false;  ///< With `-march=native`.
+  bool is_miniature = false;         ///< For tests: no nest is too small, or gains too little.
 
   static Options from_driver();
 };
@@ -32,11 +36,12 @@ struct Order {
   ir::Program program;
   /// The user's function, whose attributes say which instructions may be used.
   const llvm::Function* host;
-  ir::Location location;    ///< Of the outermost loop.
-  bool reorder = false;     ///< Sums of floats may be taken in any order.
-  bool exact_math = true;   ///< Math functions must give the bits of libm's scalar ones.
-  bool contracts = false;   ///< Any product and sum may be fused.
-  bool is_survey = false;   ///< It only finds ranges for a guard: it stays on the CPU, unrecorded.
+  ir::Location location;   ///< Of the outermost loop.
+  bool reorder = false;    ///< Sums of floats may be taken in any order.
+  bool exact_math = true;  ///< Math functions must give the bits of libm's scalar ones.
+  bool contracts = false;  ///< Any product and sum may be fused.
+  /// It only finds ranges for the guard of the order before it: it stays on the CPU, unrecorded.
+  bool is_survey = false;
   bool has_survey = false;  ///< Its guard runs a survey, which it must gain enough to pay for.
 };
 
@@ -51,6 +56,23 @@ struct Delivery {
   llvm::Constant* nest = nullptr;
   std::string cause;  ///< Why it is null. It completes "loop left as it is: ".
   std::vector<Remark> remarks;
+  /// With less than this, as `analysis::work_of` counts, the original loop is the quicker.
+  double least_work = 0;
+};
+
+/// Why no loop of the function can be delivered, if that is so. It is a cause as above.
+std::optional<std::string> obstacle_in(const llvm::Function& function);
+
+/// Ends the compiler if it works too long while this lasts. The driver then runs plain clang.
+class Watchdog {
+ public:
+  Watchdog();
+  Watchdog(const Watchdog&) = delete;
+  Watchdog& operator=(const Watchdog&) = delete;
+  ~Watchdog();
+
+ private:
+  std::optional<timer_t> timer_;
 };
 
 /// Gives one delivery for each order, and adds their code to `module`. It never throws.

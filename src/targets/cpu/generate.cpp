@@ -3,9 +3,11 @@
 #include <dlfcn.h>
 
 #include <algorithm>
+#include <array>
 
 #include "machine/capacities.hpp"
 #include "machine/cpu.hpp"
+#include "machine/foreign.hpp"
 #include "targets/cpu/emit.hpp"
 #include "targets/regions/instrument.hpp"
 
@@ -16,6 +18,13 @@ namespace {
 void* libmvec() {
   static void* const library = dlopen("libmvec.so.1", RTLD_LAZY | RTLD_LOCAL);
   return library;
+}
+
+/// Those that clang 19 calls under `-fveclib=libmvec`, and that every glibc with libmvec has.
+bool clang_has_vector_version(std::string_view symbol) {
+  constexpr std::array<std::string_view, 10> kSymbols{"sin",  "sinf", "cos",  "cosf", "exp",
+                                                      "expf", "log",  "logf", "pow",  "powf"};
+  return std::ranges::count(kSymbols, symbol) > 0;
 }
 
 runtime::profile::EventKind event_kind(const ir::Node& node) {
@@ -35,6 +44,8 @@ runtime::profile::EventKind event_kind(const ir::Node& node) {
 
 // glibc adds a function for all of x86's vector widths at once, so the narrowest stands for all.
 bool has_vector_version(const std::string& symbol, int arity, ir::DType dtype) {
+  if (const auto& foreign = machine::foreign())
+    return foreign->has_vector_math && clang_has_vector_version(symbol);
   const std::string mangled =
       fmt::format("_ZGVbN{}{}_{}", 16 / ir::size_in_bytes(dtype), std::string(arity, 'v'), symbol);
   return libmvec() != nullptr && dlsym(libmvec(), mangled.c_str()) != nullptr;

@@ -1,0 +1,72 @@
+# The target `native`: the lean runtime, and with LLVM 19 the C and C++ front end. The build tree has
+# the layout of an installation: the drivers in bin/ find the rest in lib/levada/.
+
+add_custom_target(native)
+if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64" OR LEVADA_SANITIZE OR LEVADA_FUZZ)
+  return()
+endif()
+
+set(native_folder ${PROJECT_BINARY_DIR}/lib/levada)
+file(MAKE_DIRECTORY ${native_folder})
+if(SKBUILD)
+  set(bin_destination ${SKBUILD_SCRIPTS_DIR})
+  set(native_destination ${SKBUILD_DATA_DIR}/lib/levada)
+else()
+  set(bin_destination bin)
+  set(native_destination lib/levada)
+endif()
+
+file(GLOB lean_sources CONFIGURE_DEPENDS src/runtime/native/*.cpp src/runtime/kernels/*.cpp)
+foreach(name blocks buffers host pairwise_sum product threads)
+  list(APPEND lean_sources src/runtime/${name}.cpp)
+endforeach()
+add_library(lean_runtime OBJECT ${lean_sources} src/machine/cpu.cpp)
+target_include_directories(lean_runtime PRIVATE src)
+target_compile_options(lean_runtime PRIVATE -O2 -g0 -fno-exceptions -fno-rtti -fno-lto
+                       -ffunction-sections -fdata-sections $<$<CXX_COMPILER_ID:GNU>:-fno-gnu-unique>)
+levada_warnings(lean_runtime)
+
+# An archive of one object, which has only what the given functions need and shows only those.
+function(levada_lean_archive name)
+  set(shown __toascii_l ${ARGN})
+  list(TRANSFORM shown PREPEND --undefined= OUTPUT_VARIABLE roots)
+  list(TRANSFORM shown PREPEND --keep-global-symbol= OUTPUT_VARIABLE globals)
+  set(archive ${native_folder}/lib${name}.a)
+  add_custom_command(
+    OUTPUT ${archive}
+    COMMAND ${CMAKE_LINKER} --relocatable --force-group-allocation --gc-sections ${roots}
+            --wrap=pthread_key_create $<TARGET_OBJECTS:lean_runtime> -o ${name}.o
+    COMMAND ${CMAKE_OBJCOPY} ${globals} --strip-unneeded --remove-section=.comment ${name}.o
+    COMMAND ${CMAKE_COMMAND} -E rm -f ${archive}
+    COMMAND ${CMAKE_AR} rcsD ${archive} ${name}.o
+    DEPENDS lean_runtime $<TARGET_OBJECTS:lean_runtime>
+    COMMAND_EXPAND_LISTS VERBATIM)
+  add_custom_target(${name} ALL DEPENDS ${archive})
+  add_dependencies(native ${name})
+endfunction()
+
+set(guard_entries levada_native_run levada_native_peek)
+levada_lean_archive(levada-rt ${guard_entries} levada_native_prepare levada_native_launch)
+# A static program loads no library, and the linker warns of any code that would.
+levada_lean_archive(levada-rt-static ${guard_entries})
+levada_lean_archive(levada-standalone levada_standalone_run levada_standalone_release
+                    levada_standalone_sum_float32 levada_standalone_sum_float64)
+if(LEVADA_BUILD_PYTHON)
+  install(FILES ${native_folder}/liblevada-standalone.a DESTINATION levada)
+endif()
+
+if(NOT LEVADA_BUILD_DRIVERS)
+  return()
+endif()
+find_program(LEVADA_CLANG clang-19)
+find_program(LEVADA_CLANGXX clang++-19)
+find_program(LEVADA_LLVM_CONFIG llvm-config-19)
+if(LEVADA_LLVM_CONFIG)
+  execute_process(COMMAND ${LEVADA_LLVM_CONFIG} --includedir OUTPUT_VARIABLE llvm_headers
+                  OUTPUT_STRIP_TRAILING_WHITESPACE)
+endif()
+if(LEVADA_CLANG AND LEVADA_CLANGXX AND EXISTS ${llvm_headers}/llvm/Passes/PassPlugin.h)
+  add_subdirectory(src/llvm)
+else()
+  message(STATUS "levada-cc and levada-c++ are not built: they need clang-19 and llvm-19-dev")
+endif()

@@ -1,0 +1,100 @@
+#include "driver/native/nest.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "analysis/cost.hpp"
+#include "driver/capture/scaffold.hpp"
+#include "driver/explanation.hpp"
+#include "driver/native/gain.hpp"
+#include "driver/pipeline.hpp"
+#include "ir/walk.hpp"
+#include "machine/capacities.hpp"
+#include "nest_text.hpp"
+#include "runtime/native/nest.h"
+#include "targets/cpu/generate.hpp"
+
+namespace levada::driver {
+namespace {
+
+using namespace ir;
+
+/// It repays the guard, the overlap test and the call.
+constexpr std::int64_t kLeastWork = 4000;
+/// A loop that is vectorized needs this many times the work before it goes to threads.
+constexpr std::int64_t kVectorSpeed = 5;
+
+/// See LEVADA_TELLS_WORK.
+Program telling_work(Program program, const Value& work) {
+  Function& entry = program.functions.front();
+  const Scaffold make(program.names);
+  const Symbol asks = program.names.symbol();
+  entry.parameters.push_back({"asks for work", ScalarParameter{asks, DType::Int64}});
+  std::vector<NodePtr> nodes = nodes_of(entry.body);
+  nodes.insert(nodes.begin(), make.node(IfElse{equal(asks, 0), make.sequence({}),
+                                               make.sequence({make.node(Return{0, {work}})})}));
+  entry.body = with_nodes(entry.body, std::move(nodes));
+  return program;
+}
+
+/// The definition of the `levada_nest`, to follow the program's text.
+std::string record_of(const NestOrder& order, int flags) {
+  const std::vector<Parameter>& parameters = order.program.functions.front().parameters;
+  std::string reaches;
+  std::size_t scalars = parameters.size();
+  for (const Parameter& parameter : parameters) {
+    const auto* array = std::get_if<ArrayParameter>(&parameter.kind);
+    if (array == nullptr) continue;
+    reaches += array->reach == Reach::Whole ? 'w' : array->reach == Reach::Readable ? 'r' : 'a';
+    scalars -= 1 + 2 * array->layout.shape.size();
+  }
+  return fmt::format(
+      "\n{}\nstatic levada_tally tally;\n"
+      "const struct levada_nest {} = {{LEVADA_NEST_VERSION, {}, levada_main, \"{}\", {}, {}, "
+      "&tally}};\n",
+      codegen::kNestText, order.name, flags, reaches, scalars, c_literal(order.place));
+}
+
+std::string cause_to_decline(const NestOrder& order, const Gain& gain) {
+  if (gain.is_reshaped) return {};
+  if (!gain.has_threads) return "the optimizer finds nothing that clang does not";
+  if (order.has_survey && !gain.has_long_work)
+    return "threads would gain less than it costs to check its indices";
+  return {};
+}
+
+}  // namespace
+
+NestCode compile_nest(const NestOrder& order) {
+  std::vector<transform::Remark> by_passes;
+  const Program optimized = optimize(order.program, {order.reorder, &by_passes});
+  NestCode code{optimized, describe(optimized, by_passes, false)};
+  const Gain gain = gain_of(optimized, by_passes, order.may_alone_reorder);
+
+  if (!order.is_survey && !order.is_miniature) {
+    code.cause = cause_to_decline(order, gain);
+    if (!code.cause.empty()) return code;
+    code.needs_threads = !gain.is_reshaped;
+    code.least_work = gain.is_reshaped ? kLeastWork
+                                       : machine::capacities().least_threaded_work *
+                                             (gain.has_scalar_loop ? 1 : kVectorSpeed);
+  }
+  const int flags = LEVADA_TELLS_WORK | (gain.has_threads ? LEVADA_USES_THREADS : 0) |
+                    (code.needs_threads ? LEVADA_NEEDS_THREADS : 0) |
+                    (order.is_miniature ? LEVADA_ALWAYS_PACKS : 0);
+  const Value work = analysis::work_of(order.program.functions.front().body);
+  code.units.push_back(cpu::generate(telling_work(optimized, work)).text + record_of(order, flags));
+  return code;
+}
+
+std::string c_literal(std::string_view text) {
+  std::string literal = "\"";
+  for (const unsigned char byte : text) {
+    const bool is_plain = byte >= ' ' && byte <= '~' && byte != '"' && byte != '\\' && byte != '?';
+    literal += is_plain ? std::string(1, static_cast<char>(byte)) : fmt::format("\\{:03o}", byte);
+  }
+  return literal + '"';
+}
+
+}  // namespace levada::driver
