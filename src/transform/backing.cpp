@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "analysis/effects.hpp"
+#include "analysis/reach.hpp"
 #include "ir/walk.hpp"
 #include "transform/editing.hpp"
 
@@ -87,6 +88,13 @@ class NullFinder {
 std::map<Container, Layout> backed_layouts(const Function& function) {
   std::map<Container, Layout> layouts = layouts_of(function);
   for (const Container container : NullFinder().find(function.body)) layouts.erase(container);
+  return layouts;
+}
+
+std::map<Container, Layout> readable_layouts(const Function& function) {
+  std::map<Container, Layout> layouts = backed_layouts(function);
+  const analysis::Reaches reaches(function);
+  std::erase_if(layouts, [&](const auto& entry) { return !reaches.may_read_any(entry.first); });
   return layouts;
 }
 

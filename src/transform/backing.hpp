@@ -6,9 +6,11 @@
 
 namespace levada::transform {
 
-/// The layouts of the containers that surely have memory behind them, so that their elements may be
-/// touched where the program would not. A run-time array may be null on the paths that do not use
-/// it.
+/// The layouts of the containers that surely have memory behind them. A run-time array may be null
+/// on the paths that do not use it.
 std::map<ir::Container, ir::Layout> backed_layouts(const ir::Function& function);
+
+/// Of those, the ones whose reach lets any element be read where the program would not read it.
+std::map<ir::Container, ir::Layout> readable_layouts(const ir::Function& function);
 
 }  // namespace levada::transform

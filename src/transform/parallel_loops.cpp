@@ -18,7 +18,7 @@ class ParallelLoopFinder {
  public:
   ParallelLoopFinder(const Function& function, Names& names, const Settings& settings)
       : aliasing_(function),
-        layouts_(backed_layouts(function)),
+        layouts_(readable_layouts(function)),
         registers_(registers_in(function.body)),
         names_(names),
         settings_(settings) {}

@@ -2,6 +2,7 @@
 
 #include "analysis/aliasing.hpp"
 #include "analysis/effects.hpp"
+#include "analysis/reach.hpp"
 #include "ir/reasoning.hpp"
 #include "ir/walk.hpp"
 #include "transform/boxes.hpp"
@@ -59,6 +60,7 @@ NodePtr redirected(const NodePtr& node, Container from, Container to,
 
 struct Context {
   analysis::Aliasing aliasing;
+  analysis::Reaches reaches;
   std::map<Container, Layout> layouts;
   Names& names;
 };
@@ -99,7 +101,8 @@ class Swap {
     const auto overlaps = [&](Container other) {
       return other != container && context_.aliasing.may_overlap(container, other);
     };
-    return context_.layouts.contains(container) && container.dtype != DType::Reference &&
+    return context_.layouts.contains(container) && context_.reaches.may_rewrite_any(container) &&
+           container.dtype != DType::Reference &&
            !(all_.may_fail && context_.aliasing.is_visible_to_caller(container)) &&
            !all_.addressed.contains(container) && std::ranges::none_of(all_.reads, overlaps) &&
            std::ranges::none_of(all_.writes, overlaps);
@@ -285,7 +288,8 @@ class Swap {
 }  // namespace
 
 NodePtr swap_for_copies(const Function& function, Names& names, const Settings& settings) {
-  const Context context{analysis::Aliasing(function), layouts_of(function), names};
+  const Context context{analysis::Aliasing(function), analysis::Reaches(function),
+                        layouts_of(function), names};
   const Rewrite visit = [&](const NodePtr& node, const Facts& facts) -> NodePtr {
     const auto is_map = [](const Node& inner) { return inner.as<Map>() != nullptr; };
     if (node->as<Map>() || node->as<Reduce>() || !any_node(node, is_map)) return node;

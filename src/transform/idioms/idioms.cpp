@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "analysis/reach.hpp"
 #include "ir/reasoning.hpp"
 #include "ir/walk.hpp"
 #include "machine/capacities.hpp"
@@ -128,6 +129,7 @@ class ProductRecognizer {
       : function_(function),
         aliasing_(function),
         layouts_(layouts_of(function)),
+        reaches_(function),
         names_(names),
         settings_(settings) {
     for_each_node(function.body, [&](const NodePtr& node) {
@@ -296,7 +298,9 @@ class ProductRecognizer {
     for (const Axis& axis : axes) facts.declare_index(axis.symbol, axis.begin, axis.end);
     bool is_proved = true;
     for_each_value(factor, [&](const Value& part) {
-      if (const auto* read = part.as<Load>()) is_proved &= is_inside(read->source, layouts_, facts);
+      const auto* read = part.as<Load>();
+      is_proved &= !read || (reaches_.may_read_any(read->source.container) &&
+                             is_inside(read->source, layouts_, facts));
     });
     return is_proved;
   }
@@ -304,6 +308,7 @@ class ProductRecognizer {
   const Function& function_;
   analysis::Aliasing aliasing_;
   Layouts layouts_;
+  analysis::Reaches reaches_;
   /// Memory that gets more than sums and literals, from which no negative zero can come.
   std::set<Container> freely_written_;
   Names& names_;

@@ -178,6 +178,7 @@ class LaneFinder {
   LaneFinder(const Function& function, Names& names, const Settings& settings)
       : aliasing_(function),
         layouts_(backed_layouts(function)),
+        readable_(readable_layouts(function)),
         registers_(registers_in(function.body)),
         names_(names),
         settings_(settings) {}
@@ -254,7 +255,7 @@ class LaneFinder {
 
     std::vector<NodePtr> together;
     std::map<Container, Container> copies;
-    Predicator::Setup setup{lanes.lane, width, layouts_, registers_};
+    Predicator::Setup setup{lanes.lane, width, readable_, registers_};
     setup.has_jumps = survey.has_jumps;
     setup.has_failures = may_fail;
     for (auto [array, layout] : survey.arrays) {
@@ -265,6 +266,7 @@ class LaneFinder {
       together.push_back(make.block(
           Allocate{copy, layout, survey.has_sized_array ? Placement::Heap : Placement::Stack}));
       layouts_.emplace(copy, layout);
+      readable_.emplace(copy, layout);
       setup.blendable.insert(copy);
     }
     const auto in_copy = [&](Memlet memlet) {
@@ -300,6 +302,7 @@ class LaneFinder {
 
   analysis::Aliasing aliasing_;
   std::map<Container, Layout> layouts_;
+  std::map<Container, Layout> readable_;
   std::set<Container> registers_;
   Names& names_;
   const Settings& settings_;

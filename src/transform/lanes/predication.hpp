@@ -30,6 +30,7 @@ class Predicator {
   struct Setup {
     ir::Symbol lane;
     std::int64_t width;
+    /// Of the arrays that a lane may read although it is not running.
     const std::map<ir::Container, ir::Layout>& layouts;
     const std::set<ir::Container>& registers;
     /// Arrays to which a lane that has nothing to write may write what it finds there.

@@ -170,7 +170,7 @@ NodePtr with_registers(const NodePtr& node, const analysis::Aliasing& aliasing, 
 
 NodePtr carry_in_registers(const Function& function, Names& names) {
   const analysis::Aliasing aliasing(function);
-  const std::map<Container, Layout> layouts = backed_layouts(function);
+  const std::map<Container, Layout> layouts = readable_layouts(function);
   std::set<Container> registers = registers_in(function.body);
   const Rewrite visit = [&](const NodePtr& node, const sym::Facts& facts) {
     if (!any_node(node, [](const Node& inner) { return inner.as<For>(); })) return node;

@@ -233,6 +233,7 @@ class SweepSkewer {
   SweepSkewer(const Function& function, Names& names, const Settings& settings)
       : aliasing_(function),
         layouts_(backed_layouts(function)),
+        readable_(readable_layouts(function)),
         registers_(registers_in(function.body)),
         names_(names),
         settings_(settings) {}
@@ -252,7 +253,7 @@ class SweepSkewer {
                                    Symbol lane, std::int64_t height, const Facts& facts) const {
     const NodePtr simpler = simplify_sequence(NodeMaker(names_, *node).sequence(blocks), facts);
     const std::set<Container> registers = registers_in(simpler);
-    Predicator predicator({lane, height, layouts_, registers}, names_, *node);
+    Predicator predicator({lane, height, readable_, registers}, names_, *node);
     predicator.add(simpler, facts);
     return predicator.take_stretch();
   }
@@ -264,7 +265,7 @@ class SweepSkewer {
       if (facts.proves_less(loop->end - loop->begin, kRowsInWave)) return nullptr;
     }
     const Symbol lane = names_.symbol();
-    Predicator::Setup setup{lane, kRowsInWave, layouts_, registers_};
+    Predicator::Setup setup{lane, kRowsInWave, readable_, registers_};
     setup.has_failures = sweep->may_fail;
     setup.has_jumps = any_node(
         sweep->cell, [](const Node& inner) { return inner.as<Break>() || inner.as<Continue>(); });
@@ -322,6 +323,7 @@ class SweepSkewer {
 
   analysis::Aliasing aliasing_;
   std::map<Container, Layout> layouts_;
+  std::map<Container, Layout> readable_;
   std::set<Container> registers_;
   Names& names_;
   const Settings& settings_;

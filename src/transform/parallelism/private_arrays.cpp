@@ -2,6 +2,7 @@
 #include <numeric>
 
 #include "analysis/dependence.hpp"
+#include "analysis/reach.hpp"
 #include "ir/reasoning.hpp"
 #include "ir/walk.hpp"
 #include "transform/accumulators.hpp"
@@ -55,6 +56,7 @@ class Privatizer {
   Privatizer(const Function& function, Names& names, const Settings& settings)
       : aliasing_(function),
         layouts_(layouts_of(function)),
+        reaches_(function),
         lent_(lent_in(function.body)),
         names_(names),
         settings_(settings) {}
@@ -143,7 +145,8 @@ class Privatizer {
     const bool copies_in = !coverage.writes_before_reading(whole);
     const bool copies_out = is_read_later(array);
     if (!may_copy && (copies_in || copies_out)) return;
-    if (copies_in && !coverage.writes_before_reading(core)) return;
+    if (copies_in && !(reaches_.may_read_any(array) && coverage.writes_before_reading(core)))
+      return;
     const Value is_last = less_equal(loop.end - 1, loop.index);
     assume(facts, is_last);
     if (copies_out && (can_end_early(loop.body) || !coverage.writes_all(core, facts))) return;
@@ -203,6 +206,7 @@ class Privatizer {
 
   analysis::Aliasing aliasing_;
   std::map<Container, Layout> layouts_;
+  analysis::Reaches reaches_;
   std::set<Container> lent_;
   Names& names_;
   const Settings& settings_;

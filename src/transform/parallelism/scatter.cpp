@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "analysis/cost.hpp"
+#include "analysis/reach.hpp"
 #include "ir/reasoning.hpp"
 #include "ir/walk.hpp"
 #include "machine/capacities.hpp"
@@ -28,11 +29,25 @@ constexpr std::int64_t kLineBytes = 128;
 Value real(double number) { return floating(number, DType::Float64); }
 Value real(Expr count) { return cast(index(count), DType::Float64); }
 
+Value differ_in_bits(const Value& left, const Value& right) {
+  if (is_complex(left.dtype())) {
+    const auto differ = [&](Op part) {
+      return differ_in_bits(apply(part, {left}), apply(part, {right}));
+    };
+    return differ(Op::Real) || differ(Op::Imag);
+  }
+  const auto bits = [](const Value& value) {
+    return is_whole(value.dtype()) ? value : bitcast(cast(value, DType::Float64), DType::UInt64);
+  };
+  return apply(Op::NotEqual, {bits(left), bits(right)});
+}
+
 class ScatterSplitter {
  public:
   ScatterSplitter(const Function& function, Names& names, const Settings& settings)
       : finder_(function, names, settings.reorder),
         layouts_(backed_layouts(function)),
+        reaches_(function),
         names_(names),
         settings_(settings) {}
 
@@ -114,8 +129,12 @@ class ScatterSplitter {
     Expr offset = 0;
     for (Expr stride : layout.strides)
       offset = offset + stride * subscripts.emplace_back(names_.symbol());
-    NodePtr nest = make.block(
-        Store{{target.container, subscripts}, load({all, {merged, offset}}), target.combiner});
+    const Value partial = load({all, {merged, offset}});
+    NodePtr nest = make.block(Store{{target.container, subscripts}, partial, target.combiner});
+    if (!reaches_.may_rewrite_any(target.container)) {
+      const Value is_touched = differ_in_bits(partial, clear.value);
+      nest = make(IfElse{is_touched, make.sequence({nest}), make.sequence()});
+    }
     for (std::size_t axis = subscripts.size(); axis-- > 0;) {
       nest = make(
           Map{{*subscripts[axis].as_symbol(), 0, layout.shape[axis], make.sequence({nest})}, {}});
@@ -190,6 +209,7 @@ class ScatterSplitter {
 
   ScatterFinder finder_;
   std::map<Container, Layout> layouts_;
+  analysis::Reaches reaches_;
   std::set<NodeId> split_;
   Names& names_;
   const Settings& settings_;

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "analysis/cost.hpp"
+#include "analysis/reach.hpp"
 #include "ir/reasoning.hpp"
 #include "ir/walk.hpp"
 #include "machine/capacities.hpp"
@@ -120,7 +121,7 @@ class Stretches {
 class Searcher {
  public:
   Searcher(const Function& function, Names& names, const Settings& settings)
-      : layouts_(layouts_of(function)), names_(names), settings_(settings) {}
+      : layouts_(layouts_of(function)), reaches_(function), names_(names), settings_(settings) {}
 
   NodePtr visit(const NodePtr& node, const Facts& facts, bool has_threads) {
     if (!any_node(node, could_search)) return node;
@@ -235,7 +236,10 @@ class Searcher {
     const Value nowhere = identity(Op::Minimum, DType::Int64);
     const Memlet first = stretches.variable(nowhere);
     const NodePtr probe = probe_of(node, first.container, facts, layouts_, names_);
-    if (!probe) return nullptr;
+    // It reads past the answer.
+    const auto is_readable = [&](Container array) { return reaches_.may_read_any(array); };
+    if (!probe || !std::ranges::all_of(analysis::effects_of(probe).reads, is_readable))
+      return nullptr;
     const machine::Capacities& machine = machine::capacities();
     const bool has_vectors = suits_vectors(probe->as_loop()->body);
     const std::int64_t few = std::min<std::int64_t>(32, machine.l1_bytes / 64);
@@ -271,6 +275,7 @@ class Searcher {
   }
 
   std::map<Container, Layout> layouts_;
+  analysis::Reaches reaches_;
   /// A loop that is met again is the version for unusual inputs.
   std::set<NodeId> searched_;
   Names& names_;

@@ -5,6 +5,7 @@
 
 #include "analysis/dependence.hpp"
 #include "analysis/effects.hpp"
+#include "analysis/reach.hpp"
 #include "ir/walk.hpp"
 #include "transform/accumulators.hpp"
 #include "transform/editing.hpp"
@@ -27,6 +28,8 @@ Surroundings::Surroundings(const Function& function, Names& fresh_names)
     if (!allocate || allocate->placement != Placement::Register)
       in_memory_.insert(definition->container);
   });
+  const analysis::Reaches reaches(function);
+  std::erase_if(layouts_, [&](const auto& entry) { return !reaches.may_read_any(entry.first); });
 }
 
 const analysis::Aliasing& Surroundings::aliasing() {
