@@ -85,6 +85,11 @@ class UpdateRewriter {
     }
     const auto* tasklet = value.as<Tasklet>();
     if (!tasklet || depth == kMaxChain) return std::nullopt;
+    if (tasklet->op == Op::MultiplyAdd) {
+      const std::vector<Value>& parts = tasklet->operands;
+      const Value product = apply(Op::Multiply, {parts[0], parts[1]});
+      return as_update(apply(Op::Add, {parts[2], product}), moves, depth);
+    }
     const bool subtracts = tasklet->op == Op::Subtract;
     const Op combiner = subtracts ? Op::Add : tasklet->op;
     // Factors in another order may overflow or underflow, where the written order does not.

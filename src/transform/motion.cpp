@@ -13,8 +13,8 @@ bool rounds_freely(const Value& value) {
   const auto* tasklet = value.as<Tasklet>();
   if (!tasklet || is_whole(value.dtype())) return false;
   const Op op = tasklet->op;
-  return (op >= Op::Exp && op <= Op::LogGamma) || op == Op::Power || op == Op::MultiplyAdd ||
-         op == Op::Atan2 || op == Op::Hypot;
+  return (op >= Op::Exp && op <= Op::LogGamma) || op == Op::Power || op == Op::Atan2 ||
+         op == Op::Hypot;
 }
 
 }  // namespace
