@@ -14,6 +14,7 @@
 #include "targets/cpu/vector_forms/vector_forms.hpp"
 #include "targets/gpu/passes.hpp"
 #include "transform/copies.hpp"
+#include "transform/dense/dense.hpp"
 #include "transform/idioms/idioms.hpp"
 #include "transform/lanes/lanes.hpp"
 #include "transform/matrix_vector/matrix_vector.hpp"
@@ -185,10 +186,10 @@ constexpr std::array kForCpu{
     Pass{"unroll", transform::unroll_loops},
     Pass{"schedule loops", cpu::schedule_loops},
     Pass{"share work estimates", plain<cpu::share_work_estimates>},
-    // Last, since no other pass keeps a loan or a release in its place.
-    kBorrowArrays,
-    kPlanMemory,
 };
+
+/// Last, since no other pass keeps a loan or a release in its place.
+constexpr std::array kMemory{kBorrowArrays, kPlanMemory};
 
 constexpr std::array kForDevice{
     kFuseLoops,
@@ -221,16 +222,36 @@ void verify(const ir::Program& program, std::string_view culprit) {
   }
 }
 
+template <class Rewrite>
+void run(std::string_view name, ir::Program& program, const Rewrite& rewrite) {
+  bool changed = false;
+  for (ir::Function& function : program.functions) {
+    const ir::NodePtr before = function.body;
+    function.body = rewrite(function);
+    changed |= function.body != before;
+  }
+  if (changed) verify(program, name);
+}
+
 void run(std::span<const Pass> passes, ir::Program& program, const Settings& settings) {
   for (const Pass& pass : passes) {
-    bool changed = false;
-    for (ir::Function& function : program.functions) {
-      const ir::NodePtr before = function.body;
-      function.body = pass.run(function, program.names, settings);
-      changed |= function.body != before;
-    }
-    if (changed) verify(program, pass.name);
+    run(pass.name, program,
+        [&](const ir::Function& function) { return pass.run(function, program.names, settings); });
   }
+}
+
+void run_for_cpu(ir::Program& program, const Settings& settings, Products products) {
+  transform::Shelf shelf;
+  // Before fusion, for the sums that no library may or can take.
+  if (!settings.reorder || products == Products::Generated) {
+    run("tile sums", program, [&](const ir::Function& function) {
+      return transform::tile_sums(function, program.names, settings, shelf);
+    });
+  }
+  run(kForCpu, program, settings);
+  run("restore kernels", program,
+      [&](const ir::Function& function) { return shelf.restored(function.body, program.names); });
+  run(kMemory, program, settings);
 }
 
 }  // namespace
@@ -241,16 +262,17 @@ ir::Program normalize(ir::Program program, const Settings& settings) {
   return program;
 }
 
-ir::Program specialize(ir::Program program, const Settings& settings) {
-  run(kIdioms, program, settings);
+ir::Program specialize(ir::Program program, const Settings& settings, Products products) {
+  if (products == Products::ByRuntime || settings.for_device) run(kIdioms, program, settings);
   run(std::array{settings.for_device ? kExpandThinProducts : kChooseProducts}, program, settings);
   run(kCleanUp, program, settings);
-  settings.for_device ? run(kForDevice, program, settings) : run(kForCpu, program, settings);
+  settings.for_device ? run(kForDevice, program, settings)
+                      : run_for_cpu(program, settings, products);
   return program;
 }
 
-ir::Program optimize(ir::Program program, const Settings& settings) {
-  return specialize(normalize(std::move(program), settings), settings);
+ir::Program optimize(ir::Program program, const Settings& settings, Products products) {
+  return specialize(normalize(std::move(program), settings), settings, products);
 }
 
 }  // namespace levada::driver

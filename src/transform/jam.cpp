@@ -1,9 +1,12 @@
 #include <algorithm>
 
 #include "analysis/aliasing.hpp"
+#include "analysis/cost.hpp"
 #include "analysis/effects.hpp"
 #include "ir/walk.hpp"
 #include "transform/editing.hpp"
+#include "transform/matrix_vector/sums.hpp"
+#include "transform/nests/ranges.hpp"
 #include "transform/passes.hpp"
 #include "transform/recipes/catalog.hpp"
 
@@ -14,26 +17,39 @@ using namespace ir;
 
 /// Enough rows at once to keep memory busy, and few enough for the registers.
 constexpr std::int64_t kRows = 4;
+/// A dearer update is bound by its arithmetic, and not by its target.
+constexpr int kMostCost = 12;
 
-/// The one store of a `For` around a `Map`, if each run of the map adds to the same elements.
+/// The one store of a `For` around a `Map`, if each run of the map updates the same elements.
 const Store* repeated_update(const Loop& loop, const analysis::Aliasing& aliasing) {
   const std::vector<NodePtr>& body = nodes_of(loop.body);
   const Map* map = body.size() == 1 ? body.front()->as<Map>() : nullptr;
-  if (!map || nodes_of(map->body).size() != 1 || map->begin.uses(loop.index) ||
-      map->end.uses(loop.index))
-    return nullptr;
-  const Store* store = nodes_of(map->body).front()->as<Store>();
-  if (!store || !store->combine || (loop.end - loop.begin).as_constant() ||
+  if (!map || nodes_of(map->body).empty() || map->begin.uses(loop.index) ||
+      map->end.uses(loop.index) || (loop.end - loop.begin).as_constant() ||
       (map->end - map->begin).as_constant())
     return nullptr;
-  const auto& subscripts = store->target.subscripts;
-  bool is_apart =
-      std::ranges::none_of(subscripts, [&](Expr subscript) { return subscript.uses(loop.index); });
-  for_each_value(store->value, [&](const Value& value) {
-    const auto* read = value.as<Load>();
-    is_apart &= !read || !aliasing.may_overlap(read->source.container, store->target.container);
-  });
-  return is_apart ? store : nullptr;
+  const std::vector<NodePtr>& blocks = nodes_of(map->body);
+  const Store* store = blocks.back()->as<Store>();
+  if (!store || !std::all_of(blocks.begin(), blocks.end() - 1,
+                             [](const NodePtr& block) { return block->as<Let>(); }))
+    return nullptr;
+  std::set<Symbol> varying = analysis::symbols_defined_in(map->body);
+  varying.insert(loop.index);
+  bool is_apart = std::ranges::none_of(
+      store->target.subscripts, [&](Expr subscript) { return uses_any(subscript, varying); });
+  bool reads_target = false;
+  for (const Memlet& read : loads_in(map->body)) {
+    reads_target |= read == store->target;
+    is_apart &=
+        read == store->target || !aliasing.may_overlap(read.container, store->target.container);
+  }
+  int cost = 0;
+  for (const NodePtr& block : blocks)
+    for_each_operand(*block, [&](const Value& value) { cost += analysis::cost_of(value); });
+  const bool is_update = store->combine ? blocks.size() == 1 && !reads_target
+                                        : reads_target && cost <= kMostCost &&
+                                              store->target.container.dtype != DType::Float16;
+  return is_apart && is_update ? store : nullptr;
 }
 
 NodePtr jammed(const NodePtr& node, const Store& store, std::int64_t rows, Names& names) {
@@ -46,10 +62,12 @@ NodePtr jammed(const NodePtr& node, const Store& store, std::int64_t rows, Names
   const Memlet partial{names.container(store.target.container.dtype), {}};
   std::vector<NodePtr> blocks{make.block(Allocate{partial.container, {}, Placement::Register}),
                               make.block(Store{partial, load(store.target), std::nullopt})};
+  const auto in_partial = [&](const Memlet& each) { return each == store.target ? partial : each; };
+  const NodePtr update = rewrite_tree(map->as_loop()->body, {.memlet = in_partial});
   for (std::int64_t row = 0; row < rows; ++row) {
-    const Value term =
-        substitute(store.value, {{loop.index, loop.begin + rows * Expr(group) + row}});
-    blocks.push_back(make.block(Store{partial, term, store.combine}));
+    const Expr place = loop.begin + rows * Expr(group) + row;
+    std::ranges::move(instantiate(nodes_of(update), {{loop.index, place}}, names),
+                      std::back_inserter(blocks));
   }
   blocks.push_back(make.block(Store{store.target, load(partial), std::nullopt}));
   Loop wide = *map->as_loop();

@@ -45,6 +45,19 @@ def substitution(a, b):
     return x
 
 
+def substitution_in_loops(a, b):
+    for i in range(min(a.shape)):
+        for j in range(i):
+            b[0, i] -= a[i, j] * b[0, j] / 300
+
+
+def many_substitutions(a, b):
+    for i in range(min(a.shape)):
+        for k in range(i):
+            for j in range(b.shape[1]):
+                b[i, j] -= a[i, k] / 300 * b[k, j]
+
+
 def diffusion(a, b):
     for _ in range(11):
         b[1:-1, 1:-1] = 0.25 * (a[:-2, 1:-1] + a[2:, 1:-1] + a[1:-1, :-2] + a[1:-1, 2:])
@@ -209,6 +222,12 @@ ON_THE_CPU = {
     "vectorize": sum_of_products,
     "use threads": row_extremes,
     "thread inner loops": row_extremes,
+}
+
+IN_WRITTEN_ORDER = {
+    "tile sums": product_in_loops,
+    "block pivots": many_substitutions,
+    "block rows": substitution_in_loops,
 }
 
 ON_A_DEVICE = {"offload": two_results, "stage tiles": five_points, "split sums": row_extremes}

@@ -90,6 +90,25 @@ def test_a_transformation_agrees_with_numpy_for_any_parameters(name, kernel, tar
             agree(kernel, *matrices(shape), compiled=compiled)
 
 
+@pytest.mark.parametrize("name", kernels.IN_WRITTEN_ORDER)
+@pytest.mark.parametrize("seed", SEEDS)
+def test_any_blocks_keep_the_written_order(name, seed):
+    kernel, random = kernels.IN_WRITTEN_ORDER[name], Random(seed)
+
+    def write(normal, *_):
+        asked = [each for each in questions_of(normal, [], False) if each.transformation == name]
+        refused = normal.played(as_text([step(name, applies=False)]), False, "cpu")[0]
+        assert str(refused) != str(normal.played(as_text([]), False, "cpu")[0])
+        sizes = [question for question in asked if question.parameter]
+        assert sizes
+        return [answering(each, random.randint(*each.values[:2]) + 1) for each in sizes]
+
+    with miniature_machine(), following(write):
+        compiled = levada.jit(kernel, reorder=False, cache=False)
+        for shape in SHAPES[::3]:
+            agree(kernel, *matrices(shape), exact=True, compiled=compiled)
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("name", ["tile loops", "interchange", "unroll and jam", "tile time"])
 def test_a_random_recipe_serves_empty_and_tiny_arrays(name, seed):
@@ -259,7 +278,7 @@ def test_the_manual_lists_each_transformation_and_has_a_recipe_that_plays():
     rows = dict(
         re.findall(r"^\| `([a-z ]+)` \|.*\|(.*)\|$", page.split("## Transformations")[1], re.M)
     )
-    assert set(rows) == {"fix length", *(name for name, _, _ in CASES)}
+    assert set(rows) == {"fix length", *kernels.IN_WRITTEN_ORDER, *(name for name, _, _ in CASES)}
     for name, kernel, target in CASES:
         for question in parameters_of(name, normal_form(kernel, *matrices()), target):
             low, high = question.values[0], question.values[-1]

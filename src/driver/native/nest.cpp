@@ -68,7 +68,8 @@ std::string cause_to_decline(const NestOrder& order, const Gain& gain) {
 
 NestCode compile_nest(const NestOrder& order) {
   std::vector<transform::Remark> by_passes;
-  const Program optimized = optimize(order.program, {order.reorder, &by_passes});
+  const Program optimized =
+      optimize(order.program, {order.reorder, &by_passes}, Products::Generated);
   NestCode code{optimized, describe(optimized, by_passes, false)};
   const Gain gain = gain_of(optimized, by_passes, order.may_alone_reorder);
 

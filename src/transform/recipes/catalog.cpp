@@ -19,6 +19,9 @@ constexpr auto kTransformations = std::to_array<std::string_view>({
     "expand product",
     "use own kernels",
     "use library",
+    "tile sums",
+    "block pivots",
+    "block rows",
     "fuse loops",
     "fuse unlike loops",
     "share matrix passes",
@@ -59,6 +62,10 @@ constexpr auto kTransformations = std::to_array<std::string_view>({
 // For a size, zero leaves it to be worked out from the machine and the arrays.
 constexpr std::array kKnobs{
     Knob{"recognize products", "rows", kValues<0, 16, 32, 64, 128, 256, 512, 1024, 4096>},
+    Knob{"tile sums", "rows", kValues<0, 2, 4, 5, 6, 8, 12, 14>},
+    Knob{"tile sums", "depth", kValues<0, 32, 64, 128, 192, 256, 384, 512>},
+    Knob{"block pivots", "pivots", kValues<4, 16, 24, 32, 48, 64, 96, 128>},
+    Knob{"block rows", "rows", kValues<8, 16, 32, 64, 128, 256>},
     Knob{"share matrix passes", "block bytes", kValues<4096, 16384, 65536, 262144, 1048576>},
     Knob{"block substitutions", "rows", kValues<8, 16, 32, 64, 128, 256>},
     Knob{"tile time", "depth", kValues<0, 2, 4, 8, 16, 32, 64>},
