@@ -31,7 +31,7 @@ Options Options::from_driver() {
 Watchdog::Watchdog() {
   sigevent event{};
   event.sigev_notify = SIGEV_SIGNAL;
-  event.sigev_signo = SIGKILL;
+  event.sigev_signo = SIGABRT;  // clang then removes its unfinished files
   timer_t timer{};
   if (timer_create(CLOCK_PROCESS_CPUTIME_ID, &event, &timer) != 0) return;
   timer_ = timer;

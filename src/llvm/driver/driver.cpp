@@ -85,11 +85,17 @@ Arguments with_levada(Arguments command, const CommandLine& line, const fs::path
   return command;
 }
 
+bool has_reached_linker(const Attempt& attempt) {
+  return attempt.diagnostics().find("linker command failed") != std::string::npos;
+}
+
 /// Errors in the source come before the plugin is loaded, and need no second run.
-bool is_final(const Attempt& attempt, const CommandLine& line, const fs::path& plugin) {
+bool is_final(const Attempt& attempt) {
   if (attempt.exit_status() == 0) return true;
-  return attempt.exit_status() == 1 && !line.links && !attempt.has_loaded_plugin() &&
-         attempt.diagnostics().find(plugin.native()) == std::string::npos;
+  const std::string said = attempt.diagnostics();
+  return attempt.exit_status() == 1 && said.find(" generated.") != std::string::npos &&
+         !attempt.has_loaded_plugin() && !has_reached_linker(attempt) &&
+         said.find("plugin.so") == std::string::npos;
 }
 
 }  // namespace
@@ -111,12 +117,18 @@ int drive(const char* name, const std::string& clang, const Arguments& arguments
 
   const fs::path plugin = lifts ? library_folder() / "plugin.so" : fs::path();
   tell_plugin(line);
-  const Attempt attempt(with_levada(plain, line, plugin), line);
-  if (is_final(attempt, line, plugin)) {
+  Attempt attempt(with_levada(plain, line, plugin), line);
+  if (lifts && !is_final(attempt) && !has_reached_linker(attempt)) {
+    explain("the run with Levada's plugin failed, so clang runs alone");
+    if (!line.links) become(plain);
+    // Other objects may have nests.
+    attempt = Attempt(with_levada(plain, line, {}), line);
+  }
+  if (is_final(attempt)) {
     attempt.publish();
     return *attempt.exit_status();
   }
-  if (lifts) explain("the run with Levada failed, so clang runs alone");
+  if (has_reached_linker(attempt)) explain("the link failed, so clang runs alone");
   become(plain);
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s: error: %s\n", name, error.what());
