@@ -16,30 +16,44 @@ else()
   set(native_destination lib/levada)
 endif()
 
-file(GLOB lean_sources CONFIGURE_DEPENDS src/runtime/native/*.cpp src/runtime/kernels/*.cpp)
-foreach(name blocks buffers host pairwise_sum product threads)
+function(levada_lean_objects target)
+  add_library(${target} OBJECT ${ARGN})
+  target_include_directories(${target} PRIVATE src)
+  target_compile_options(${target} PRIVATE -O2 -g0 -fno-exceptions -fno-rtti -fno-lto
+                         -ffunction-sections -fdata-sections
+                         $<$<CXX_COMPILER_ID:GNU>:-fno-gnu-unique>)
+  levada_warnings(${target})
+endfunction()
+
+file(GLOB lean_sources CONFIGURE_DEPENDS src/runtime/native/*.cpp)
+foreach(name blocks buffers host pairwise_sum threads)
   list(APPEND lean_sources src/runtime/${name}.cpp)
 endforeach()
-add_library(lean_runtime OBJECT ${lean_sources} src/machine/cpu.cpp)
-target_include_directories(lean_runtime PRIVATE src)
-target_compile_options(lean_runtime PRIVATE -O2 -g0 -fno-exceptions -fno-rtti -fno-lto
-                       -ffunction-sections -fdata-sections $<$<CXX_COMPILER_ID:GNU>:-fno-gnu-unique>)
-levada_warnings(lean_runtime)
+levada_lean_objects(lean_runtime ${lean_sources} src/machine/cpu.cpp)
+# They are most of its size, and a loop nest has its own products.
+file(GLOB lean_sources CONFIGURE_DEPENDS src/runtime/kernels/*.cpp)
+levada_lean_objects(lean_products ${lean_sources} src/runtime/product.cpp)
 
 # An archive of one object, which has only what the given functions need and shows only those.
 function(levada_lean_archive name)
-  set(shown __toascii_l ${ARGN})
+  cmake_parse_arguments(archive "PRODUCTS" "" "" ${ARGN})
+  set(parts lean_runtime)
+  if(archive_PRODUCTS)
+    list(APPEND parts lean_products)
+  endif()
+  list(TRANSFORM parts REPLACE ".+" "$<TARGET_OBJECTS:\\0>" OUTPUT_VARIABLE objects)
+  set(shown __toascii_l ${archive_UNPARSED_ARGUMENTS})
   list(TRANSFORM shown PREPEND --undefined= OUTPUT_VARIABLE roots)
   list(TRANSFORM shown PREPEND --keep-global-symbol= OUTPUT_VARIABLE globals)
   set(archive ${native_folder}/lib${name}.a)
   add_custom_command(
     OUTPUT ${archive}
     COMMAND ${CMAKE_LINKER} --relocatable --force-group-allocation --gc-sections ${roots}
-            --wrap=pthread_key_create $<TARGET_OBJECTS:lean_runtime> -o ${name}.o
+            --wrap=pthread_key_create ${objects} -o ${name}.o
     COMMAND ${CMAKE_OBJCOPY} ${globals} --strip-unneeded --remove-section=.comment ${name}.o
     COMMAND ${CMAKE_COMMAND} -E rm -f ${archive}
     COMMAND ${CMAKE_AR} rcsD ${archive} ${name}.o
-    DEPENDS lean_runtime $<TARGET_OBJECTS:lean_runtime>
+    DEPENDS ${parts} ${objects}
     COMMAND_EXPAND_LISTS VERBATIM)
   add_custom_target(${name} ALL DEPENDS ${archive})
   add_dependencies(native ${name})
@@ -49,7 +63,7 @@ set(guard_entries levada_native_run levada_native_peek)
 levada_lean_archive(levada-rt ${guard_entries} levada_native_prepare levada_native_launch)
 # A static program loads no library, and the linker warns of any code that would.
 levada_lean_archive(levada-rt-static ${guard_entries})
-levada_lean_archive(levada-standalone levada_standalone_run levada_standalone_release
+levada_lean_archive(levada-standalone PRODUCTS levada_standalone_run levada_standalone_release
                     levada_standalone_sum_float32 levada_standalone_sum_float64)
 if(LEVADA_BUILD_PYTHON)
   install(FILES ${native_folder}/liblevada-standalone.a DESTINATION levada)

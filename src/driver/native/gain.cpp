@@ -16,11 +16,11 @@ namespace {
 using namespace ir;
 
 /// How the remarks start on what clang does too, or what only prepares for threads.
-constexpr std::array<std::string_view, 8> kNoGain{
+constexpr std::array<std::string_view, 7> kNoGain{
     "array operations fused",           "branches turned into masks",
     "each iteration gets a work array", "loop fused",
     "loop written out in full",         "loops collapsed",
-    "matrix product written as loops",  "small array kept in registers"};
+    "small array kept in registers"};
 
 bool tells_of_gain(const transform::Remark& remark) {
   return !remark.is_about_keeping && !remark.fused_into &&
@@ -65,7 +65,6 @@ Gain gain_of(const Program& optimized, const std::vector<transform::Remark>& by_
              bool may_alone_reorder) {
   Gain gain{.is_reshaped = std::ranges::any_of(by_passes, tells_of_gain)};
   for_each_node(optimized.functions.front().body, [&](const NodePtr& node) {
-    if (node->as<Product>()) gain.has_threads = gain.is_reshaped = true;
     const Loop* loop = node->as_loop();
     if (!loop) return;
     gain.has_threads |= is_threaded(*node);

@@ -13,6 +13,7 @@
 #include "machine/capacities.hpp"
 #include "nest_text.hpp"
 #include "runtime/native/nest.h"
+#include "support/error.hpp"
 #include "targets/cpu/generate.hpp"
 
 namespace levada::driver {
@@ -70,6 +71,9 @@ NestCode compile_nest(const NestOrder& order) {
   std::vector<transform::Remark> by_passes;
   const Program optimized =
       optimize(order.program, {order.reorder, &by_passes}, Products::Generated);
+  if (any_node(optimized.functions.front().body,
+               [](const Node& node) { return node.as<Product>(); }))
+    throw InternalError("the lean runtime has no matrix product");
   NestCode code{optimized, describe(optimized, by_passes, false)};
   const Gain gain = gain_of(optimized, by_passes, order.may_alone_reorder);
 

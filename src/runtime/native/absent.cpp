@@ -2,6 +2,7 @@
 // and a BLAS.
 
 #include "runtime/blas.hpp"
+#include "runtime/product.hpp"
 #include "runtime/team_watchers.hpp"
 
 namespace levada::runtime {
@@ -10,5 +11,12 @@ TeamWatchers::TeamWatchers() = default;
 
 SingleThreadedBlas::SingleThreadedBlas(const Blas& blas) : blas_(blas) {}
 SingleThreadedBlas::~SingleThreadedBlas() = default;
+
+// Only the libraries that `levada compile` makes have the real one.
+[[gnu::weak]] int product(const levada_runtime* /*runtime*/, int /*type*/, long /*m*/, long /*n*/,
+                          long /*k*/, const levada_matrix* /*result*/,
+                          const levada_matrix* /*left*/, const levada_matrix* /*right*/) {
+  return LEVADA_HOST_ERROR;
+}
 
 }  // namespace levada::runtime

@@ -13,6 +13,7 @@
 #include "runtime/native/nest.h"
 #include "runtime/native/overlap.hpp"
 #include "runtime/native/rows.hpp"
+#include "runtime/native/stack.hpp"
 #include "runtime/native/tally.hpp"
 #include "runtime/native/team.hpp"
 
@@ -54,7 +55,8 @@ class Run {
 
   int attempt() {
     // Optimized code may compute what the original would not have.
-    if (traps_on_floats() || std::ssize(operands_) > kMostOperands) return LEVADA_UNFIT;
+    if (traps_on_floats()) return LEVADA_UNFIT;
+    if (!has_room_on_stack() || std::ssize(operands_) > kMostOperands) return LEVADA_UNFIT;
     const TeamClaim claim(has(LEVADA_USES_THREADS));
     if (has(LEVADA_NEEDS_THREADS) && !claim.has_threads()) return LEVADA_NO_THREADS;
 

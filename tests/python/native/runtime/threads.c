@@ -60,6 +60,11 @@ static void* call_often(void* unused) {
   return NULL;
 }
 
+static void* call_in_vain(void* unused) {
+  CHECK(threads_of(&anywhere) == 0);
+  return NULL;
+}
+
 int main(int argc, char** argv) {
   const int wanted = atoi(argv[1]);
   CHECK(threads_of(&anywhere) == wanted);
@@ -86,6 +91,12 @@ int main(int argc, char** argv) {
   CHECK(waitpid(child, &status, 0) == child && status == 0);
 
   pthread_t callers[3];
+  pthread_attr_t small_stack;
+  pthread_attr_init(&small_stack);
+  pthread_attr_setstacksize(&small_stack, 1 << 16);
+  CHECK(pthread_create(callers, &small_stack, call_in_vain, NULL) == 0);
+  pthread_join(callers[0], NULL);
+
   for (int n = 0; n < 3; ++n) pthread_create(&callers[n], NULL, call_often, NULL);
   for (int n = 0; n < 3; ++n) pthread_join(callers[n], NULL);
 }
