@@ -233,6 +233,15 @@ const std::map<std::string_view, std::string_view> kHelpers = {
   return c < 0 ? @complex_divide(1, 0, result.re, result.im) : result;
 })"},
 
+// Goes before a vector loop of constant length. Under `omp simd`, clang would write it out first,
+// and then no longer know that its iterations are independent.
+{"lanes", R"(#ifdef __clang__
+#define lv_pragma(text) _Pragma(#text)
+#define $N(count) lv_pragma(clang loop vectorize(assume_safety) vectorize_width(count) unroll(disable))
+#else
+#define $N(count) _Pragma("omp simd")
+#endif)"},
+
 // Memory and control. They stay out of line, which saves much of the C compiler's time.
 {"drop", R"(__attribute__((noinline))
 static void $N(const levada_runtime* runtime, levada_owner* hold) {

@@ -239,7 +239,7 @@ void print_loop(Printer& printer, const ir::Node& loop, const std::string& begin
   const Variable index = printer.out.variable("i", "long");
   const auto iterate = [&] { print_iteration(printer, loop, index); };
   const auto print_whole = [&] {
-    if (!pragma.empty()) printer.out.line("#pragma {}", pragma);
+    if (!pragma.empty()) printer.out.line("{}", pragma);
     printer.block(fmt::format("for (long {0} = {1}; {0} < {2}; ++{0})", index.name, begin, end),
                   iterate);
   };

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <bit>
 
 #include "codegen/indices.hpp"
 #include "codegen/memory.hpp"
@@ -19,6 +20,14 @@ using ir::DType;
 
 /// How many independent vector updates keep the floating-point units busy.
 constexpr int kUpdatesInFlight = 4;
+
+/// What has the C compiler vectorize the loop that follows, of `trips` iterations if that is known.
+std::string vector_pragma(Printer& printer, std::int64_t trips) {
+  constexpr std::int64_t kWidest = 64;
+  if (trips < 2 || trips > kWidest || !std::has_single_bit(static_cast<std::uint64_t>(trips)))
+    return "#pragma omp simd";
+  return fmt::format("{}({})", printer.prelude.helper("lanes"), trips);
+}
 
 int part_bytes(DType dtype) { return ir::size_in_bytes(ir::real_part(dtype)); }
 
@@ -199,7 +208,7 @@ class Lanes {
   }
 
   void simd_loop(int lanes, const std::function<void()>& contents) {
-    printer_.out.line("#pragma omp simd");
+    printer_.out.line("{}", vector_pragma(printer_, lanes));
     printer_.block(fmt::format("for (long lane = 0; lane < {}; ++lane)", lanes), contents);
   }
 
@@ -246,7 +255,9 @@ void emit_stretch(Printer& printer, const ParallelLoop& parallel, const std::str
   if (!parallel.accumulators.empty() || parallel.schedule.abreast > 1)
     return emit_in_lanes(printer, parallel, begin, end);
   printer.in_vector_loop = true;
-  print_loop(printer, parallel.node, begin, end, "omp simd");
+  const auto trips = (parallel.loop.end - parallel.loop.begin).as_constant();
+  print_loop(printer, parallel.node, begin, end,
+             vector_pragma(printer, parallel.schedule.threaded_work ? 0 : trips.value_or(0)));
   printer.in_vector_loop = false;
 }
 
