@@ -103,6 +103,7 @@ constexpr std::array kNormalization{
     // It makes accumulators of variables that would keep a loop in order.
     Pass{"free running extremes", transform::free_running_extremes},
     kFindParallelLoops,
+    Pass{"split at pivots", transform::split_at_pivots},
     // Early, so that a work array is a temporary like any other to what follows.
     Pass{"privatize arrays", transform::privatize_arrays},
     Pass{"order loops", transform::order_loops},
@@ -136,12 +137,15 @@ constexpr std::array kForCpu{
     // A loop that can fail does not fuse.
     Pass{"check by flags", transform::check_by_flags},
     kFuseLoops,
+    Pass{"privatize rows", transform::privatize_rows},
     // After fusion, which gathers what is done with each row's dot product into one loop.
     Pass{"share matrix passes", transform::share_matrix_passes},
     Pass{"block substitutions", transform::block_substitutions},
+    Pass{"push terms", transform::push_terms},
     // While each statement of a time step is still a nest of maps.
     Pass{"tile time", transform::tile_time},
     // While a sweep is still one nest, edges and all.
+    Pass{"pipeline sweeps", transform::pipeline_sweeps},
     Pass{"skew sweeps", transform::skew_sweeps},
     // After fusion, so that one pass over the data serves all its targets.
     Pass{"split scatters", transform::split_scatters},
@@ -149,6 +153,8 @@ constexpr std::array kForCpu{
     Pass{"fuse in strips", transform::fuse_in_strips},
     // After all fusion, since an array with two lives cannot shrink.
     kReuseDeadInputs,
+    // So that the middle of a row can sink into the loops over its window.
+    Pass{"split borders", transform::split_borders},
     // After the passes that look for whole nests, which strips and blocks would hide.
     Pass{"sink in strips", transform::sink_in_strips},
     Pass{"free parallel statements", transform::free_parallel_statements},

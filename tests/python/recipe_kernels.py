@@ -186,6 +186,35 @@ def five_points(a, b):
     b[1:-1, 1:-1] = a[1:-1, 1:-1] + a[:-2, 1:-1] + a[2:, 1:-1] + a[1:-1, :-2] + a[1:-1, 2:]
 
 
+def interval_table(a, b):
+    n = min(a.shape)
+    table = a[:n, :n].astype(np.int64)
+    for i in range(n - 1, -1, -1):
+        for j in range(i + 1, n):
+            for k in range(i, j):
+                table[i, j] = min(table[i, j], table[i, k] + table[k + 1, j] - 2)
+    return table
+
+
+def repeated_lines(a, b):
+    work = np.zeros_like(a)
+    for _ in range(6):
+        for i in range(a.shape[0]):
+            work[i, 0] = 1.0
+            for j in range(1, a.shape[1]):
+                work[i, j] = 0.5 * work[i, j - 1] + a[i, j]
+            for j in range(a.shape[1] - 2, -1, -1):
+                a[i, j] = 0.25 * a[i, j + 1] + 0.25 * work[i, j]
+    return work
+
+
+def repeated_sweep(a, b):
+    for _ in range(6):
+        for i in range(1, a.shape[0] - 1):
+            for j in range(1, a.shape[1]):
+                a[i, j] = (a[i - 1, j] + a[i + 1, j] + a[i, j - 1]) / 3
+
+
 ON_THE_CPU = {
     "recognize products": product_in_loops,
     "expand product": product,
@@ -193,9 +222,12 @@ ON_THE_CPU = {
     "use library": product,
     "fuse loops": two_results,
     "fuse unlike loops": rows_and_a_column,
+    "privatize rows": repeated_lines,
     "share matrix passes": normal_equations,
     "block substitutions": substitution,
+    "push terms": interval_table,
     "tile time": diffusion,
+    "pipeline sweeps": repeated_sweep,
     "skew sweeps": sweep,
     "split scatters": histogram,
     "fuse in strips": smoothed_twice,

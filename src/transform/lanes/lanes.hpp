@@ -6,6 +6,10 @@
 // Passes for loops whose iterations wait for each other. None changes the order of any arithmetic.
 namespace levada::transform {
 
+/// Runs several in-place sweeps over a grid at once, on threads, each some rows behind the last.
+ir::NodePtr pipeline_sweeps(const ir::Function& function, ir::Names& names,
+                            const Settings& settings);
+
 /// Runs several rows of an in-place sweep or a dynamic program at once, each a few columns behind
 /// the one before.
 ir::NodePtr skew_sweeps(const ir::Function& function, ir::Names& names, const Settings& settings);

@@ -8,6 +8,7 @@
 #include "transform/backing.hpp"
 #include "transform/lanes/lanes.hpp"
 #include "transform/lanes/predication.hpp"
+#include "transform/lanes/relays.hpp"
 #include "transform/lanes/sweep.hpp"
 #include "transform/lanes/tallies.hpp"
 #include "transform/recipes/catalog.hpp"
@@ -157,23 +158,28 @@ class WaveWriter {
   }
 
   /// The two triangles share one copy of `anywhere`, in a loop with the wave in its middle.
-  void add_wave(std::vector<NodePtr> anywhere, std::vector<NodePtr> interior) {
+  void add_wave(std::vector<NodePtr> anywhere, const Relay& interior) {
     const Symbol side = names_.symbol();
     const Symbol time = names_.symbol();
     const Expr lag = skew_ * lane_;
     const Value is_before = equal(side, 0);
-    const NodePtr cell =
-        substitute(make_.sequence(std::move(interior)),
-                   {{sweep_.rows.index, top_ + lane_}, {columns_.index, time - lag}});
-    const NodePtr step = make_(Map{{lane_, 0, height_, cell}, {}});
-    const NodePtr wave = make_(For{{time, wave_begin_, wave_end_, make_.sequence({step})}});
+    const auto step = [&](const std::vector<NodePtr>& blocks, Expr at) {
+      const NodePtr cell = substitute(
+          make_.sequence(blocks), {{sweep_.rows.index, top_ + lane_}, {columns_.index, at - lag}});
+      return make_(Map{{lane_, 0, height_, cell}, {}});
+    };
+    std::vector<NodePtr> wave = interior.allocations;
+    if (!interior.start.empty()) wave.push_back(step(interior.start, wave_begin_));
+    wave.push_back(
+        make_(For{{time, wave_begin_, wave_end_, make_.sequence({step(interior.cell, time)})}}));
 
     std::vector<NodePtr> around = std::exchange(nodes_, {});
     const Expr from = let(apply(Op::Select, {is_before, index(-kNever), index(wave_end_)}));
     const Expr to = let(apply(Op::Select, {is_before, index(wave_begin_), index(kNever)}));
     add_rows({each_cell(sym::max(columns_.begin, from - lag), sym::min(columns_.end, to - lag),
                         std::move(anywhere))});
-    nodes_.push_back(make_(IfElse{is_before, make_.sequence({wave}), make_.sequence()}));
+    nodes_.push_back(make_(IfElse{is_before && less(wave_begin_, wave_end_),
+                                  make_.sequence(std::move(wave)), make_.sequence()}));
     const NodePtr sides = make_.sequence(std::exchange(nodes_, std::move(around)));
     nodes_.push_back(make_(For{{side, 0, 2, sides}}));
   }
@@ -309,13 +315,17 @@ class SweepSkewer {
 
     const std::int64_t margin = best_margin(*sweep, facts);
     WaveWriter writer(node, *sweep, height, margin, lane, names_);
-    writer.open_group(spread_skew(*sweep, *skew, layouts_));
+    const Relay interior =
+        with_relays(specialized(node, cell, lane, height, facts_within(facts, *sweep, margin)),
+                    sweep->columns->as_loop()->index, lane, height, aliasing_, names_);
+    // With a column to spare, no step waits for the stores of the one before.
+    const std::int64_t slack = interior.start.empty() ? 0 : 1;
+    writer.open_group(spread_skew(*sweep, *skew + slack, layouts_));
     const NodeMaker make(names_, *node);
     const std::vector<NodePtr> start = lane_start(*predicator, *tallies, make);
     writer.add(predicator->allocations());
     writer.add_lanes(start);
-    writer.add_wave(cell,
-                    specialized(node, cell, lane, height, facts_within(facts, *sweep, margin)));
+    writer.add_wave(cell, interior);
     writer.add_rows(lane_finish(*predicator, *tallies, make));
     settings_.remark(*node, fmt::format("sweep runs as a wavefront of {} rows", height));
     return writer.close();

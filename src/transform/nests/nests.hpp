@@ -10,6 +10,15 @@ namespace levada::transform {
 /// `k = i - 1; if k < 0: k += n`.
 ir::NodePtr select_indices(const ir::Function& function, ir::Names& names);
 
+/// Splits a loop around the one iteration that writes what the others read, as the pivot's row is
+/// in an elimination. The loops on both sides are then parallel.
+ir::NodePtr split_at_pivots(const ir::Function& function, ir::Names& names,
+                            const Settings& settings);
+
+/// Where each cell of a row reduces over the cells before it and down a column, as in an interval
+/// table, gives the terms of finished cells to all later ones in a loop along the rows.
+ir::NodePtr push_terms(const ir::Function& function, ir::Names& names, const Settings& settings);
+
 /// Puts the loops of each nest in the order of their strides, where that needs no temporary. A loop
 /// around several nests is split among them.
 ir::NodePtr order_loops(const ir::Function& function, ir::Names& names, const Settings& settings);
@@ -29,6 +38,9 @@ ir::NodePtr tile_nests(const ir::Function& function, ir::Names& names, const Set
 
 /// Splits innermost loops where a wraparound, a clamp or a test of the index changes its outcome.
 ir::NodePtr split_ranges(const ir::Function& function, ir::Names& names, const Settings& settings);
+
+/// Does the same for a loop that slides a window of any size, whose middle can then go innermost.
+ir::NodePtr split_borders(const ir::Function& function, ir::Names& names, const Settings& settings);
 
 /// Makes one loop of a nest that walks through memory without gaps.
 ir::NodePtr collapse_nests(const ir::Function& function, ir::Names& names,

@@ -159,6 +159,12 @@ NodePtr unswitched(const NodePtr& node) {
   });
 }
 
+/// Whether `node` holds a loop that is too long to be written out.
+bool has_wide_window(const NodePtr& node) {
+  return any_node(
+      node, [](const Node& inner) { return inner.as_loop() && !is_window(*inner.as_loop()); });
+}
+
 class RangeSplitter {
  public:
   RangeSplitter(const Function& function, Names& names, const Settings& settings)
@@ -167,10 +173,7 @@ class RangeSplitter {
   NodePtr visit(const NodePtr& node, const Facts& facts) {
     if (!any_node(node, [](const Node& inner) { return inner.as<Map>() || inner.as<Reduce>(); }))
       return node;
-    const auto is_long = [](const Node& inner) {
-      return inner.as_loop() && !is_window(*inner.as_loop());
-    };
-    if (!is_free_parallel(*node) || any_node(node->as_loop()->body, is_long)) {
+    if (!is_free_parallel(*node) || has_wide_window(node->as_loop()->body)) {
       return map_children(node, facts, [&](const NodePtr& child, const Facts& inside) {
         return visit(child, inside);
       });
@@ -182,7 +185,69 @@ class RangeSplitter {
     }
   }
 
+  NodePtr visit_borders(const NodePtr& node, const Facts& facts) try {
+    if (!has_wide_window(node)) return node;
+    if (const NodePtr result = is_free_parallel(*node) ? without_borders(node, facts) : nullptr)
+      return result;
+    return map_children(node, facts, [&](const NodePtr& child, const Facts& inside) {
+      return visit_borders(child, inside);
+    });
+  } catch (const sym::Overflow&) {
+    return node;
+  }
+
  private:
+  /// Null unless a window that slides along a row is cut off or folded back near its ends.
+  NodePtr without_borders(const NodePtr& node, const Facts& facts) const {
+    const Loop& loop = *node->as_loop();
+    if (!has_wide_window(loop.body) || !is_plain(node) ||
+        count_values(loop.body) > kMaxBodyValues ||
+        any_node(loop.body, [](const Node& inner) { return inner.as<Map>(); }) ||
+        facts.proves_less_equal(loop.end - loop.begin, 2 * kReach))
+      return nullptr;
+    const Motion motion(loop, layouts_);
+    if (std::ranges::any_of(array_accesses({loop.body}), [&](const ArrayAccess& access) {
+          return motion.pace(access.element) == Pace::Far;
+        }))
+      return nullptr;
+
+    // A turn is near an end if it is so for windows of no width.
+    sym::Substitution narrow;
+    for_each_node(loop.body, [&](const NodePtr& inner) {
+      if (!inner->as_loop()) return;
+      const Expr width = inner->as_loop()->end - inner->as_loop()->begin;
+      for (const Symbol symbol : width.symbols()) narrow.emplace(symbol, 0);
+    });
+    if (narrow.contains(loop.index) ||
+        std::ranges::any_of((loop.end - loop.begin).symbols(),
+                            [&](Symbol one) { return narrow.contains(one); }))
+      return nullptr;
+    const auto is_near = [&](Expr gap) {
+      return substitute(gap, narrow).as_constant().value_or(kReach + 1) <= kReach;
+    };
+    Range middle{loop.begin, loop.end};
+    Facts inside = facts_inside(facts, *node, loop.body);
+    const TurnFinder finder(loop);
+    for (const auto& [at, is_worth_a_copy] : finder.turns()) {
+      if (!facts.fits(at)) continue;
+      if (is_near(at - loop.begin)) {
+        middle.begin = facts.simplify(sym::max(middle.begin, at));
+        inside.assume_nonnegative(loop.index - at);
+      } else if (is_near(loop.end - at)) {
+        middle.end = facts.simplify(sym::min(middle.end, at));
+        inside.assume_nonnegative(at - 1 - loop.index);
+      }
+    }
+    if ((middle.begin == loop.begin && middle.end == loop.end) || !facts.fits(loop.begin) ||
+        !facts.fits(loop.end) || !settings_.decide("split ranges", *node))
+      return nullptr;
+    std::vector<NodePtr> nodes;
+    cut(node, middle, inside, {}, nodes);
+    nodes.push_back(ends(node, middle, facts, false));
+    settings_.remark(*node, "range split: in the long part, no window crosses an edge");
+    return NodeMaker(names_, *node).sequence(std::move(nodes));
+  }
+
   /// The turns of a loop that is long enough to have a middle.
   struct Survey {
     std::vector<Expr> near_begin;
@@ -254,7 +319,7 @@ class RangeSplitter {
     }
     std::vector<NodePtr> nodes;
     cut(flattened(node), middle, inside, turns.between, nodes);
-    if (peels) nodes.push_back(ends(node, middle, facts));
+    if (peels) nodes.push_back(ends(node, middle, facts, true));
     settings_.remark(*node, "range split: the long part has no wraparound or test of its index");
     return NodeMaker(names_, *node).sequence(std::move(nodes));
   }
@@ -278,7 +343,7 @@ class RangeSplitter {
   }
 
   /// One plain loop serves both ends, which keeps the code small.
-  NodePtr ends(const NodePtr& node, Range middle, const Facts& facts) const {
+  NodePtr ends(const NodePtr& node, Range middle, const Facts& facts, bool are_short) const {
     const NodeMaker make(names_, *node);
     const Loop& loop = *node->as_loop();
     // Both counts are small, even if an empty loop's bounds lie too far apart to subtract.
@@ -292,7 +357,8 @@ class RangeSplitter {
     const Symbol own = names_.symbol();
     std::vector<NodePtr> body = nodes_of(iteration(loop.body, loop.index, own, names_));
     body.insert(body.begin(), make.block(Let{own, position}));
-    return make(For{{place, 0, sym::min(low + high, 2 * kReach), make.sequence(std::move(body))}});
+    const Expr count = are_short ? sym::min(low + high, 2 * kReach) : low + high;
+    return make(For{{place, 0, count, make.sequence(std::move(body))}});
   }
 
   Layouts layouts_;
@@ -301,6 +367,11 @@ class RangeSplitter {
 };
 
 }  // namespace
+
+NodePtr split_borders(const Function& function, Names& names, const Settings& settings) {
+  return RangeSplitter(function, names, settings)
+      .visit_borders(function.body, entry_facts(function));
+}
 
 NodePtr split_ranges(const Function& function, Names& names, const Settings& settings) {
   return RangeSplitter(function, names, settings).visit(function.body, entry_facts(function));

@@ -11,6 +11,11 @@ namespace levada::transform {
 ir::NodePtr privatize_arrays(const ir::Function& function, ir::Names& names,
                              const Settings& settings);
 
+/// Where each iteration of a map writes its row of a work array before it reads it, and every step
+/// of the loop around does so anew, gives the iterations rows of their own until the last step.
+ir::NodePtr privatize_rows(const ir::Function& function, ir::Names& names,
+                           const Settings& settings);
+
 /// Cuts a loop that only adds to some arrays into chunks, each of which adds to arrays of its own.
 /// The number of chunks follows from sizes alone, and the plain loop runs if it would be one.
 ir::NodePtr split_scatters(const ir::Function& function, ir::Names& names,
