@@ -1,11 +1,15 @@
 """With reorder=False, dense linear algebra in loops is tiled and keeps every bit."""
 
+import os
 import re
+from random import Random
 
 import dense_kernels as kernels
 import numpy as np
 import pytest
 from oracle import agree, miniature_machine
+from random_calls import load
+from random_updates import write_updates
 
 import levada
 
@@ -90,3 +94,15 @@ def test_what_a_triangle_leaves_out_has_no_effect():
 def test_the_two_triangles_of_a_factorization_share_a_kernel():
     text = str(in_order(kernels.lu_by_rows).program(*matrices(9)))
     assert len(re.findall(r"allocate \w+: float64\[\d+, \d+\] .* stack", text)) == 1
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("LEVADA_TEST_PROGRAMS", "12"))))
+def test_random_updates_keep_their_order(seed, tmp_path):
+    source = write_updates(Random(seed))
+    print(source)
+    kernel = load(source, tmp_path)
+    compiled = in_order(kernel)
+    with miniature_machine():
+        for size in (27, 16):
+            agree(kernel, *matrices(size, np.int64), compiled=compiled)
+        print(remarks(compiled, matrices(27, np.int64)))

@@ -187,10 +187,13 @@ class NestTiler {
     const Value is_worthwhile =
         is_large(staging->statements.front().statement, 8 * least_work(), facts) &&
         less_equal(2 * usual, staging->range.end - staging->range.begin);
+    const auto groups_for = [&](Range block, const Facts& inside) {
+      return distributed(pieces_by_places(*staging, block, inside), inside, names_);
+    };
     const auto has_product = [&](Range block, const Facts& inside) {
-      const Statements pieces = pieces_by_places(*staging, block, inside);
-      return std::ranges::any_of(
-          pieces, [&](const Statement& piece) { return as_product({piece}, inside).has_value(); });
+      return std::ranges::any_of(groups_for(block, inside), [&](const Statements& group) {
+        return as_product(group, inside).has_value();
+      });
     };
     if (as_boolean(is_worthwhile) == false ||
         !holds_in_blocks(staging->range, usual, facts, has_product) ||
@@ -199,8 +202,7 @@ class NestTiler {
     settings_.remark(nest_, "pivots taken in blocks, so that most of the work is a product");
     const std::int64_t size = settings_.choose(knob("block pivots", "pivots"), nest_, usual);
     return in_blocks(staging->range, size, facts, [&](Range block, const Facts& inside) {
-      return write_block(distributed(pieces_by_places(*staging, block, inside), inside, names_),
-                         size, inside);
+      return write_block(groups_for(block, inside), size, inside);
     });
   }
 
