@@ -170,6 +170,37 @@ def substitutions_upwards(a, b, c):
                 b[i, j] -= a[i, k] * b[k, j]
 
 
+def gram_schmidt(a, q, r):
+    for k in range(len(a)):
+        square = 0.0
+        for i in range(len(a)):
+            square += a[i, k] * a[i, k]
+        r[k, k] = np.sqrt(square)
+        for i in range(len(a)):
+            q[i, k] = a[i, k] / r[k, k]
+        for j in range(k + 1, len(a)):
+            r[k, j] = 0.0
+            for i in range(len(a)):
+                r[k, j] += q[i, k] * a[i, j]
+            for i in range(len(a)):
+                a[i, j] -= q[i, k] * r[k, j]
+
+
+def orthogonal_rows(a, b, c):
+    for j in range(len(a)):
+        for p in range(j):
+            dot = 0.0
+            for i in range(len(a)):
+                dot += a[p, i] * a[j, i]
+            for i in range(len(a)):
+                a[j, i] -= dot * a[p, i]
+        square = 0.0
+        for i in range(len(a)):
+            square += a[j, i] * a[j, i]
+        for i in range(len(a)):
+            a[j, i] /= np.sqrt(square)
+
+
 def substitution(a, b, c):
     x = c[0]
     for i in range(len(a)):
@@ -245,4 +276,4 @@ BY_PIVOTS = [
     substitutions_upwards,
 ]
 BY_ROWS = [substitution, there_and_back, both_sides]
-IN_ORDER = [latest_term_first, reads_its_own_sums, closure]
+BY_PANELS = [gram_schmidt, orthogonal_rows, latest_term_first, reads_its_own_sums]

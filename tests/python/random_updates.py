@@ -28,7 +28,11 @@ def _update(random, arrays):
     term = f"{_element(random, factors, row, depth)} * {_element(random, factors, depth, column)}"
     if depth == "k" and random.random() < 0.3:
         start = random.choice([target, "np.int64(1)"])
-        return [f"w = {start}"], f"w = 3 * w + {term}", [f"{target} = w + {random.choice(['1', target])}"]
+        return (
+            [f"w = {start}"],
+            f"w = 3 * w + {term}",
+            [f"{target} = w + {random.choice(['1', target])}"],
+        )
     return [], f"{target} = 3 * {target} + {term}", []
 
 
@@ -52,6 +56,11 @@ def write_updates(random):
             level += 1
         before, update, after = _update(random, arrays)
         perhaps(level, "ij")
-        add(level, [*before, f"for k in range({random.choice(RANGES['k'])}):", f"    {update}", *after])
+        add(
+            level,
+            [*before, f"for k in range({random.choice(RANGES['k'])}):", f"    {update}", *after],
+        )
         perhaps(level, "ij")
-    return "import numpy as np\n\ndef kernel(a, b, c):\n" + "".join(f"    {line}\n" for line in lines)
+    return "import numpy as np\n\ndef kernel(a, b, c):\n" + "".join(
+        f"    {line}\n" for line in lines
+    )

@@ -16,9 +16,11 @@ import levada
 TILED = "computed in tiles"
 PIVOTS = "pivots taken in blocks"
 ROWS = "rows taken in blocks"
+PANELS = "a few columns at a time"
 CASES = [(kernel, {TILED}) for kernel in kernels.PRODUCTS]
 CASES += [(kernel, {TILED, PIVOTS}) for kernel in kernels.BY_PIVOTS]
 CASES += [(kernel, {ROWS}) for kernel in kernels.BY_ROWS]
+CASES += [(kernel, {PANELS}) for kernel in kernels.BY_PANELS]
 
 
 def matrices(size, dtype=np.float64):
@@ -33,7 +35,7 @@ def in_order(kernel):
 
 def remarks(compiled, arguments):
     text = str(compiled.explain(*arguments))
-    return {remark for remark in (TILED, PIVOTS, ROWS) if remark in text}
+    return {remark for remark in (TILED, PIVOTS, ROWS, PANELS) if remark in text}
 
 
 @pytest.mark.parametrize(("kernel", "expected"), CASES, ids=[case[0].__name__ for case in CASES])
@@ -45,11 +47,11 @@ def test_small_tiles_keep_every_bit(kernel, expected):
         assert remarks(compiled, matrices(37)) >= expected
 
 
-@pytest.mark.parametrize("kernel", kernels.IN_ORDER)
-def test_sums_that_wait_for_each_other_are_not_tiled(kernel):
+def test_updates_that_all_wait_for_each_other_stay_loops():
+    kernel = kernels.closure
     with miniature_machine():
         compiled = agree(kernel, *matrices(21), exact=True, compiled=in_order(kernel))
-        assert TILED not in remarks(compiled, matrices(21))
+        assert not remarks(compiled, matrices(21))
 
 
 @pytest.mark.parametrize("kernel", [kernels.outer_products, kernels.elimination_by_slices])

@@ -134,20 +134,19 @@ Domain within(Expr expr, Range range) {
 }  // namespace
 
 std::optional<Staging> staged_by_pivots(const Statements& cycle, const Facts& facts, Names& names) {
-  const auto update = std::ranges::find_if(cycle, [](const Statement& statement) {
-    return statement.indices.size() == 3 && depth_of(statement);
-  });
-  if (update == cycle.end() || cycle.size() > kMostInCycle) return std::nullopt;
-  const Symbol depth = *depth_of(*update);
-  const Rulers rulers = rulers_of(*update, depth, cycle);
-  if (rulers.empty()) return std::nullopt;
-  std::vector<Staged> all{{*update, depth, places_of(*update, rulers)}};
-  for (const Statement& statement : cycle) {
-    if (&statement != &*update) all.push_back({statement, 0, places_of(statement, rulers)});
+  if (cycle.size() > kMostInCycle) return std::nullopt;
+  for (const Statement& update : cycle) {
+    const auto depth = update.indices.size() == 3 ? depth_of(update) : std::nullopt;
+    const Rulers rulers = depth ? rulers_of(update, *depth, cycle) : Rulers{};
+    if (rulers.empty()) continue;
+    std::vector<Staged> all{{update, *depth, places_of(update, rulers)}};
+    for (const Statement& statement : cycle) {
+      if (&statement != &update) all.push_back({statement, 0, places_of(statement, rulers)});
+    }
+    if (!StageFinder(facts, names).choose(all, 0)) continue;
+    if (const auto range = range_of(all, facts, names)) return Staging{std::move(all), *range};
   }
-  if (!StageFinder(facts, names).choose(all, 0)) return std::nullopt;
-  const auto range = range_of(all, facts, names);
-  return range ? std::optional(Staging{std::move(all), *range}) : std::nullopt;
+  return std::nullopt;
 }
 
 Statements pieces_by_places(const Staging& staging, Range block, const Facts& facts) {

@@ -8,6 +8,7 @@
 #include "machine/capacities.hpp"
 #include "transform/dense/blocks.hpp"
 #include "transform/dense/kernel.hpp"
+#include "transform/dense/panels.hpp"
 #include "transform/dense/plain_form.hpp"
 #include "transform/editing.hpp"
 #include "transform/nests/nests.hpp"
@@ -79,9 +80,15 @@ class NestTiler {
   Nodes with_products(const Statements& statements, const Facts& facts) {
     return write(distributed(statements, facts, names_), facts, [&](const Statements& group) {
       const auto update = as_product(group, facts);
-      if (!update) return in_blocks_of_pivots(group, facts);
-      if (!pays("tile sums", is_large(group.front(), least_work() / 4, facts))) return Nodes{};
-      return kernel(*update, 0, facts);
+      if (update) {
+        const Value is_worthwhile = is_large(group.front(), least_work() / 4, facts);
+        return pays("tile sums", is_worthwhile) ? kernel(*update, 0, facts) : Nodes{};
+      }
+      if (Nodes blocks = in_blocks_of_pivots(group, facts); !blocks.empty()) return blocks;
+      const auto panel = as_panel(group, layouts_, facts, names_);
+      return panel && pays("tile sums", is_large(panel->deepest, least_work(), facts))
+                 ? in_panels(*panel, facts)
+                 : Nodes{};
     });
   }
 
@@ -164,6 +171,13 @@ class NestTiler {
                          make_.sequence()})};
   }
 
+  Nodes in_panels(const Panel& panel, const Facts& facts) {
+    settings_.remark(nest_, "updates on line " + std::to_string(panel.deepest.node->location.line) +
+                                " done in vectors, on a copy of a few columns at a time");
+    const NodePtr code = make_.sequence(write_panels(panel, nest_, facts, names_, settings_));
+    return {shelf_.put(code, layouts_, names_)};
+  }
+
   bool holds_in_blocks(Range all, std::int64_t size, Facts facts, const OfBlock<bool>& test) {
     const Symbol first = names_.symbol();
     facts.declare_index(first, all.begin, all.end);
@@ -192,14 +206,14 @@ class NestTiler {
     };
     const auto has_product = [&](Range block, const Facts& inside) {
       return std::ranges::any_of(groups_for(block, inside), [&](const Statements& group) {
-        return as_product(group, inside).has_value();
+        return as_product(group, inside) || as_panel(group, layouts_, inside, names_);
       });
     };
     if (as_boolean(is_worthwhile) == false ||
         !holds_in_blocks(staging->range, usual, facts, has_product) ||
         !pays("block pivots", is_worthwhile))
       return {};
-    settings_.remark(nest_, "pivots taken in blocks, so that most of the work is a product");
+    settings_.remark(nest_, "pivots taken in blocks, each of which is applied to the rest at once");
     const std::int64_t size = settings_.choose(knob("block pivots", "pivots"), nest_, usual);
     return in_blocks(staging->range, size, facts, [&](Range block, const Facts& inside) {
       return write_block(groups_for(block, inside), size, inside);
@@ -220,9 +234,11 @@ class NestTiler {
           ++place;
         }
       }
-      std::ranges::copy(
-          update ? kernel(*update, size, facts) : write_nest(groups[place], facts, names_),
-          std::back_inserter(nodes));
+      const auto panel = update ? std::nullopt : as_panel(groups[place], layouts_, facts, names_);
+      std::ranges::copy(update  ? kernel(*update, size, facts)
+                        : panel ? in_panels(*panel, facts)
+                                : write_nest(groups[place], facts, names_),
+                        std::back_inserter(nodes));
     }
     return nodes;
   }

@@ -47,6 +47,12 @@ Domain Domain::with(Symbol index, Range range) const {
   return with(Expr(index) - range.begin).with(range.end - 1 - index);
 }
 
+Domain Domain::substituted(const sym::Substitution& replacements) const {
+  Domain result;
+  for (const Expr row : rows_) result = result.with(substitute(row, replacements));
+  return result;
+}
+
 Domain Domain::on(Symbol index) const {
   Domain result = *this;
   std::erase_if(result.rows_, [&](Expr row) { return !row.uses(index); });

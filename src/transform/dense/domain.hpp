@@ -18,6 +18,7 @@ class Domain {
   [[nodiscard]] Domain with(ir::Expr row) const;
   [[nodiscard]] Domain with(const Domain& other) const;
   [[nodiscard]] Domain with(ir::Symbol index, Range range) const;
+  [[nodiscard]] Domain substituted(const sym::Substitution& replacements) const;
   /// The rows that use `index`, or else the others.
   Domain on(ir::Symbol index) const;
   Domain apart_from(ir::Symbol index) const;

@@ -5,7 +5,7 @@
 
 #include "ir/walk.hpp"
 #include "machine/capacities.hpp"
-#include "transform/editing.hpp"
+#include "transform/dense/scribe.hpp"
 #include "transform/recipes/catalog.hpp"
 
 namespace levada::transform::dense {
@@ -13,7 +13,6 @@ namespace {
 
 using namespace ir;
 using sym::Facts;
-using Nodes = std::vector<NodePtr>;
 
 /// A row of a tile has this many vectors, so that each factor on the left serves twice.
 constexpr std::int64_t kVectorsInRow = 2;
@@ -72,26 +71,6 @@ Sizes sizes_for(const Update& update, std::int64_t most_depth, const Node& site,
   return sizes;
 }
 
-Expr count_of(Expr length, Expr part) { return sym::floor_div(length - 1, part) + 1; }
-Expr length_of(Range range) { return range.end - range.begin; }
-Value real(Expr number) { return cast(index(number), DType::Float64); }
-
-/// A range for each of some indices.
-using Box = std::vector<std::pair<Symbol, Range>>;
-
-/// What `domain` asks of all points of a box, or else a little less than it asks of some point.
-Domain over_box(const Domain& domain, const Box& box, bool everywhere) {
-  Domain result;
-  for (Expr row : domain.rows()) {
-    for (const auto& [index, range] : box) {
-      const bool rises = slope_of(row, index).value() > 0;
-      row = substitute(row, {{index, rises == everywhere ? range.begin : range.end - 1}});
-    }
-    result = result.with(row);
-  }
-  return result;
-}
-
 /// The factors of one side, a strip for each tile's rows or columns.
 struct Packing {
   Symbol index;
@@ -107,16 +86,15 @@ struct Packing {
   }
 };
 
-class KernelWriter {
+class KernelWriter : Scribe {
  public:
   KernelWriter(const Update& update, const Sizes& sizes, const Layouts& layouts, const Facts& facts,
                Names& names)
-      : update_(update),
+      : Scribe(names, *update.store, sizes.has_threads),
+        update_(update),
         sizes_(sizes),
         layouts_(layouts),
         facts_(facts),
-        names_(names),
-        make_(names, *update.store),
         left_(packing(update.row, sizes.tile_rows, update.left, true)),
         right_(packing(update.column, sizes.tile_columns, update.right, false)) {}
 
@@ -145,12 +123,10 @@ class KernelWriter {
   }
 
  private:
-  using Body = std::function<Nodes(Expr)>;
-
   Packing packing(Symbol index, std::int64_t width, const std::vector<Value>& factors,
                   bool may_turn) const {
-    const Motion down({update_.depth, 0, 0, make_.sequence()}, layouts_);
-    const NodePtr reader = make_.block(Let{names_.symbol(), factors.front()});
+    const Motion down({update_.depth, 0, 0, make().sequence()}, layouts_);
+    const NodePtr reader = make().block(Let{names().symbol(), factors.front()});
     const bool is_along =
         std::ranges::any_of(array_accesses({reader}), [&](const ArrayAccess& access) {
           return down.pace(access.element) == Pace::Unit &&
@@ -158,7 +134,7 @@ class KernelWriter {
                                      [&](Expr subscript) { return subscript.uses(index); });
         });
     Packing result{index, width, factors, is_along, is_along && may_turn};
-    for (const Value& factor : factors) result.arrays.push_back(names_.container(factor.dtype()));
+    for (const Value& factor : factors) result.arrays.push_back(names().container(factor.dtype()));
     return result;
   }
 
@@ -166,70 +142,10 @@ class KernelWriter {
     return domain.hull(index, update_.indices(), facts_).value();
   }
 
-  Expr named(Nodes& nodes, Expr expr) const {
-    if (expr.as_constant() || expr.as_symbol()) return expr;
-    const Symbol symbol = names_.symbol();
-    nodes.push_back(make_.block(Let{symbol, index(expr)}));
-    return symbol;
-  }
-  Range named(Nodes& nodes, Range range) const {
-    return {named(nodes, range.begin), named(nodes, range.end)};
-  }
-
-  Loop over(Range range, const Body& body) const {
-    const Symbol index = names_.symbol();
-    return {index, range.begin, range.end, make_.sequence(body(index))};
-  }
-  NodePtr in_order(Range range, const Body& body) const { return make_(For{over(range, body)}); }
-  NodePtr in_any_order(Range range, const Body& body, Schedule schedule = {}) const {
-    if (!sizes_.has_threads) schedule.threaded_work.reset();
-    return make_(Map{over(range, body), std::move(schedule)});
-  }
-  NodePtr in_vectors(Range range, const Body& body) const {
-    return in_any_order(range, body, {.vector = true, .threaded_work = std::nullopt});
-  }
-  NodePtr when(const Value& condition, Nodes then, Nodes otherwise = {}) const {
-    return make_(
-        IfElse{condition, make_.sequence(std::move(then)), make_.sequence(std::move(otherwise))});
-  }
-  NodePtr store(Memlet target, Value value) const {
-    return make_.block(Store{std::move(target), std::move(value), std::nullopt});
-  }
-
-  /// Runs `body` for just those points of `box` that are in `domain`, in the order of the box.
-  NodePtr scan(Domain domain, const Box& box, Nodes body) const {
-    for (auto axis = box.rbegin(); axis != box.rend(); ++axis) {
-      const auto& [index, side] = *axis;
-      const Range range = domain.on(index).with(index, side).range(index).value();
-      body = {make_(For{{index, range.begin, range.end, make_.sequence(std::move(body))}})};
-      domain = domain.apart_from(index);
-    }
-    return domain.rows().empty() ? body.front() : when(domain.condition(), body);
-  }
-
-  /// Runs `body` for all points of a box with two axes.
-  NodePtr sweep(const Box& box, const Nodes& body, bool is_contiguous) const {
-    const auto& [outer, inner] = std::tie(box.front(), box.back());
-    const auto row = [&](Expr down) {
-      const auto element = [&](Expr across) {
-        return nodes_of(
-            substitute(make_.sequence(body), {{outer.first, outer.second.begin + down},
-                                              {inner.first, inner.second.begin + across}}));
-      };
-      const Range all{0, length_of(inner.second)};
-      return Nodes{is_contiguous ? in_vectors(all, element) : in_order(all, element)};
-    };
-    return in_any_order({0, length_of(outer.second)}, row);
-  }
-
-  /// Does `copy` within `domain`. If that leaves out part of the box, `clear` comes first.
   NodePtr copy_box(const Domain& domain, const Box& box, const Nodes& copy, const Nodes& clear,
                    bool is_contiguous) const {
-    Nodes in_part;
-    if (!clear.empty()) in_part.push_back(sweep(box, clear, false));
-    in_part.push_back(scan(domain, box, copy));
-    return when(over_box(domain, box, true).pruned(facts_, known_).condition(),
-                {sweep(box, copy, is_contiguous)}, in_part);
+    const Value is_whole = over_box(domain, box, true).pruned(facts_, known_).condition();
+    return copy_part(is_whole, domain, box, copy, clear, is_contiguous);
   }
 
   void allocate(Nodes& nodes, const Packing& side, Expr strips) const {
@@ -237,7 +153,7 @@ class KernelWriter {
         side.lies_along_depth ? std::vector<Expr>{strips, side.width, sizes_.depth + kPadding}
                               : std::vector<Expr>{strips, sizes_.depth, side.width};
     for (const Container array : side.arrays)
-      nodes.push_back(make_.block(Allocate{array, dense_layout(shape)}));
+      nodes.push_back(make().block(Allocate{array, dense_layout(shape)}));
   }
 
   /// Packs one strip, whose first row or column is `first`.
@@ -324,7 +240,7 @@ class KernelWriter {
     const Box box{{update_.row, {top, top + left_.width}},
                   {update_.column, {first, first + right_.width}}};
     const Domain elements = domain_.projected(update_.depth).pruned(facts_, known_);
-    const Container sums = names_.container(update_.target().container.dtype);
+    const Container sums = names().container(update_.target().container.dtype);
     const Memlet own{sums, {update_.row - top, update_.column - first}};
 
     const auto step = [&](Expr depth, Expr row, Expr column) {
@@ -335,7 +251,7 @@ class KernelWriter {
       for (std::size_t n = 0; n < update_.right.size(); ++n)
         packed.emplace_back(update_.right[n], load(right_.at(n, across, depth, column)));
       const Store& written = *update_.store->as<Store>();
-      return make_.block(Store{sum, replaced(written.value, packed), std::nullopt});
+      return make().block(Store{sum, replaced(written.value, packed), std::nullopt});
     };
     // The steps that not all elements of the tile take come before and after those that they do.
     const Domain steps = domain_.on(update_.depth);
@@ -353,10 +269,10 @@ class KernelWriter {
                {step(update_.depth - depth_.begin, update_.row - top, update_.column - first)}));
     };
 
-    const Motion motion({update_.column, 0, 0, make_.sequence()}, layouts_);
+    const Motion motion({update_.column, 0, 0, make().sequence()}, layouts_);
     const bool is_contiguous = motion.pace(update_.target()) == Pace::Unit;
     Nodes body{
-        make_.block(Allocate{sums, dense_layout({left_.width, right_.width}), Placement::Stack}),
+        make().block(Allocate{sums, dense_layout({left_.width, right_.width}), Placement::Stack}),
         copy_box(elements, box, {store(own, load(update_.target()))},
                  {store(own, integer(0, sums.dtype))}, is_contiguous)};
     fringe(body, 1, {depth_.begin, common.begin});
@@ -393,8 +309,6 @@ class KernelWriter {
   Sizes sizes_;
   const Layouts& layouts_;
   const Facts& facts_;
-  Names& names_;
-  NodeMaker make_;
   Packing left_;
   Packing right_;
   // Of the block that is being written.

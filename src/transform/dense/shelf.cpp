@@ -23,6 +23,17 @@ NodePtr without_threads(const NodePtr& original) {
   return with_schedule(node, schedule);
 }
 
+/// With indices of its own, code can stand in any scope.
+NodePtr with_new_indices(const NodePtr& original, Names& names) {
+  const NodePtr node = ir::map_children(
+      original, [&](const NodePtr& child) { return with_new_indices(child, names); });
+  const Loop* loop = node->as_loop();
+  if (!loop) return node;
+  const Symbol own = names.symbol();
+  return with_loop(node,
+                   {own, loop->begin, loop->end, substitute(loop->body, {{loop->index, own}})});
+}
+
 }  // namespace
 
 NodePtr Shelf::put(const NodePtr& code, const Layouts& layouts, Names& names) {
@@ -46,7 +57,7 @@ NodePtr Shelf::put(const NodePtr& code, const Layouts& layouts, Names& names) {
     const auto found = read ? registers.find(read->source.container) : registers.end();
     return found == registers.end() ? value : use(found->second, value.dtype());
   };
-  item.code = rewrite_tree(code, {.value = note_value});
+  item.code = rewrite_tree(with_new_indices(code, names), {.value = note_value});
   std::set<Symbol> used = analysis::symbols_used_in(item.code);
   for (const ArrayParameter& array : item.arrays) {
     for (const auto* list : {&array.layout.shape, &array.layout.strides}) {

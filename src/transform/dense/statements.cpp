@@ -274,8 +274,7 @@ bool may_precede(const Statement& first, const Statement& second, const Facts& f
 
   sym::Substitution later;
   for (const Symbol index : second.indices) later.emplace(index, names.symbol());
-  Domain both = first.domain;
-  for (const Expr row : second.domain.rows()) both = both.with(substitute(row, later));
+  Domain both = first.domain.with(second.domain.substituted(later));
   if (question.row) both = both.with(question.row(later));
   return std::ranges::any_of(pairs, [&](const auto& pair) {
     Domain meeting = both;
@@ -289,25 +288,30 @@ bool may_precede(const Statement& first, const Statement& second, const Facts& f
          ++level) {
       const Loop* loop = first.around[level].node->as_loop();
       if (!loop) continue;
-      if (!meeting.with(later.at(loop->index) - loop->index - 1).is_empty(facts)) return true;
-      meeting = with_equal(meeting, later.at(loop->index), loop->index);
+      const Expr next = later.at(loop->index);
+      if (!meeting.with(next - loop->index - 1).is_empty(facts)) return true;
+      meeting = with_equal(meeting, next, loop->index);
     }
     return first.position < second.position && !meeting.is_empty(facts);
   });
 }
 
+bool may_precede_apart(const Statement& first, const Statement& second, Symbol index,
+                       const Facts& facts, Names& names) {
+  return std::ranges::any_of(std::array{1, -1}, [&](int sign) {
+    const auto is_apart = [&](const sym::Substitution& later) {
+      return sign * (later.at(index) - index) - 1;
+    };
+    return may_precede(first, second, facts, names, {.row = is_apart});
+  });
+}
+
 bool is_carried(const Statements& statements, Symbol index, const Facts& facts, Names& names) {
-  for (const Statement& first : statements) {
-    for (const Statement& second : statements) {
-      for (const int sign : {1, -1}) {
-        const auto is_apart = [&](const sym::Substitution& later) {
-          return sign * (later.at(index) - index) - 1;
-        };
-        if (may_precede(first, second, facts, names, {.row = is_apart})) return true;
-      }
-    }
-  }
-  return false;
+  return std::ranges::any_of(statements, [&](const Statement& first) {
+    return std::ranges::any_of(statements, [&](const Statement& second) {
+      return may_precede_apart(first, second, index, facts, names);
+    });
+  });
 }
 
 std::vector<Statements> distributed(const Statements& statements, const Facts& facts,

@@ -56,6 +56,10 @@ struct Question {
 bool may_precede(const Statement& first, const Statement& second, const sym::Facts& facts,
                  ir::Names& names, const Question& question = {});
 
+/// The same for iterations with different values of `index`, which both have.
+bool may_precede_apart(const Statement& first, const Statement& second, ir::Symbol index,
+                       const sym::Facts& facts, ir::Names& names);
+
 /// Whether iterations with different values of `index`, which all the statements have, may
 /// conflict.
 bool is_carried(const Statements& statements, ir::Symbol index, const sym::Facts& facts,

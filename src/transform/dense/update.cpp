@@ -17,11 +17,6 @@ constexpr int kMostCost = 8;
 constexpr std::size_t kMostFactors = 3;
 constexpr std::size_t kMostRows = 12;
 
-bool fills_vectors(DType dtype) {
-  return dtype == DType::Float32 || dtype == DType::Float64 ||
-         (is_integer(dtype) && size_in_bytes(dtype) >= 4);
-}
-
 bool loads(const Value& value, const std::function<bool(const Memlet&)>& test) {
   bool is_found = false;
   for_each_value(value, [&](const Value& part) {
@@ -82,17 +77,6 @@ Value fused_sum(const Value& total, const Value& term, bool subtracts) {
   return apply(subtracts ? Op::Subtract : Op::Add, {total, term});
 }
 
-/// What the target holds after `store`.
-Value updated_value(const Store& store, bool reorder) {
-  const Value old = load(store.target);
-  const Value value = store.combine ? apply(*store.combine, {old, store.value}) : store.value;
-  const auto* sum = reorder && is_float(old.dtype()) ? value.as<Tasklet>() : nullptr;
-  if (!sum || (sum->op != Op::Add && sum->op != Op::Subtract)) return value;
-  if (sum->operands[0] == old) return fused_sum(old, sum->operands[1], sum->op == Op::Subtract);
-  return sum->op == Op::Add && sum->operands[1] == old ? fused_sum(old, sum->operands[0], false)
-                                                       : value;
-}
-
 /// The shadows of such a domain are exact, so a kernel touches just what the loops do.
 bool has_simple_domain(const Update& update, const sym::Facts& facts) {
   const std::vector<Symbol> indices = update.indices();
@@ -140,8 +124,7 @@ Update renamed(const Update& update, const std::vector<Symbol>& indices) {
       {update.row, indices[0]}, {update.column, indices[1]}, {update.depth, indices[2]}};
   Update result{
       substitute(update.store, others), indices[0], indices[1], indices[2], {}, update.condition};
-  for (const Expr row : update.domain.rows())
-    result.domain = result.domain.with(substitute(row, others));
+  result.domain = update.domain.substituted(others);
   for (const Value& factor : update.left) result.left.push_back(substitute(factor, others));
   for (const Value& factor : update.right) result.right.push_back(substitute(factor, others));
   result.operations = update.operations;
@@ -149,6 +132,21 @@ Update renamed(const Update& update, const std::vector<Symbol>& indices) {
 }
 
 }  // namespace
+
+bool fills_vectors(DType dtype) {
+  return dtype == DType::Float32 || dtype == DType::Float64 ||
+         (is_integer(dtype) && size_in_bytes(dtype) >= 4);
+}
+
+Value updated_value(const Store& store, bool reorder) {
+  const Value old = load(store.target);
+  const Value value = store.combine ? apply(*store.combine, {old, store.value}) : store.value;
+  const auto* sum = reorder && is_float(old.dtype()) ? value.as<Tasklet>() : nullptr;
+  if (!sum || (sum->op != Op::Add && sum->op != Op::Subtract)) return value;
+  if (sum->operands[0] == old) return fused_sum(old, sum->operands[1], sum->op == Op::Subtract);
+  return sum->op == Op::Add && sum->operands[1] == old ? fused_sum(old, sum->operands[0], false)
+                                                       : value;
+}
 
 std::optional<Symbol> depth_of(const Statement& statement) {
   const auto* store = statement.node->as<Store>();
@@ -197,8 +195,7 @@ std::optional<Update> as_update(const Statement& statement, const Layouts& layou
       update.left.empty() || update.right.empty() ||
       !can_read_ahead(update, statement, facts, names))
     return std::nullopt;
-  // Indices of its own, so that its code can stand in any scope.
-  return renamed(update, {names.symbol(), names.symbol(), names.symbol()});
+  return update;
 }
 
 std::optional<Update> joined(const Update& first, const Update& second, const sym::Facts& facts) {

@@ -8,6 +8,11 @@
 // Statements that update each element again and again, as the sums of a product do.
 namespace levada::transform::dense {
 
+bool fills_vectors(ir::DType dtype);
+
+/// What the target holds after `store`. With `reorder`, the products that it gains are fused.
+ir::Value updated_value(const ir::Store& store, bool reorder);
+
 /// The one index along which `statement` updates the same element, if each of its other indices
 /// picks another element.
 std::optional<ir::Symbol> depth_of(const Statement& statement);
