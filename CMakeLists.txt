@@ -94,6 +94,7 @@ levada_embed(levada_codegen src/runtime/abi.h abi_text.hpp kAbiText)
 levada_embed(levada_measure src/runtime/abi.h abi_text.hpp kAbiText)
 levada_embed(levada_targets src/runtime/device/abi.h device_abi_text.hpp kDeviceAbiText)
 levada_embed(levada_driver src/runtime/native/nest.h nest_text.hpp kNestText)
+levada_embed(levada_driver src/runtime/native/full.h full_text.hpp kFullText)
 
 include(cmake/Native.cmake)
 include(cmake/Fuzzers.cmake)

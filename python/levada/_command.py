@@ -12,6 +12,7 @@ from levada._measure import events_command, whole_process
 from levada._measure.bench import commands as bench_commands
 from levada._measure.report import command as report_command
 from levada._replay import command as replay_command
+from levada._standalone import command as compile_command
 from levada._tuning import command as tune_command
 
 
@@ -58,6 +59,7 @@ def _parser() -> argparse.ArgumentParser:
     whole_process.add_commands(commands)
     report_command.add_commands(commands)
     _show.add_commands(commands)
+    compile_command.add_commands(commands)
     bench_commands.add_commands(commands)
     replay_command.add_commands(commands)
     tune_command.add_commands(commands)

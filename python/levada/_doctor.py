@@ -125,8 +125,8 @@ def _openmp() -> Finding:
     return Finding("warning", "no library, so loops run on one thread", remedy)
 
 
-def cpu_model() -> str:
-    lines = (line.partition(":") for line in _core.cpu_identity().splitlines())
+def cpu_model(identity: str | None = None) -> str:
+    lines = (line.partition(":") for line in (identity or _core.cpu_identity()).splitlines())
     model = {name.strip(): value.strip() for name, _, value in lines}.get("model name")
     return model or platform.machine()
 

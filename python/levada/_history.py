@@ -17,6 +17,7 @@ class Policy(NamedTuple):
     """How closely a new variant may be fitted to the call at hand."""
 
     earlier: list[Fixed]
+    takes_any_extent: bool = False  # 0 and 1 too, where the call at hand has more
 
     @property
     def generation(self) -> int:
@@ -36,6 +37,11 @@ class Policy(NamedTuple):
 
     def folds(self, name: str, checksum: int) -> bool:
         return all(fixed.get(name, checksum) == checksum for fixed in self.earlier)
+
+
+FITTED = Policy([])
+GENERAL = Policy([{}] * _VARIANTS_WITH_BETS)
+ANY_EXTENTS = GENERAL._replace(takes_any_extent=True)
 
 
 class History:

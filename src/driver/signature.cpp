@@ -35,32 +35,36 @@ std::set<Container> written_by(const Program& program) {
   return {written.begin(), written.end()};
 }
 
-struct Given {
-  std::string_view name;
-  Value value;
-};
-
-std::string in_words(const Value& condition, const std::map<Symbol, Given>& given) {
+Precondition in_words(const Value& condition, const std::vector<Parameter>& parameters,
+                      const std::map<Symbol, std::size_t>& positions) {
   constexpr std::size_t kMostQuoted = 1000;
   const std::string text = to_string(condition).substr(0, kMostQuoted);
   std::string words;
-  std::set<std::string> facts;
+  std::set<std::pair<std::string, std::size_t>> named;
   for (const char *next = text.data(), *end = next + text.size(); next != end;) {
     // The text form spells a symbol as `s` and its number.
     std::uint32_t number = 0;
     const auto [after, error] = std::from_chars(next + 1, end, number);
     const auto found =
-        *next == 's' && error == std::errc{} ? given.find(Symbol{number}) : given.end();
-    if (found == given.end()) {
+        *next == 's' && error == std::errc{} ? positions.find(Symbol{number}) : positions.end();
+    if (found == positions.end()) {
       words += *next++;
       continue;
     }
-    const auto& [name, value] = found->second;
-    words += name;
-    facts.insert(fmt::format("{} is {}", name, to_string(value)));
+    words += parameters[found->second].name;
+    named.emplace(parameters[found->second].name, found->second);
     next = after;
   }
-  return fmt::format("{}{}{}", words, facts.empty() ? "" : ", but ", fmt::join(facts, " and "));
+  return {words, {named.begin(), named.end()}};
+}
+
+std::map<Symbol, std::size_t> positions_of_scalars(const Function& entry) {
+  std::map<Symbol, std::size_t> positions;
+  for (std::size_t position = 0; position < entry.parameters.size(); ++position) {
+    if (const auto* scalar = std::get_if<ScalarParameter>(&entry.parameters[position].kind))
+      positions.emplace(scalar->symbol, position);
+  }
+  return positions;
 }
 
 }  // namespace
@@ -131,12 +135,12 @@ std::vector<std::pair<std::size_t, std::size_t>> arrays_apart(const Program& pro
 std::optional<std::string> unmet_precondition(const Program& program,
                                               const std::vector<Value>& scalars) try {
   const Function& entry = program.functions.at(0);
-  std::map<Symbol, Given> given;
+  std::map<Symbol, Value> given;
   sym::Substitution indices;
   for (const Parameter& parameter : entry.parameters) {
     if (const auto* scalar = std::get_if<ScalarParameter>(&parameter.kind)) {
       const Value& value = scalars.at(given.size());
-      given.emplace(scalar->symbol, Given{parameter.name, value});
+      given.emplace(scalar->symbol, value);
       if (const auto whole = as_expr(value)) indices.emplace(scalar->symbol, *whole);
     }
   }
@@ -144,15 +148,31 @@ std::optional<std::string> unmet_precondition(const Program& program,
                              .value =
                                  [&](const Value& value) {
                                    const Use* used = value.as<Use>();
-                                   return used ? given.at(used->symbol).value : value;
+                                   return used ? given.at(used->symbol) : value;
                                  }};
   for (const Value& condition : entry.preconditions) {
-    if (!as_boolean(rewrite(condition, with_values)).value_or(true))
-      return in_words(condition, given);
+    if (as_boolean(rewrite(condition, with_values)).value_or(true)) continue;
+    const auto [words, named] = in_words(condition, entry.parameters, positions_of_scalars(entry));
+    std::vector<std::string> facts;
+    for (const auto& [name, position] : named) {
+      const Symbol symbol = std::get<ScalarParameter>(entry.parameters[position].kind).symbol;
+      facts.push_back(fmt::format("{} is {}", name, to_string(given.at(symbol))));
+    }
+    return fmt::format("{}{}{}", words, facts.empty() ? "" : ", but ", fmt::join(facts, " and "));
   }
   return std::nullopt;
 } catch (const sym::Overflow&) {
   return std::nullopt;
+}
+
+std::vector<Precondition> preconditions_of(const Program& program) {
+  const Function& entry = program.functions.at(0);
+  const std::map<Symbol, std::size_t> positions = positions_of_scalars(entry);
+  std::vector<Precondition> found;
+  found.reserve(entry.preconditions.size());
+  for (const Value& condition : entry.preconditions)
+    found.push_back(in_words(condition, entry.parameters, positions));
+  return found;
 }
 
 }  // namespace levada::driver

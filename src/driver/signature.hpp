@@ -33,4 +33,11 @@ std::vector<std::pair<std::size_t, std::size_t>> arrays_apart(const ir::Program&
 std::optional<std::string> unmet_precondition(const ir::Program& program,
                                               const std::vector<ir::Value>& scalars);
 
+struct Precondition {
+  std::string words;
+  /// The names and the positions of the parameters that it is about.
+  std::vector<std::pair<std::string, std::size_t>> parameters;
+};
+std::vector<Precondition> preconditions_of(const ir::Program& program);
+
 }  // namespace levada::driver

@@ -1,6 +1,7 @@
 #include "machine/capacities.hpp"
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <bit>
 #include <fstream>
@@ -11,6 +12,8 @@
 
 namespace levada::machine {
 namespace {
+
+constexpr std::int64_t kLeastThreadedWork = 24'000;
 
 std::atomic<bool> is_miniature = false;
 
@@ -47,36 +50,36 @@ std::int64_t cache_share(int level, std::int64_t usual) {
 Capacities measured() {
   const std::int64_t l2_bytes = cache_share(2, 256 << 10);
   return {.processors = processor_count(),
-          .vector_bytes = vector_bytes(),
-          .vector_registers = vector_bytes() == 64 ? 32 : 16,
+          .vector_bytes = 0,
+          .vector_registers = 0,
           .l1_bytes = cache_share(1, 32 << 10),
           .l2_bytes = l2_bytes,
           .l3_bytes = std::max(l2_bytes, cache_share(3, 0)),
-          .least_threaded_work = 24'000};
+          .least_threaded_work = kLeastThreadedWork};
 }
 
 /// So that one source and one command give the same code on every machine.
-Capacities typical() {
-  Capacities sizes = measured();
-  sizes.processors = 8;
-  sizes.l1_bytes = 32 << 10;
-  sizes.l2_bytes = 512 << 10;
-  sizes.l3_bytes = 2 << 20;
-  return sizes;
+constexpr Capacities kTypical{8, 0, 0, 32 << 10, 512 << 10, 2 << 20, kLeastThreadedWork};
+constexpr Capacities kMiniature{3, 0, 0, 256, 4096, 8192, 16};
+
+/// For vectors of 16, 32 and 64 bytes.
+std::array<Capacities, 3> by_width(const Capacities& sizes) {
+  std::array all{sizes, sizes, sizes};
+  for (std::size_t step = 0; step < all.size(); ++step) {
+    all[step].vector_bytes = 16 << step;
+    all[step].vector_registers = all[step].vector_bytes == 64 ? 32 : 16;
+  }
+  return all;
 }
 
 }  // namespace
 
 const Capacities& capacities() {
-  static const Capacities real = foreign() && !foreign()->is_this_machine ? typical() : measured();
-  static const Capacities miniature{.processors = 3,
-                                    .vector_bytes = real.vector_bytes,
-                                    .vector_registers = real.vector_registers,
-                                    .l1_bytes = 256,
-                                    .l2_bytes = 4096,
-                                    .l3_bytes = 8192,
-                                    .least_threaded_work = 16};
-  return is_miniature ? miniature : real;
+  static const auto real = by_width(measured());
+  static const auto typical = by_width(kTypical);
+  static const auto miniature = by_width(kMiniature);
+  const bool is_elsewhere = foreign() && !foreign()->is_this_machine;
+  return (is_miniature ? miniature : is_elsewhere ? typical : real).at(vector_bytes() / 32);
 }
 
 void plan_for_miniature(bool is_wanted) { is_miniature = is_wanted; }

@@ -12,11 +12,11 @@
 namespace levada::machine {
 namespace {
 
-std::optional<Foreign> planned_for;
+thread_local std::optional<Foreign> planned_for;
 
 }  // namespace
 
-void plan_for(const Foreign& processor) { planned_for = processor; }
+void plan_for(const std::optional<Foreign>& processor) { planned_for = processor; }
 
 const std::optional<Foreign>& foreign() { return planned_for; }
 

@@ -12,9 +12,9 @@ struct Foreign {
   bool is_this_machine;  ///< If not, its caches and its count of processors are typical ones.
 };
 
-/// Makes `cpu.hpp` and `capacities.hpp` speak of that processor. It holds for the rest of the
-/// process, and must come before they are first asked.
-void plan_for(const Foreign& processor);
+/// Makes `cpu.hpp` and `capacities.hpp` speak of that processor on this thread, or with none, of
+/// this machine again.
+void plan_for(const std::optional<Foreign>& processor);
 const std::optional<Foreign>& foreign();
 
 }  // namespace levada::machine

@@ -6,6 +6,7 @@
 #include "driver/executable.hpp"
 #include "driver/pipeline.hpp"
 #include "ir/walk.hpp"
+#include "machine/foreign.hpp"
 #include "python/bindings.hpp"
 #include "transform/recipes/player.hpp"
 #include "transform/recipes/sites.hpp"
@@ -62,7 +63,10 @@ std::tuple<Program, std::string, std::vector<std::string>, std::vector<Question>
   const std::size_t region = player.add_region(1, next_site - 1, std::move(recipe));
   transform::Settings settings = settings_for(reorder, target);
   settings.advisor = &player;
-  program = driver::specialize(std::move(program), settings);
+  // Only a loop nest of C is planned for a processor, and it is built as `compile_nest` would.
+  program = driver::specialize(
+      std::move(program), settings,
+      machine::foreign() ? driver::Products::Generated : driver::Products::ByRuntime);
 
   std::vector<Question> questions;
   for (transform::Question each : player.questions(region)) {

@@ -81,6 +81,11 @@ nb::dict entry_dict(capture::Reader& reader, std::size_t number) {
   fields["buffers"] = entry.buffers;
   fields["form"] = entry.form;
   fields["outputs"] = each(entry.outputs, output_tuple);
+  fields["processor"] = nb::none();
+  if (const std::optional<machine::Foreign>& processor = entry.processor) {
+    fields["processor"] = nb::make_tuple(processor->vector_bytes, processor->has_fma,
+                                         processor->has_vector_math, processor->is_this_machine);
+  }
   return fields;
 }
 

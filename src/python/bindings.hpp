@@ -25,5 +25,6 @@ void bind_sparse(nanobind::module_& module);
 void bind_sorting(nanobind::module_& module);
 void bind_tuning(nanobind::module_& module);
 void bind_replay(nanobind::module_& module);
+void bind_standalone(nanobind::module_& module);
 
 }  // namespace levada::python

@@ -50,6 +50,7 @@ NB_MODULE(_core, module) {
   bind_ufunc_loops(module);
   bind_sorting(module);
   bind_replay(module);
+  bind_standalone(module);
   bind_sparse(module);
   bind_tuning(module);
 }

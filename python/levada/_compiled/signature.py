@@ -28,7 +28,7 @@ class Argument(NamedTuple):
 class Signature:
     """Raises `Refusal` if the program cannot be called in this process."""
 
-    def __init__(self, program: _core.Program) -> None:
+    def __init__(self, program: _core.Program, *, checks_overlap: bool = True) -> None:
         self._program = program
         self._all: list[Argument] = []
         listed, written = _core.arguments_of(program), iter(_core.arrays_written(program))
@@ -38,7 +38,7 @@ class Signature:
             self._all.append(Argument(escape(name), np.dtype(dtype), rank, is_written, address))
         self.arguments = [each for each in self._all if each.address is None]
         self._arrays = [k for k, each in enumerate(self.arguments) if each.rank is not None]
-        self._apart = _core.arrays_apart(program)
+        self._apart = _core.arrays_apart(program) if checks_overlap else []
 
     def __str__(self) -> str:
         return ", ".join(map(str, self.arguments))

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from levada import _core
+from levada._errors import DeviceError
 from levada._measure import roofline
 from levada._measure.descriptions import Place
 from levada._measure.records import Ceiling, CompiledProgram, Region, Span, Trace
@@ -26,7 +27,20 @@ class Part(NamedTuple):
     tallies: list[tuple[str, int, tuple[Any, ...], tuple[Any, ...]]]
 
 
-def gather(parts: Iterable[Part], combinations: dict[str, str], start: float, end: float) -> Trace:
+class Origin(NamedTuple):
+    """Of records that another process has made."""
+
+    sources: dict[str, str]
+    other_machine: str | None  # if it is not this one, whose ceilings would then mean nothing
+
+
+def gather(
+    parts: Iterable[Part],
+    combinations: dict[str, str],
+    start: float,
+    end: float,
+    origin: Origin | None = None,
+) -> Trace:
     """`combinations` says how each event's values make one. The times are `time.monotonic`'s."""
     tallies: dict[_Key, Tally] = {}
     for events, found in parts:
@@ -39,7 +53,8 @@ def gather(parts: Iterable[Part], combinations: dict[str, str], start: float, en
         text for text in dict.fromkeys(key[0] for key in tallies) if "stored" in read(text)
     ]
     positions = {text: position for position, text in enumerate(descriptions)}
-    used: set[Ceiling] = set()
+    other_machine = origin and origin.other_machine
+    used: set[Ceiling] | None = None if other_machine else set()
     made = [
         (_region(tally, read(key[0]), lines[key], positions.get(key[0]), combinations, used), tally)
         for key, tally in tallies.items()
@@ -55,14 +70,22 @@ def gather(parts: Iterable[Part], combinations: dict[str, str], start: float, en
     files += [file for program in programs for file, _, _ in program.remarks]
     return Trace(
         seconds=end - start,
-        machine=_machine(region.target for region, _ in made),
+        machine=other_machine or _machine(region.target for region, _ in made),
         regions=tuple(region for region, tally in made if tally.site.kind in _REGION_KINDS),
         overheads=tuple(region for region, tally in made if tally.site.kind not in _REGION_KINDS),
         spans=tuple(sorted(spans, key=lambda span: (span.start, -span.duration))),
-        ceilings=tuple({ceiling._replace(rate=0): ceiling for ceiling in sorted(used)}.values()),
+        ceilings=tuple(
+            {ceiling._replace(rate=0): ceiling for ceiling in sorted(used or ())}.values()
+        ),
         programs=programs,
-        sources={file: "".join(linecache.getlines(file)) for file in dict.fromkeys(files)},
+        sources={file: _source_of(file, origin) for file in dict.fromkeys(files)},
     )
+
+
+def _source_of(file: str, origin: Origin | None) -> str:
+    if origin is None:
+        return "".join(linecache.getlines(file))
+    return origin.sources.get(file, "").removeprefix("\ufeff").replace("\r\n", "\n")
 
 
 def _lines_of(tallies: dict[_Key, Tally], read: Callable[[str], Any]) -> dict[_Key, list[Place]]:
@@ -91,7 +114,7 @@ def _region(
     lines: list[Place],
     program: int | None,
     combinations: dict[str, str],
-    used: set[Ceiling],
+    used: set[Ceiling] | None,
 ) -> Region:
     site, target = tally.site, function["target"]
     counts = {event: tally.count(event, how) for event, how in combinations.items()}
@@ -124,5 +147,12 @@ def _program(function: dict[str, Any]) -> CompiledProgram:
 def _machine(targets: Iterable[str]) -> str:
     from levada._doctor import cpu_model
 
-    devices = [_core.open_device(target) for target in sorted(set(targets) - {"cpu"})]
+    devices = map(_device, sorted(set(targets) - {"cpu"}))
     return "; ".join([f"{cpu_model()}, {len(os.sched_getaffinity(0))} processors", *devices])
+
+
+def _device(target: str) -> str:
+    try:
+        return _core.open_device(target)
+    except DeviceError:  # another process has used it
+        return target

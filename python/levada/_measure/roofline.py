@@ -19,8 +19,11 @@ _LEAST_BINDING_SHARE = 0.1
 _Needs = dict[Ceiling, float]
 
 
-def figures_of(tally: Tally, target: str, used: set[Ceiling]) -> dict[str, Any]:
-    """Those fields of a `Region` that come from its counts. `used` gets their ceilings."""
+def figures_of(tally: Tally, target: str, used: set[Ceiling] | None) -> dict[str, Any]:
+    """Those fields of a `Region` that come from its counts. `used` gets their ceilings.
+
+    It is None if the region ran on another machine.
+    """
     why_no_flops, why_no_bytes = _why_no_flops(tally), _why_no_bytes(tally)
     notes = [why_no_flops, why_no_bytes]
     if tally.site.is_rounded_up:
@@ -39,6 +42,9 @@ def figures_of(tally: Tally, target: str, used: set[Ceiling]) -> dict[str, Any]:
             )
     if not why_no_bytes and tally.site.has_looked_up_runs:
         notes.append("runs whose ends are looked up may count twice where they overlap")
+    if used is None:
+        notes.append("it ran on another machine, and only there can the ceilings be measured")
+        return figures | {"notes": tuple(dict.fromkeys(filter(None, notes)))}
     own: set[Ceiling] = set()
     try:
         figures |= _shares(tally, target, "flops" in figures, "bytes" in figures, own)

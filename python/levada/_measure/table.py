@@ -23,7 +23,7 @@ _TEXT_COLUMNS = 0, 1, 9
 def by_region(trace: Trace) -> str:
     everything = trace.regions + trace.overheads
     if not everything:
-        return "No jitted function ran."
+        return "No compiled code ran."
     events = list(everything[0].counters)
     fallback = [region for region in trace.overheads if region.kind == "python"]
     total = sum(region.time.total for region in (*trace.regions, *fallback)) or 1

@@ -13,6 +13,7 @@ from levada._measure.records import Region, Span, Trace
 
 FORMAT = "levada-trace"
 VERSION = 1
+_FROM_C = "levada-recording"
 MAX_BYTES = 1 << 30
 _MICROSECONDS = 1e6
 _LARGEST_NUMBER = 1e30
@@ -112,6 +113,10 @@ def _event(span: Span, region: Region, track: int) -> dict[str, Any]:
 
 def _trace_in(document: Any) -> Trace:
     ours = document.get("levada") if isinstance(document, dict) else None
+    if isinstance(ours, dict) and ours.get("format") == _FROM_C:
+        from levada._measure.recordings import trace_of
+
+        return trace_of(ours)
     if not isinstance(ours, dict) or ours.get("format") != FORMAT:
         raise ValueError("it was not written by a profile")
     if ours["version"] != VERSION:

@@ -16,6 +16,7 @@ from levada._measure.scripts import printing_to_stderr
 
 if TYPE_CHECKING:
     from levada._measure.profile import Profile
+    from levada._measure.records import Trace
 
 _OWNER = "_LEVADA_PROFILING_PROCESS"
 _DEFAULT_OUTPUT = "levada-trace.json"
@@ -67,9 +68,10 @@ def _stop() -> "Profile | None":
 def add_commands(commands: Any) -> None:
     command = commands.add_parser(
         "profile",
-        help="run a script, and measure each region of its jitted functions",
-        description="Runs a Python script, prints a row for each region of its jitted functions, "
-        "and saves a trace for `levada report` and Perfetto. The exit status is the script's.",
+        help="run a script or a program, and measure each region of its compiled code",
+        description="Runs a Python script, or a program from levada-cc --levada-instrument. Prints "
+        "a row for each region of its compiled code, and saves a trace for `levada report` and "
+        "Perfetto. The exit status is the script's.",
     )
     command.add_argument("-o", "--output", default=_DEFAULT_OUTPUT, help="default: %(default)s")
     command.add_argument(
@@ -84,41 +86,65 @@ def add_commands(commands: Any) -> None:
         action="store_true",
         help="print the regions as JSON, and send the script's own output to standard error",
     )
-    command.add_argument("script")
+    command.add_argument("script", help="or a program")
     command.add_argument("arguments", nargs=argparse.REMAINDER, help="for the script")
     command.set_defaults(run=_profile_script)
 
 
 def _profile_script(options: argparse.Namespace) -> int:
+    from levada._measure import native_programs
     from levada._measure.profile import profile
-    from levada._measure.trace_file import to_plain
 
     output = os.path.abspath(options.output)  # the script may change folders
     try:
         running = profile(",".join(options.events) if options.events else None)
         _require_writable(output, "the trace")
-        with open(options.script, "rb"):
-            if os.path.exists(output) and os.path.samefile(output, options.script):
+        program = native_programs.program_named(options.script)
+        with open(program or options.script, "rb") as file:
+            if os.path.exists(output) and os.path.samefile(output, file.name):
                 raise ValueError("the trace would overwrite the script")
     except (OSError, ValueError) as error:
         print(f"levada: {error}", file=sys.stderr)
         return 2
+    if program:
+        return _profile_program(program, running._events, output, options)
     process = os.getpid()
     with running, printing_to_stderr() if options.json else contextlib.nullcontext():
         status = _run_as_main(options.script, options.arguments)
         _wait_for_threads()
     if os.getpid() != process:  # the script has forked
         return status
-    if options.json:
-        print(
-            json.dumps(
-                to_plain({"regions": running.regions, "overheads": running.overheads}), indent=2
-            )
-        )
-    else:
-        print(f"{running}\n")
+    return _present(running._trace, output, options, status)
+
+
+def _profile_program(
+    path: str, events: tuple[str, ...], output: str, options: argparse.Namespace
+) -> int:
+    from levada._measure import native_programs, trace_file
+
+    command = [options.script, *options.arguments]
+    ending, has_written = native_programs.run(path, command, output, events, options.json)
+    status = ending if ending >= 0 else 128 - ending
     try:
-        running.save(output)
+        if not has_written:
+            raise ValueError(native_programs.why_no_trace(options.script, ending))
+        trace = trace_file.load(output)
+    except (OSError, ValueError) as error:
+        print(f"levada: {error}", file=sys.stderr)
+        return status or 2
+    return _present(trace, output, options, status)
+
+
+def _present(trace: "Trace", output: str, options: argparse.Namespace, status: int) -> int:
+    from levada._measure import table, trace_file
+
+    if options.json:
+        figures = {"regions": trace.regions, "overheads": trace.overheads}
+        print(json.dumps(trace_file.to_plain(figures), indent=2))
+    else:
+        print(f"{table.by_region(trace)}\n")
+    try:
+        trace_file.save(trace, output)
     except OSError as error:
         print(f"levada: the trace cannot be saved: {error}", file=sys.stderr)
         return status or 2

@@ -55,7 +55,8 @@ class Parameters:
                 builder.require(equal(symbol, extent))
                 shape.append(Expr(extent))
             else:
-                builder.require(less(1, symbol))
+                if not self._policy.takes_any_extent:
+                    builder.require(less(1, symbol))
                 shape.append(symbol)
         strides, overlaps = self._strides(sample, shape, passed, steps)
         view = builder.array_parameter(name, sample.dtype.name, shape, strides, 2 * sample.ndim)

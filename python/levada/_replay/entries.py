@@ -11,6 +11,7 @@ from levada import _core
 from levada._escaping import escape
 from levada._library import native
 from levada._options import resolve_one
+from levada._planning import Processor
 
 
 class CaptureError(ValueError):
@@ -65,6 +66,7 @@ class Entry:
     buffers: list[int]  # the bytes of each
     form: int
     outputs: list[Output]
+    processor: Processor | None = None  # that a loop nest of C or C++ was compiled for
 
     @property
     def label(self) -> str:
@@ -98,6 +100,7 @@ class Capture:
                 Output(name, dtype, Stored(*stored), is_written)
                 for name, dtype, stored, is_written in fields["outputs"]
             ]
+            fields["processor"] = fields["processor"] and Processor(*fields["processor"])
             entry = Entry(self._folder, number, **fields)
             resolve_one("target", entry.target)
             for given in entry.inputs:

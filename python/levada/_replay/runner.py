@@ -1,5 +1,6 @@
 """The subprocess of a `Worker`: it compiles, runs and times one entry at a time."""
 
+import contextlib
 import functools
 import json
 import os
@@ -7,7 +8,7 @@ import resource
 import shutil
 import signal
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from multiprocessing.connection import Connection
 from typing import Any
 
@@ -15,12 +16,14 @@ from levada import _core
 from levada._compiled import outcomes
 from levada._compiled.signature import Signature
 from levada._errors import DeviceError
+from levada._planning import planned_for
 from levada._replay import comparison, timing
 from levada._replay.comparison import Raised, Returned
-from levada._replay.entries import Capture, CaptureError
+from levada._replay.entries import Capture, CaptureError, Entry
 from levada._replay.memory import Inputs
 
 _DECLINED = object()
+_CLANG = "clang-19"
 
 
 class _Failure(Exception):
@@ -43,6 +46,19 @@ def _outcome(variant: _core.Variant, values: tuple[Any, ...]) -> Any:
         return Raised(type(error).__name__, str(error))
 
 
+@contextlib.contextmanager
+def _as_levada_cc(entry: Entry) -> Iterator[None]:
+    """A recipe for a C nest is judged by the compiler that will build it, if that is here."""
+    if entry.processor is None or os.environ.get("LEVADA_CC") or not shutil.which(_CLANG):
+        yield
+        return
+    os.environ["LEVADA_CC"] = _CLANG
+    try:
+        yield
+    finally:
+        del os.environ["LEVADA_CC"]
+
+
 class _Stage:
     """An entry with its inputs, and the versions of it that are compiled. Its public methods are
     the requests."""
@@ -51,7 +67,9 @@ class _Stage:
         if target != "cpu":
             _core.open_device(target)
         self._entry, self._target = capture.entry(number), target
-        self._signature = Signature(self._entry.program)
+        # A C program's runtime has compared the arrays by their elements, not by their bounds.
+        is_from_c = self._entry.processor is not None
+        self._signature = Signature(self._entry.program, checks_overlap=not is_from_c)
         self._inputs = Inputs(self._entry)
         self._inputs.save(k for k, each in enumerate(self._signature.arguments) if each.is_written)
         stored = outcomes.forms_of(self._entry.program)
@@ -62,8 +80,9 @@ class _Stage:
     def prepare(self, key: int, recipe: str | None) -> tuple[Any, ...]:
         entry, signature, values = self._entry, self._signature, self._inputs.values
         integers = signature.integers(values)
-        program, *account = entry.program.played(recipe, entry.reorder, self._target, integers)
-        executable = program.load(True, self._target)
+        with planned_for(entry.processor), _as_levada_cc(entry):
+            program, *account = entry.program.played(recipe, entry.reorder, self._target, integers)
+            executable = program.load(True, self._target)
         writable = signature.writable(values)
         variant = signature.variant(executable, writable, self._forms, _make_failure)
         if not variant.accepts(values):

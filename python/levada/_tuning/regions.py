@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from levada import _core
+from levada._planning import planned_for
 from levada._replay.entries import Entry
 
 
@@ -28,9 +29,15 @@ class Region:
     notes: list[str] = field(default_factory=list)
     has_failed: bool = False
 
+    @property
+    def machine(self) -> str:
+        """Its key in the database. For C, the width of its vectors is that of the build."""
+        with planned_for(self.entry.processor):
+            return _core.machine_key(self.target)
+
 
 def distinct_regions(entries: Iterable[Entry], target: str | None) -> list[Region]:
-    regions: dict[tuple[str, int, str], Region] = {}
+    regions: dict[tuple[object, ...], Region] = {}
     # A run that was cut short by an exception stands for its region only if no other does.
     for entry in sorted(entries, key=lambda entry: entry.raises is not None):
         region = Region(
@@ -39,7 +46,8 @@ def distinct_regions(entries: Iterable[Entry], target: str | None) -> list[Regio
             entry.program.fingerprint(),
             _core.size_class(entry.bytes),
         )
-        known = regions.setdefault((region.fingerprint, region.size_class, region.target), region)
+        key = region.fingerprint, region.size_class, region.target, entry.processor
+        known = regions.setdefault(key, region)
         known.calls += known is not region
     return sorted(regions.values(), key=lambda region: region.entry.number)
 

@@ -116,7 +116,7 @@ class Session:
         return None
 
     def _tune(self, region: Region, until: float) -> None:
-        key = region.fingerprint, _core.machine_key(region.target), region.size_class
+        key = region.fingerprint, region.machine, region.size_class
         entries = self.database.entries()
         stored = next((e for e in entries if (e.region, e.machine, e.size_class) == key), None)
         if stored and stored.fault:
@@ -253,7 +253,7 @@ def _entry_for(region: Region, recipe: str, speedup: float, features: str) -> _c
     assert region.default_seconds
     return _core.TuningEntry(
         region=region.fingerprint,
-        machine=_core.machine_key(region.target),
+        machine=region.machine,
         size_class=region.size_class,
         recipe=recipe,
         speedup=speedup,

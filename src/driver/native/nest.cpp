@@ -8,6 +8,7 @@
 #include "driver/capture/scaffold.hpp"
 #include "driver/explanation.hpp"
 #include "driver/native/gain.hpp"
+#include "driver/native_tools/additions.hpp"
 #include "driver/pipeline.hpp"
 #include "ir/walk.hpp"
 #include "machine/capacities.hpp"
@@ -40,7 +41,7 @@ Program telling_work(Program program, const Value& work) {
 }
 
 /// The definition of the `levada_nest`, to follow the program's text.
-std::string record_of(const NestOrder& order, int flags) {
+std::string record_of(const NestOrder& order, int flags, const std::string& joint) {
   const std::vector<Parameter>& parameters = order.program.functions.front().parameters;
   std::string reaches;
   std::size_t scalars = parameters.size();
@@ -51,10 +52,10 @@ std::string record_of(const NestOrder& order, int flags) {
     scalars -= 1 + 2 * array->layout.shape.size();
   }
   return fmt::format(
-      "\n{}\nstatic levada_tally tally;\n"
-      "const struct levada_nest {} = {{LEVADA_NEST_VERSION, {}, levada_main, \"{}\", {}, {}, "
-      "&tally}};\n",
-      codegen::kNestText, order.name, flags, reaches, scalars, c_literal(order.place));
+      "\n{}\n{}static levada_tally tally;\n"
+      "const struct levada_nest {} = {{LEVADA_NEST_VERSION, {}, entry, \"{}\", {}, {}, "
+      "&tally, LAUNCH}};\n",
+      codegen::kNestText, joint, order.name, flags, reaches, scalars, c_literal(order.place));
 }
 
 std::string cause_to_decline(const NestOrder& order, const Gain& gain) {
@@ -68,28 +69,39 @@ std::string cause_to_decline(const NestOrder& order, const Gain& gain) {
 }  // namespace
 
 NestCode compile_nest(const NestOrder& order) {
-  std::vector<transform::Remark> by_passes;
-  const Program optimized =
-      optimize(order.program, {order.reorder, &by_passes}, Products::Generated);
-  if (any_node(optimized.functions.front().body,
+  Version usual;
+  const transform::Settings settings{order.reorder, &usual.by_passes};
+  const Program normal = normalize(order.program, settings);
+  usual.program = specialize(normal, settings, Products::Generated);
+  if (any_node(usual.program.functions.front().body,
                [](const Node& node) { return node.as<Product>(); }))
     throw InternalError("the lean runtime has no matrix product");
-  NestCode code{optimized, describe(optimized, by_passes, false)};
-  const Gain gain = gain_of(optimized, by_passes, order.may_alone_reorder);
+  NestCode code{usual.program, describe(usual.program, usual.by_passes, false)};
+  const Gain gain = gain_of(usual.program, usual.by_passes, order.may_alone_reorder);
+  const Additions additions(order, normal, usual);
+  code.remarks.insert(code.remarks.end(), additions.remarks().begin(), additions.remarks().end());
 
+  std::string cause;
   if (!order.is_survey && !order.is_miniature) {
-    code.cause = cause_to_decline(order, gain);
-    if (!code.cause.empty()) return code;
-    code.needs_threads = !gain.is_reshaped;
-    code.least_work = gain.is_reshaped ? kLeastWork
-                                       : machine::capacities().least_threaded_work *
-                                             (gain.has_scalar_loop ? 1 : kVectorSpeed);
+    cause = cause_to_decline(order, gain);
+    if (!cause.empty() && !additions.has_any()) {
+      code.cause = cause;
+      return code;
+    }
+    code.needs_threads = !gain.is_reshaped && !additions.has_any();
+    code.least_work =
+        gain.is_reshaped || !cause.empty()
+            ? kLeastWork
+            : machine::capacities().least_threaded_work * (gain.has_scalar_loop ? 1 : kVectorSpeed);
   }
-  const int flags = LEVADA_TELLS_WORK | (gain.has_threads ? LEVADA_USES_THREADS : 0) |
+  const int flags = LEVADA_TELLS_WORK |
+                    (gain.has_threads || additions.has_any() ? LEVADA_USES_THREADS : 0) |
                     (code.needs_threads ? LEVADA_NEEDS_THREADS : 0) |
                     (order.is_miniature ? LEVADA_ALWAYS_PACKS : 0);
   const Value work = analysis::work_of(order.program.functions.front().body);
-  code.units.push_back(cpu::generate(telling_work(optimized, work)).text + record_of(order, flags));
+  code.units.push_back(cpu::generate(telling_work(usual.program, work)).text +
+                       record_of(order, flags, additions.joint(cause.empty())));
+  code.units.insert(code.units.end(), additions.units().begin(), additions.units().end());
   return code;
 }
 

@@ -85,7 +85,8 @@ std::string describe(const Winner& winner) {
 }
 
 /// Nothing if some recipe cannot be followed, which is then taken from `choices`.
-std::optional<Program> play(Program program, std::vector<Choice>& choices, Settings settings) {
+std::optional<Program> play(Program program, std::vector<Choice>& choices, Settings settings,
+                            Products products = Products::ByRuntime) {
   NodePtr& body = program.functions.front().body;
   std::vector<NodePtr> nodes;
   std::vector<std::uint32_t> first_sites{1};
@@ -108,7 +109,7 @@ std::optional<Program> play(Program program, std::vector<Choice>& choices, Setti
   settings.remarks = told ? &remarks : nullptr;
   std::optional<std::string> fault;
   try {
-    program = specialize(std::move(program), settings);
+    program = specialize(std::move(program), settings, products);
   } catch (const InternalError& error) {
     fault = error.what();
   }
@@ -131,7 +132,97 @@ std::optional<Program> play(Program program, std::vector<Choice>& choices, Setti
   return program;
 }
 
+/// All of the function comes first, if that is more than one region.
+std::vector<Region> tunable_regions(const Outline& outline) {
+  std::vector<Region> regions = outline.regions();
+  if (regions.size() > 1) regions.insert(regions.begin(), outline.whole());
+  return regions;
+}
+
+/// Sets of winners that may be wanted together, the larger sets first. The regions of a function
+/// are tuned from the same runs, so the smallest class of one goes with the smallest of the others.
+std::vector<std::vector<Choice>> combinations(const std::vector<std::vector<Choice>>& by_region,
+                                              Region whole) {
+  constexpr std::size_t kMostVersions = 12;  // docs/native-tools.md has this limit
+  std::vector<std::vector<Choice>> sets;
+  std::vector<std::vector<Choice>> by_rank;
+  for (const std::vector<Choice>& choices : by_region) {
+    for (std::size_t rank = 0; rank < choices.size(); ++rank) {
+      if (choices[rank].region == whole) {
+        sets.push_back({choices[rank]});
+        continue;
+      }
+      if (by_rank.size() == rank) by_rank.emplace_back();
+      by_rank[rank].push_back(choices[rank]);
+    }
+  }
+  sets.insert(sets.end(), by_rank.begin(), by_rank.end());
+  for (const std::vector<Choice>& together : by_rank) {
+    for (const Choice& alone : together) {
+      if (together.size() > 1) sets.push_back({alone});
+    }
+  }
+  sets.resize(std::min(sets.size(), kMostVersions));
+  return sets;
+}
+
 }  // namespace
+
+std::vector<Version> tuned_versions(const Program& normal, std::string_view target,
+                                    const Settings& settings) {
+  const Outline outline(normal.functions.front());
+  const auto layouts = transform::layouts_of(outline.entry());
+  const std::vector<Region> regions = tunable_regions(outline);
+  std::vector<std::string> keys;
+  keys.reserve(regions.size());
+  for (const Region region : regions) keys.push_back(fingerprint(outline.nodes(region), layouts));
+  std::vector<Winner> winners;
+  try {
+    winners = find_winners(keys, target);
+  } catch (const DeviceError&) {
+    return {};  // A build machine need not have the device.
+  }
+  std::ranges::stable_sort(winners, {}, &Winner::size_class);
+  std::vector<std::vector<Choice>> by_region(regions.size());
+  for (std::size_t number = 0; number < regions.size(); ++number) {
+    for (const Winner& winner : winners) {
+      if (winner.region == keys[number]) by_region[number].push_back({regions[number], &winner});
+    }
+  }
+
+  std::vector<Remark> remarks;
+  std::vector<Version> versions;
+  for (std::vector<Choice>& choices : combinations(by_region, outline.whole())) {
+    std::optional<Program> played;
+    std::vector<Remark> said;
+    while (!played && !choices.empty()) {
+      said.clear();
+      Settings listening = settings;
+      listening.remarks = &said;
+      played = play(normal, choices, listening, Products::Generated);
+      if (!played) remarks.insert(remarks.end(), said.begin(), said.end());
+    }
+    if (!played) continue;
+    for (const auto& [region, winner] : choices) {
+      const double start = start_of_class(winner->size_class);
+      pick({winner}, Footprint(outline, region, layouts).formula(), start,
+           played->functions.front().preconditions);
+      remarks.push_back(
+          remark_on(outline.nodes(region),
+                    fmt::format("when its arrays take {:.0f} to {:.0f} bytes, {}", start,
+                                start_of_class(winner->size_class + 1) - 1, describe(*winner))));
+    }
+    versions.push_back({*std::move(played), std::move(said)});
+  }
+  for (const Remark& remark : remarks) {
+    const auto is_same = [&](const Remark& other) {
+      return other.node == remark.node && other.text == remark.text;
+    };
+    if (settings.remarks && std::ranges::none_of(*settings.remarks, is_same))
+      settings.remarks->push_back(remark);
+  }
+  return versions;
+}
 
 std::string stamp_of(const std::vector<Winner>& winners) {
   std::string text;
@@ -147,8 +238,7 @@ Tuned optimize_with_winners(Program program, const Occasion& occasion, const Set
   const Function& entry = normal.functions.front();
   const Outline outline(entry);
   const auto layouts = transform::layouts_of(entry);
-  std::vector<Region> regions = outline.regions();
-  if (regions.size() > 1) regions.insert(regions.begin(), outline.whole());
+  const std::vector<Region> regions = tunable_regions(outline);
 
   Tuned tuned;
   for (const Region region : regions)

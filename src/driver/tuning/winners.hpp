@@ -35,4 +35,16 @@ std::string stamp_of(const std::vector<Winner>& winners);
 Tuned optimize_with_winners(ir::Program program, const Occasion& occasion,
                             const transform::Settings& settings);
 
+/// An optimized program, and what the passes said meanwhile.
+struct Version {
+  ir::Program program;
+  std::vector<transform::Remark> by_passes;
+};
+
+/// For a loop nest of C, which is compiled before its sizes are known: versions of its normal form
+/// that follow the winners, each with the preconditions of its size classes. They are to be tried
+/// in order, ahead of the one that the heuristics give. The settings' remarks tell of the winners.
+std::vector<Version> tuned_versions(const ir::Program& normal, std::string_view target,
+                                    const transform::Settings& settings);
+
 }  // namespace levada::driver

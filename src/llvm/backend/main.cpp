@@ -37,8 +37,8 @@ void keep(const Request& request, std::size_t number, const std::string& ending,
 /// It sets the machine of this process for good.
 Answer optimize(const fs::path& folder, const Request& request, std::size_t number) {
   const exchange::Order& order = request.orders[number];
-  machine::plan_for({order.processor.vector_bytes, order.processor.has_fma, !order.exact_math,
-                     order.processor.is_this_machine});
+  machine::plan_for(machine::Foreign{order.processor.vector_bytes, order.processor.has_fma,
+                                     !order.exact_math, order.processor.is_this_machine});
   machine::plan_for_miniature(request.is_miniature);
   keep(request, number, "json", [&] { return order.program; });
   const ir::Program program = ir::from_json(order.program);

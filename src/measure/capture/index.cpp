@@ -180,6 +180,14 @@ std::pair<std::uint32_t, std::uint32_t> read_lines(const Field& field) {
   return {lines[0], lines[1]};
 }
 
+machine::Foreign read_processor(const Field& field) {
+  const auto vector_bytes = static_cast<int>(field["vector_bytes"].count(64));
+  if (vector_bytes != 16 && vector_bytes != 32 && vector_bytes != 64)
+    field["vector_bytes"].fail("must be 16, 32 or 64");
+  return {vector_bytes, field["fma"].truth(), field["vector_math"].truth(),
+          field["native"].truth()};
+}
+
 Entry read_entry(const Field& field) {
   Entry entry{short_text(field["function"]),
               std::string(kScopes[field["scope"].one_of<std::size_t>(kScopes)]),
@@ -192,6 +200,7 @@ Entry read_entry(const Field& field) {
               field["bytes"].int64(0),
               inner_path(field["program"]),
               short_text(field["program_digest"])};
+  if (field.has("processor")) entry.processor = read_processor(field["processor"]);
   Buffers buffers;
   field["inputs"].for_each(
       [&](const Field& input) { entry.inputs.push_back(read_input(input, buffers)); });

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "ir/dtype.hpp"
+#include "machine/foreign.hpp"
 #include "runtime/capture/format.hpp"
 
 // A capture's index.json, which docs/capture-format.md describes.
@@ -60,6 +61,7 @@ struct Entry {
   std::uint32_t raising_line = 0;  ///< Zero if it is not known.
   std::uint32_t form = 0;
   std::vector<Output> outputs = {};
+  std::optional<machine::Foreign> processor = {};  ///< Of a loop nest of C or C++.
 };
 
 /// Checks all that needs no other file. Throws `Refusal`.

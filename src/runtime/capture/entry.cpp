@@ -161,6 +161,12 @@ std::string Entry::describe(const std::string& folder, const std::string& progra
              {"program", program},
              {"program_digest", program_->digest},
              {"inputs", json::array()}};
+  if (const std::optional<machine::Foreign>& processor = plan_.processor) {
+    entry["processor"] = {{"vector_bytes", processor->vector_bytes},
+                          {"fma", processor->has_fma},
+                          {"vector_math", processor->has_vector_math},
+                          {"native", processor->is_this_machine}};
+  }
 
   std::vector<const Strided*> arrays;
   for (const Saved& input : inputs_) {

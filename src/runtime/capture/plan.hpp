@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "machine/foreign.hpp"
+
 // What the compiler tells the recorder about code that it has instrumented.
 namespace levada::runtime::capture {
 
@@ -70,6 +72,7 @@ struct Plan {
   std::string target;
   bool reorder;
   std::vector<RegionPlan> regions;
+  std::optional<machine::Foreign> processor = {};  ///< Of a loop nest of C or C++.
 };
 
 }  // namespace levada::runtime::capture

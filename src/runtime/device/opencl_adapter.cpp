@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "runtime/device/adapter.hpp"
+#include "runtime/device/exactness.hpp"
 #include "runtime/device/library.hpp"
 #include "runtime/device/opencl_api.hpp"
 #include "support/error.hpp"
@@ -53,6 +54,11 @@ class OpenClAdapter final : public Adapter {
   }
 
   const Capabilities& capabilities() const override { return capabilities_; }
+
+  bool has_exact_float32() const {
+    constexpr std::uint64_t kExact = kKeepsSubnormals | kRoundsDivision;
+    return (number_of<std::uint64_t>(device_, kSingleConfig) & kExact) == kExact;
+  }
 
   Handle allocate(std::size_t bytes) override {
     int status = 0;
@@ -234,6 +240,11 @@ class OpenClAdapter final : public Adapter {
 };
 
 }  // namespace
+
+bool has_exact_float32(const Adapter& adapter) {
+  const auto* opencl = dynamic_cast<const OpenClAdapter*>(&adapter);
+  return opencl == nullptr || opencl->has_exact_float32();
+}
 
 std::unique_ptr<Adapter> open_opencl(int number) { return std::make_unique<OpenClAdapter>(number); }
 

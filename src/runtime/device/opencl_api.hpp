@@ -49,6 +49,7 @@
   X(kName, CL_DEVICE_NAME, 0x102B)                                                                 \
   X(kDriverVersion, CL_DRIVER_VERSION, 0x102D)                                                     \
   X(kExtensions, CL_DEVICE_EXTENSIONS, 0x1030)                                                     \
+  X(kKeepsSubnormals, CL_FP_DENORM, 1 << 0) \
   X(kRoundsDivision, CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT, 1 << 7)                                  \
   X(kKeepsTimes, CL_QUEUE_PROFILING_ENABLE, 1 << 1)                                                \
   X(kEndTime, CL_PROFILING_COMMAND_END, 0x1283)                                                    \

@@ -82,7 +82,15 @@ std::vector<std::string> compiler_flags(bool is_clang) {
       "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math", "-fwrapv",
       // An `Alias` may change the type of memory.
       "-fno-strict-aliasing"};
-  if (machine::vector_bytes() == 64) flags.emplace_back("-mprefer-vector-width=512");
+  if (const auto& foreign = machine::foreign()) {
+    // A loop nest of C is replayed with the vectors and the math of its own build.
+    flags.push_back(fmt::format("-mprefer-vector-width={}", 8 * foreign->vector_bytes));
+    if (foreign->vector_bytes == 16 && !foreign->has_fma) flags.emplace_back("-march=x86-64");
+    if (is_clang)
+      flags.emplace_back(foreign->has_vector_math ? "-fveclib=libmvec" : "-fno-builtin");
+  } else if (machine::vector_bytes() == 64) {
+    flags.emplace_back("-mprefer-vector-width=512");
+  }
   if (!is_clang) {
     // It would move a math call into one arm of a select, where it cannot be vectorized.
     flags.emplace_back("-fno-tree-sink");

@@ -50,6 +50,7 @@ def region(model, fingerprint="a" * 32, size_class=20, raises=None):
         lines=(14, 17),
         bytes=2**size_class,
         raises=raises,
+        processor=None,
         program=_core.Program(),
     )
     return Region(facts, "cpu", fingerprint, size_class)

@@ -2,6 +2,7 @@
 
 import contextlib
 import keyword
+import re
 import tokenize
 from collections.abc import Iterable
 
@@ -22,6 +23,14 @@ _TOKEN_CLASSES = {
     tokenize.STRING: "literal",
     tokenize.NUMBER: "literal",
 }
+_C_ENDINGS = (".c", ".h", ".cc", ".cpp", ".cxx", ".hh", ".hpp", ".hxx", ".C", ".inc", ".tcc")
+_C_TOKENS = re.compile(
+    r"(?P<comment>//.*|/\*(?s:.*?)(?:\*/|\Z))"
+    r"""|(?P<literal>"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|\b[0-9][\w.']*)"""
+    r"|(?P<keyword>^ *#\w+|\b(?:break|case|const|continue|do|else|for|if|return|static|struct"
+    r"|switch|template|while)\b)",
+    re.MULTILINE,
+)
 
 Marks = list[tuple[int, int, str]]  # the columns and classes of a line's colored tokens
 
@@ -43,7 +52,8 @@ def source(trace: Trace, entries: list[Entry]) -> str:
     ]
     for file, numbers in files.items():
         texts = [text[:_LONGEST_LINE].expandtabs() for text in sources.files.get(file, [])]
-        marks, rows, previous = _marks(texts), [], 0
+        marks = _c_marks(texts) if file.endswith(_C_ENDINGS) else _marks(texts)
+        rows, previous = [], 0
         for number in _with_context(numbers, len(texts)):
             if previous and number != previous + 1:
                 rows.append('<tr class="gap"><td colspan="5">⋯</td></tr>')
@@ -156,6 +166,21 @@ def _marks(texts: Iterable[str]) -> dict[int, Marks]:
                         end if row == last else 8 * _LONGEST_LINE,
                     )
                     marks.setdefault(row, []).append((*columns, name))
+    return marks
+
+
+def _c_marks(texts: Iterable[str]) -> dict[int, Marks]:
+    marks: dict[int, Marks] = {}
+    whole, row, done = "\n".join(map(words.printable, texts)), 1, 0
+    for token in _C_TOKENS.finditer(whole):
+        row += whole.count("\n", done, token.start())
+        done = token.start()
+        column = done - whole.rfind("\n", 0, done) - 1
+        for step, part in enumerate(token[0].split("\n")):
+            start = 0 if step else column
+            marks.setdefault(row + step, []).append(
+                (start, start + len(part), str(token.lastgroup))
+            )
     return marks
 
 

@@ -8,6 +8,7 @@
 #include "codegen/statements.hpp"
 #include "codegen/values.hpp"
 #include "ir/walk.hpp"
+#include "machine/foreign.hpp"
 #include "runtime/abi.h"
 #include "runtime/device/abi.h"
 #include "targets/gpu/emit/packs.hpp"
@@ -73,7 +74,8 @@ KernelBody::KernelBody(NodePtr nest, const Surroundings& surroundings, Kernel& k
              .takes_over = [this](Printer& printer,
                                   const Node& node) { return takes_over(printer, node); },
              .language = codegen::Language::Kernel,
-             .has_fma = true};
+             // A loop nest of C is fused only where its host would fuse it.
+             .has_fma = !machine::foreign() || machine::foreign()->has_fma};
 }
 
 bool KernelBody::is_accumulator(Container container) const {

@@ -1,0 +1,1 @@
+"""`levada compile`: shared libraries that run without Python or a compiler."""
