@@ -45,6 +45,7 @@ foreach(layer lift analysis ir symbolic support)
 endforeach()
 target_link_libraries(levada_plugin PRIVATE front_end fmt::fmt nlohmann_json::nlohmann_json
                       PkgConfig::xxhash)
+target_include_directories(levada_plugin PRIVATE ${PROJECT_BINARY_DIR}/layers/runtime)
 target_include_directories(levada_plugin SYSTEM PRIVATE ${llvm_headers})
 target_link_options(levada_plugin PRIVATE LINKER:--exclude-libs,ALL LINKER:--as-needed)
 # LLVM's headers are slow to optimize, and little time is spent here.

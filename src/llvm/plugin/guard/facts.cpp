@@ -1,0 +1,180 @@
+#include "llvm/plugin/guard/facts.hpp"
+
+#include <llvm/IR/Module.h>
+
+#include <algorithm>
+
+#include "llvm/plugin/backend.hpp"
+
+namespace levada::plugin {
+
+using llvm::Value;
+
+void GuardFacts::go_on_if(Value* condition) {
+  auto* next = llvm::BasicBlock::Create(builder_.getContext(), "levada.guard",
+                                        original_->getParent(), original_);
+  builder_.CreateCondBr(condition, next, original_);
+  builder_.SetInsertPoint(next);
+}
+
+Value* GuardFacts::scratch(std::size_t bytes) {
+  llvm::BasicBlock& entry = original_->getParent()->getEntryBlock();
+  llvm::IRBuilder<> at_entry(&entry, entry.getFirstInsertionPt());
+  return at_entry.CreateAlloca(llvm::ArrayType::get(builder_.getInt64Ty(), (bytes + 7) / 8));
+}
+
+void GuardFacts::test_work(double least) {
+  Value* work = estimate(lifted_.nest->work);
+  go_on_if(builder_.CreateFCmpOGE(work, llvm::ConstantFP::get(work->getType(), least)));
+  if (small_calls_) builder_.CreateStore(builder_.getInt32(0), small_calls_);
+  is_worth_it_ = true;
+  // What the estimate needed is computed again with tests, which a small call is spared.
+  numbers_.clear();
+}
+
+Value* GuardFacts::estimate(const ir::Value& work) {
+  if (const auto* literal = work.as<ir::Constant>())
+    return llvm::ConstantFP::get(builder_.getDoubleTy(), literal->number.real());
+  if (const auto count = ir::as_expr(work))
+    return builder_.CreateSIToFP(number(*count), builder_.getDoubleTy());
+  const auto& [op, operands] = *work.as<ir::Tasklet>();
+  Value* first = estimate(operands[0]);
+  if (op == ir::Op::Cast) return first;
+  Value* second = estimate(operands[1]);
+  return op == ir::Op::Add ? builder_.CreateFAdd(first, second)
+                           : builder_.CreateFMul(first, second);
+}
+
+Value* GuardFacts::input(ir::Symbol symbol) {
+  if (!inputs_.contains(symbol)) {
+    Value* value = from(lifted_.inputs.at(symbol));
+    inputs_[symbol] = lifted_.sketch.bets.is_input(symbol)
+                          ? builder_.CreateSExt(value, builder_.getInt64Ty())
+                          : value;
+  }
+  return inputs_.at(symbol);
+}
+
+Value* GuardFacts::read(std::size_t number) { return from({Source::Kind::Read, nullptr, number}); }
+
+Value* GuardFacts::address_read(const Reading& reading) {
+  Value* start = base(reading.base);
+  return builder_.CreatePtrAdd(start, number(reading.offset));
+}
+
+Value* GuardFacts::from(const Source& source) {
+  if (sources_.contains(source)) return sources_.at(source);
+  const auto as_word = [&](Value* pointer) {
+    return builder_.CreatePtrToInt(pointer, builder_.getInt64Ty());
+  };
+  Value* value = nullptr;
+  switch (source.kind) {
+    case Source::Kind::Given:
+      // It may have been computed ahead of a test that keeps the loop from using it.
+      value = llvm::isa<llvm::Constant>(source.value) ? source.value
+                                                      : builder_.CreateFreeze(source.value);
+      break;
+    case Source::Kind::Read: {
+      const Reading& reading = lifted_.readings[source.first];
+      Value* address = address_read(reading);
+      value = reading.is_sure ? builder_.CreateFreeze(builder_.CreateAlignedLoad(
+                                    reading.type, address, llvm::Align(1)))
+                              : peek(address, reading.type);
+      break;
+    }
+    case Source::Kind::Number:
+      value = as_word(base(source.first));
+      break;
+    case Source::Kind::Distance:
+      value = as_word(base(source.first));
+      value = builder_.CreateSub(value, as_word(base(source.second)));
+      break;
+    case Source::Kind::Routine:
+      value = as_word(routine_for(*llvm::cast<llvm::CallBase>(source.value), source.first));
+      break;
+  }
+  return sources_[source] = value;
+}
+
+Value* GuardFacts::peek(Value* address, llvm::Type* type) {
+  if (!is_worth_it_ && !small_calls_) spare_small_calls();
+  llvm::Module& module = *original_->getModule();
+  llvm::FunctionCallee function = declare_peek(module);
+  go_on_if(builder_.CreateIsNotNull(function.getCallee()));
+  Value* copy = scratch(8);
+  Value* bytes = builder_.getInt64(module.getDataLayout().getTypeStoreSize(type));
+  go_on_if(builder_.CreateIsNotNull(builder_.CreateCall(function, {copy, address, bytes})));
+  return builder_.CreateLoad(type, copy);
+}
+
+/// A peek is a system call. After many calls in a row that were too small, few are even measured.
+void GuardFacts::spare_small_calls() {
+  constexpr std::uint32_t kPatience = 256;
+  auto* counter = new llvm::GlobalVariable(*original_->getModule(), builder_.getInt32Ty(), false,
+                                           llvm::GlobalValue::InternalLinkage, builder_.getInt32(0),
+                                           "levada.small_calls", nullptr,
+                                           llvm::GlobalValue::GeneralDynamicTLSModel);
+  small_calls_ = builder_.CreateThreadLocalAddress(counter);
+  Value* count = builder_.CreateLoad(builder_.getInt32Ty(), small_calls_);
+  builder_.CreateStore(builder_.CreateAdd(count, builder_.getInt32(1)), small_calls_);
+  Value* is_early = builder_.CreateICmpULT(count, builder_.getInt32(kPatience));
+  go_on_if(
+      builder_.CreateOr(is_early, builder_.CreateIsNull(builder_.CreateAnd(count, kPatience - 1))));
+}
+
+Value* GuardFacts::checked(llvm::Intrinsic::ID operation, Value* left, Value* right) {
+  if (!is_worth_it_) {
+    return operation == llvm::Intrinsic::sadd_with_overflow ? builder_.CreateAdd(left, right)
+                                                            : builder_.CreateMul(left, right);
+  }
+  Value* both = builder_.CreateBinaryIntrinsic(operation, left, right);
+  overflows_.push_back(builder_.CreateExtractValue(both, 1));
+  return builder_.CreateExtractValue(both, 0);
+}
+
+void GuardFacts::test_overflow() {
+  if (!overflows_.empty()) go_on_if(builder_.CreateNot(builder_.CreateOr(overflows_)));
+  overflows_.clear();
+}
+
+Value* GuardFacts::number(ir::Expr expr) {
+  if (numbers_.contains(expr)) return numbers_.at(expr);
+  const auto literal = [&](std::int64_t constant) {
+    return builder_.getInt64(static_cast<std::uint64_t>(constant));
+  };
+  Value* sum =
+      expr.constant_term() != 0 || expr.terms().empty() ? literal(expr.constant_term()) : nullptr;
+  for (const sym::Term& term : expr.terms()) {
+    Value* product = term.coefficient != 1 ? literal(term.coefficient) : nullptr;
+    for (const sym::Atom& factor : term.factors) {
+      Value* value = to_expr(factor) == expr ? atom(factor) : number(to_expr(factor));
+      product = product ? checked(llvm::Intrinsic::smul_with_overflow, product, value) : value;
+    }
+    sum = sum ? checked(llvm::Intrinsic::sadd_with_overflow, sum, product) : product;
+  }
+  return numbers_[expr] = sum;
+}
+
+Value* GuardFacts::atom(const sym::Atom& part) {
+  if (part.kind == sym::AtomKind::Symbol) return input(part.symbol);
+  std::vector<Value*> operands;
+  for (const ir::Expr operand : part.operands) operands.push_back(number(operand));
+  if (part.kind == sym::AtomKind::Select)
+    return builder_.CreateSelect(builder_.CreateIsNotNeg(operands[0]), operands[1], operands[2]);
+  if (part.kind == sym::AtomKind::Min || part.kind == sym::AtomKind::Max) {
+    return builder_.CreateBinaryIntrinsic(
+        part.kind == sym::AtomKind::Min ? llvm::Intrinsic::smin : llvm::Intrinsic::smax,
+        operands[0], operands[1]);
+  }
+  // Every divisor has been bet to be positive, which may not have been tested yet.
+  Value* one = builder_.getInt64(1);
+  Value* divisor = builder_.CreateBinaryIntrinsic(llvm::Intrinsic::smax, operands[1], one);
+  if (is_worth_it_) overflows_.push_back(builder_.CreateICmpSLT(operands[1], one));
+  Value* remainder = builder_.CreateSRem(operands[0], divisor);
+  Value* borrow = builder_.CreateAShr(remainder, 63);
+  if (part.kind == sym::AtomKind::Mod)
+    return builder_.CreateAdd(remainder, builder_.CreateAnd(borrow, divisor));
+  return builder_.CreateAdd(builder_.CreateSDiv(operands[0], divisor), borrow);
+}
+
+}  // namespace levada::plugin
