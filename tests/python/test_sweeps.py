@@ -1,10 +1,14 @@
 """The passes for sweeps, tables and windows: each fires where it may, and changes no bit."""
 
+import os
 import re
+import runpy
+from random import Random
 
 import numpy as np
 import pytest
 from oracle import agree, count, miniature_machine
+from random_sweeps import WRITERS
 
 import levada
 
@@ -236,3 +240,14 @@ def test_a_window_of_any_size_loses_its_clamps_in_the_middle(reorder):
     weights = integers(19, 19) * 1.0
     cases = [(integers(6, w) * 1.0, weights, r) for w, r in [(50, 2), (50, 9), (7, 9), (18, 9)]]
     assert BORDERS in remarks(clamped, *cases, reorder=reorder)
+
+
+@pytest.mark.parametrize("write", WRITERS)
+@pytest.mark.parametrize("seed", range(int(os.environ.get("LEVADA_TEST_PROGRAMS", "2"))))
+def test_a_random_nest_agrees_with_numpy(write, seed, tmp_path):
+    source = write(Random(seed))
+    print(source)
+    (tmp_path / "nest.py").write_text(source)
+    kernel = runpy.run_path(str(tmp_path / "nest.py"))["kernel"]
+    sizes = [(27 if write.__name__ == "write_pivot" else 53, 3), (11, 7), (20, 0), (6, 1)]
+    print(remarks(kernel, *[(integers(n, n), integers(n, n).T.copy(), r) for n, r in sizes]))
