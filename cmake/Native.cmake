@@ -20,24 +20,25 @@ function(levada_lean_objects target)
   add_library(${target} OBJECT ${ARGN})
   target_include_directories(${target} PRIVATE src)
   target_compile_options(${target} PRIVATE -O2 -g0 -fno-exceptions -fno-rtti -fno-lto
-                         -ffunction-sections -fdata-sections
-                         $<$<CXX_COMPILER_ID:GNU>:-fno-gnu-unique>)
+                         -ffunction-sections -fdata-sections)
   levada_warnings(${target})
 endfunction()
 
 file(GLOB lean_sources CONFIGURE_DEPENDS src/runtime/native/*.cpp)
-foreach(name blocks buffers host pairwise_sum threads)
-  list(APPEND lean_sources src/runtime/${name}.cpp)
-endforeach()
-levada_lean_objects(lean_runtime ${lean_sources} src/machine/cpu.cpp)
+levada_lean_objects(lean_runtime ${lean_sources})
+set(lean_sources blocks buffers host pairwise_sum threads)
+list(TRANSFORM lean_sources REPLACE ".+" "src/runtime/\\0.cpp")
+levada_lean_objects(lean_shared ${lean_sources} src/machine/cpu.cpp)
 # They are most of its size, and a loop nest has its own products.
 file(GLOB lean_sources CONFIGURE_DEPENDS src/runtime/kernels/*.cpp)
 levada_lean_objects(lean_products ${lean_sources} src/runtime/product.cpp)
+# The linter sees these files in their layers already.
+set_target_properties(lean_shared lean_products PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
 # An archive of one object, which has only what the given functions need and shows only those.
 function(levada_lean_archive name)
   cmake_parse_arguments(archive "PRODUCTS" "" "" ${ARGN})
-  set(parts lean_runtime)
+  set(parts lean_runtime lean_shared)
   if(archive_PRODUCTS)
     list(APPEND parts lean_products)
   endif()

@@ -3,7 +3,10 @@
 import importlib
 import os
 import platform
+import shutil
 import subprocess
+import sysconfig
+import tempfile
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
@@ -37,6 +40,7 @@ def examine() -> dict[str, Finding]:
         "cache": _cache(),
         "tuning": _tuning(),
         "graphviz": _drawing(),
+        "c_and_cxx": _drivers(),
         **{
             target: _device(target, compiler.status == "ok") for target in ("cuda", "hip", "opencl")
         },
@@ -175,6 +179,44 @@ def _drawing() -> Finding:
     except _graphviz.LayoutError as error:
         return Finding("warning", f"programs are not drawn: {error.cause}", error.remedy)
     return Finding("ok", "dot laid out a trial graph")
+
+
+_C_TRIAL = """
+void square(int n, double a[n][n]) {
+  for (int j = 0; j < n; ++j)
+    for (int i = 0; i < n; ++i) a[i][j] = a[i][j] * a[i][j] + i;
+}
+int main(int argc, char** argv) {
+  static double a[600 * 600] = {3};
+  square(599 + argc, (void*)a);
+  return a[0] != 9 || a[600] != 1;
+}
+"""
+
+
+def _drivers() -> Finding:
+    places = os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", "")])
+    driver = shutil.which("levada-cc", path=places)
+    remedy = "Install clang-19 and llvm-19-dev, and then Levada again."
+    if driver is None:
+        return Finding("warning", "levada-cc and levada-c++ were not built", remedy)
+    with tempfile.TemporaryDirectory() as folder:
+        program = os.path.join(folder, "trial")
+        command = [driver, "-O2", "--levada-explain", "-x", "c", "-", "-o", program]
+        built = subprocess.run(command, input=_C_TRIAL, capture_output=True, text=True)
+        if built.returncode:
+            return Finding("warning", f"{driver}: {built.stderr.strip()}", remedy)
+        try:
+            counting = {**os.environ, "_LEVADA_COUNT_NESTS": "1"}
+            ran = subprocess.run([program], env=counting, capture_output=True, text=True)
+        except OSError as error:
+            return Finding("warning", f"{driver}; a trial compiled, and cannot run: {error}")
+    if ran.returncode:
+        return Finding("warning", f"{driver}: a trial gave a wrong result", remedy)
+    if "levada: " not in ran.stderr:
+        said = built.stderr.partition("\n")[0]
+        return Finding("warning", f"{driver}: a trial's loops were not lifted: {said}", remedy)
+    return Finding("ok", f"{driver}; a trial's loops were lifted")
 
 
 def _device(target: str, can_compile: bool) -> Finding:

@@ -151,6 +151,7 @@ class Reader {
     const bool is_by_name = language_ == "none";
     if (is_by_name ? is_in(" h hh hpp hxx H ", ending) : language_.ends_with("-header")) return;
     has_linker_input_ = true;
+    line_.has_early_c_library |= c_library_.has_value();
     has_source_ |= is_by_name
                        ? is_in(" c i C cc CC cp cpp CPP cxx CXX c++ C++ ii cppm pcm ", ending)
                        : is_in(" c c++ cpp-output c++-cpp-output c++-module ", language_);

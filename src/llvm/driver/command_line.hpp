@@ -31,6 +31,7 @@ struct CommandLine {
   bool is_for_clang_alone = false;
   /// Where in `for_clang` more may go: after the user's objects, and before the C library.
   std::size_t end_of_inputs = 0;
+  bool has_early_c_library = false;  ///< Some object follows it.
   /// The last `-Rpass`, `-Rpass-missed` and `-Rpass-analysis` hold, so the user's are kept here.
   Arguments remark_options;
 };

@@ -77,7 +77,10 @@ Arguments with_levada(Arguments command, const CommandLine& line, const fs::path
   if (line.links) {
     const fs::path runtime =
         library_folder() / (line.is_static ? "liblevada-rt-static.a" : "liblevada-rt.a");
-    const Arguments options = quiet({"-Xlinker", runtime});
+    Arguments options = quiet({"-Xlinker", runtime});
+    // No object has asked for the runtime by then, and the C library would answer in its place.
+    if (line.has_early_c_library)
+      options.insert(options.begin() + 1, "-Wl,--undefined=levada_native_run");
     command.insert(command.begin() + 1 + static_cast<long>(line.end_of_inputs), options.begin(),
                    options.end());
   }
