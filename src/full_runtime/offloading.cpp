@@ -65,7 +65,7 @@ std::optional<int> run_offloaded(const Call& call) {
     if (work_of(call) < runtime::device::offload_threshold()) return std::nullopt;
     if (Gpu* gpu = open_device(nest.target)) {
       if (nest.is_exact && nest.has_float32 && !runtime::device::has_exact_float32(gpu->adapter()))
-        throw DeviceError("the device's float32 arithmetic is not exact, which -ffast-math allows");
+        throw DeviceError("the device's float32 arithmetic is not exact, and the loop's must be");
       return run_staged(call);
     }
   } catch (const std::exception& error) {

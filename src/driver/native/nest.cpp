@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "analysis/cost.hpp"
 #include "driver/capture/scaffold.hpp"
@@ -81,18 +82,16 @@ NestCode compile_nest(const NestOrder& order) {
   const Additions additions(order, normal, usual);
   code.remarks.insert(code.remarks.end(), additions.remarks().begin(), additions.remarks().end());
 
-  std::string cause;
+  std::optional<std::int64_t> least_work = 0;
   if (!order.is_survey && !order.is_miniature) {
-    cause = cause_to_decline(order, gain);
-    if (!cause.empty() && !additions.has_any()) {
-      code.cause = cause;
-      return code;
-    }
+    code.cause = cause_to_decline(order, gain);
+    if (!code.cause.empty() && !additions.has_any()) return code;
+    least_work = gain.is_reshaped ? kLeastWork
+                                  : machine::capacities().least_threaded_work *
+                                        (gain.has_scalar_loop ? 1 : kVectorSpeed);
     code.needs_threads = !gain.is_reshaped && !additions.has_any();
-    code.least_work =
-        gain.is_reshaped || !cause.empty()
-            ? kLeastWork
-            : machine::capacities().least_threaded_work * (gain.has_scalar_loop ? 1 : kVectorSpeed);
+    code.least_work = additions.has_any() ? kLeastWork : *least_work;
+    if (!std::exchange(code.cause, {}).empty()) least_work.reset();
   }
   const int flags = LEVADA_TELLS_WORK |
                     (gain.has_threads || additions.has_any() ? LEVADA_USES_THREADS : 0) |
@@ -100,7 +99,7 @@ NestCode compile_nest(const NestOrder& order) {
                     (order.is_miniature ? LEVADA_ALWAYS_PACKS : 0);
   const Value work = analysis::work_of(order.program.functions.front().body);
   code.units.push_back(cpu::generate(telling_work(usual.program, work)).text +
-                       record_of(order, flags, additions.joint(cause.empty())));
+                       record_of(order, flags, additions.joint(least_work)));
   code.units.insert(code.units.end(), additions.units().begin(), additions.units().end());
   return code;
 }

@@ -37,7 +37,7 @@ NestManifest manifest_of(const NestOrder& order) {
   NestManifest manifest{.target = order.target,
                         .place = order.place,
                         .argument_cells = parameters.size(),
-                        .is_exact = !machine::foreign()->has_vector_math};
+                        .is_exact = has_exact_floats(order.program, order.reorder)};
   const std::vector<bool> written = arrays_written(order.program);
   for (std::size_t cell = 0; cell < parameters.size(); ++cell) {
     if (const auto* array = std::get_if<ArrayParameter>(&parameters[cell].kind)) {
@@ -77,7 +77,7 @@ std::vector<Version> Additions::device_versions() {
   if (order_.target == kCpu) return {};
   const auto say = [&](std::string text) { remarks_.push_back({{}, location_, std::move(text)}); };
   Version usual;
-  std::optional<std::string> obstacle = obstacle_to_device(normal_, manifest_.is_exact);
+  std::optional<std::string> obstacle = obstacle_to_device(normal_);
   if (!obstacle) {
     usual.program = specialize(normal_, {order_.reorder, &usual.by_passes, true});
     if (!any_node(usual.program.functions.front().body, gpu::is_kernel))
@@ -138,23 +138,33 @@ std::string Additions::add_unit(const std::string& text) {
   return name;
 }
 
-std::string Additions::joint(bool runs_usual) const {
+std::string Additions::joint(std::optional<std::int64_t> least_work) const {
   if (!has_any()) return "#define entry levada_main\n#define LAUNCH 0, 0\n";
   std::string text;
   for (const auto* entries : {&tuned_entries_, &full_entries_}) {
     for (const std::string& name : *entries) text += fmt::format("levada_function {};\n", name);
   }
   // The last cell asks for the work. See LEVADA_TELLS_WORK.
-  text += fmt::format(
-      "static int entry(const levada_runtime* runtime, const levada_cell* arguments, levada_cell* "
-      "results) {{\n  if (arguments[{}].integer) return levada_main(runtime, arguments, results);\n"
-      "  int status = LEVADA_DECLINED;\n",
-      normal_.functions.front().parameters.size());
-  std::vector<std::string> tried = tuned_entries_;
-  if (runs_usual) tried.emplace_back("levada_main");
-  for (const std::string& name : tried) {
+  const std::size_t last = normal_.functions.front().parameters.size();
+  text += fmt::format(R"(
+static int entry(const levada_runtime* runtime, const levada_cell* arguments, levada_cell* results) {{
+  if (arguments[{}].integer) return levada_main(runtime, arguments, results);
+  int status = LEVADA_DECLINED;
+)",
+                      last);
+  for (const std::string& name : tuned_entries_) {
     text += fmt::format(
-        "  if (status == LEVADA_DECLINED) status = {}(runtime, arguments, results);\n", name);
+        "  if ((status = {}(runtime, arguments, results)) != LEVADA_DECLINED) return status;\n",
+        name);
+  }
+  if (least_work) {
+    text += fmt::format(R"(  levada_cell asking[{0} + 1];
+  for (int n = 0; n < {0}; ++n) asking[n] = arguments[n];
+  asking[{0}].integer = 1;
+  if (levada_main(runtime, asking, results) >= 0 && results[0].parts[0] >= {1})
+    status = levada_main(runtime, arguments, results);
+)",
+                        last, *least_work);
   }
   text += "  return status;\n}\n";
   if (full_entries_.empty()) return text + "#define LAUNCH 0, 0\n";

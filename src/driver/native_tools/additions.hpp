@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -22,9 +24,9 @@ class Additions {
   const std::vector<transform::Remark>& remarks() const { return remarks_; }
 
   /// C for the file of the usual version, after nest.h. It defines `entry`, and the macro LAUNCH as
-  /// the last two fields of the `levada_nest`. Unless `runs_usual`, the original loop runs where no
-  /// other version does.
-  std::string joint(bool runs_usual) const;
+  /// the last two fields of the `levada_nest`. The usual version runs from `least_work` on, or with
+  /// none never: the original loop then runs where no other version does.
+  std::string joint(std::optional<std::int64_t> least_work) const;
 
  private:
   std::vector<Version> device_versions();

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "ir/walk.hpp"
+#include "machine/foreign.hpp"
 
 namespace levada::driver {
 namespace {
@@ -25,22 +26,36 @@ bool is_approximate(Op op) {
          op == Op::Hypot;
 }
 
-}  // namespace
-
-std::optional<std::string> obstacle_to_device(const Program& nest, bool is_exact) {
-  if (calls_functions(nest)) return "it calls a function of the program";
-  std::optional<std::string> obstacle;
+std::optional<Op> approximate_function_in(const Program& nest) {
+  std::optional<Op> found;
   for_each_value_in(nest, [&](const Value& value) {
     const auto* tasklet = value.as<Tasklet>();
-    if (obstacle || !is_exact || !tasklet || is_whole(value.dtype()) ||
-        !is_approximate(tasklet->op))
-      return;
-    obstacle = fmt::format(
-        "a device's {} differs from libm's in the last bits, which -ffast-math "
-        "would allow",
-        info(tasklet->op).name);
+    if (!found && tasklet && !is_whole(value.dtype()) && is_approximate(tasklet->op))
+      found = tasklet->op;
   });
-  return obstacle;
+  return found;
+}
+
+}  // namespace
+
+std::optional<std::string> obstacle_to_device(const Program& nest) {
+  if (calls_functions(nest)) return "it calls a function of the program";
+  const std::optional<Op> function = approximate_function_in(nest);
+  if (!function || machine::foreign()->has_vector_math) return std::nullopt;
+  return fmt::format(
+      "a device's {} differs from libm's in the last bits, which -ffast-math would allow",
+      info(*function).name);
+}
+
+bool has_exact_floats(const Program& nest, bool reorder) {
+  if (reorder || (machine::foreign()->has_vector_math && approximate_function_in(nest)))
+    return false;
+  bool computes = false;
+  for_each_value_in(nest, [&](const Value& value) {
+    const auto* tasklet = value.as<Tasklet>();
+    computes |= tasklet && std::ranges::any_of(tasklet->operands, is_float, &Value::dtype);
+  });
+  return computes;
 }
 
 bool calls_functions(const Program& nest) {

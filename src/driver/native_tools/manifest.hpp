@@ -34,7 +34,7 @@ struct NestManifest {
   std::string target;
   std::string place;  ///< Its file and line, for a warning.
   std::size_t argument_cells = 0;
-  bool is_exact = true;  ///< Its results must be those of the original loop on the CPU.
+  bool is_exact = true;  ///< See `has_exact_floats`.
   bool has_float32 = false;
   std::string obstacle_to_capture = {};
   std::vector<NestArray> arrays = {};
