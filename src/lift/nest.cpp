@@ -78,8 +78,15 @@ class TaskMaker {
     }
   }
 
-  ArrayParameter add_parameter(const Array& array, const Address& start, const std::string& name,
-                               bool may_move) {
+  /// The fields of a record, say, come with one name.
+  std::string unique(const std::string& name) {
+    const int count = ++name_counts_[name];
+    return count == 1 ? name : fmt::format("{}_{}", name, count);
+  }
+
+  ArrayParameter add_parameter(const Array& array, const Address& start,
+                               const std::string& base_name, bool may_move) {
+    const std::string name = unique(base_name);
     const int size = size_in_bytes(array.dtype);
     const bool has_rows = std::ranges::any_of(array.axes, &Axis::follows);
     const bool is_movable = has_rows || (may_move && may_move_);
@@ -178,7 +185,7 @@ class TaskMaker {
     for (const Input& input : sketch_.inputs) {
       if (!used.contains(input.symbol)) continue;
       function_.parameters.push_back(
-          {input.name, ScalarParameter{input.symbol, input.dtype}, input.role});
+          {unique(input.name), ScalarParameter{input.symbol, input.dtype}, input.role});
       task_.scalars.push_back(input.symbol);
       if (!sketch_.bets.is_input(input.symbol)) continue;
       const sym::Interval range = sketch_.bets.range(input.symbol);
@@ -197,6 +204,7 @@ class TaskMaker {
   Task task_;
   Function function_;
   std::vector<Value> ties_;
+  std::map<std::string, int> name_counts_;
   std::map<NodeId, std::vector<std::pair<Memlet, Memlet>>> memlets_;
   std::map<Container, std::vector<Container>> locals_;
   std::vector<NodePtr> prologue_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/walk.hpp"
+#include "lift/wrapping.hpp"
 
 namespace levada::lift {
 namespace {
@@ -13,6 +14,7 @@ struct Solver {
   Symbol index;
   Expr begin;
   const Frame& before;
+  const Scope& at_top;
   const Frame& body;
   const Writer& writer;
   const Sketch& sketch;
@@ -20,6 +22,7 @@ struct Solver {
   sym::Substitution closed = {};
 
   bool solve(Variable& variable) {
+    if (variable.is_index && solve_as_int(variable)) return true;
     if (const auto expr = variable.is_index ? closed_form(variable) : std::nullopt) {
       closed.emplace(*as_expr(variable.current)->as_symbol(), *expr);
       variable.formula = ir::index(*expr);
@@ -30,6 +33,32 @@ struct Solver {
     variable.formula = cast(load(*source), variable.current.dtype());
     if (!is_overwritten(*source))
       held.push_back({*source, cast(variable.current, *variable.stored_as)});
+    return true;
+  }
+
+  /// A running `int` subscript has been wrapped to 32 bits for want of a known range. It has one
+  /// once it is taken not to wrap.
+  bool solve_as_int(Variable& variable) {
+    const Symbol own = *as_expr(variable.current)->as_symbol();
+    sym::Substitution unwrapped = closed;
+    for (const NodePtr& node : body.nodes) {
+      const auto* let = node->as<Let>();
+      const auto source = let ? wrapped_in(let->value) : std::nullopt;
+      if (source && substitute(*source, unwrapped).uses(own))
+        unwrapped.emplace(let->symbol, substitute(*source, unwrapped));
+    }
+    const Expr step = substitute(*as_expr(variable.next), unwrapped) - own;
+    if (unwrapped.size() == closed.size() || !is_fixed(step)) return false;
+    const Expr formula = *as_expr(variable.initial) + step * (index - begin);
+    for (auto& [symbol, expr] : unwrapped) {
+      expr = substitute(expr, {{own, formula}});
+      if (!closed.contains(symbol) &&
+          (!is_fixed(substitute(expr, {{index, begin}})) || !confirm_fit(expr, 32, at_top)))
+        return false;
+    }
+    closed = std::move(unwrapped);
+    closed.emplace(own, formula);
+    variable.formula = ir::index(formula);
     return true;
   }
 
@@ -77,9 +106,9 @@ Memlet substituted(Memlet place, const sym::Substitution& replacements) {
 }
 
 sym::Substitution solve_recurrences(std::vector<Variable>& variables, Symbol index, Expr begin,
-                                    const Frame& before, const Frame& body, const Writer& writer,
-                                    const Sketch& sketch) {
-  Solver solver{index, begin, before, body, writer, sketch};
+                                    const Frame& before, const Scope& at_top, const Frame& body,
+                                    const Writer& writer, const Sketch& sketch) {
+  Solver solver{index, begin, before, at_top, body, writer, sketch};
   for (bool has_changed = true; has_changed;) {
     has_changed = false;
     for (Variable& variable : variables)

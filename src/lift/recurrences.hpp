@@ -26,8 +26,8 @@ struct Variable {
 /// complete, and `before` is what leads up to the loop. Gives the formulas that are index
 /// expressions.
 sym::Substitution solve_recurrences(std::vector<Variable>& variables, Symbol index, Expr begin,
-                                    const Frame& before, const Frame& body, const Writer& writer,
-                                    const Sketch& sketch);
+                                    const Frame& before, const Scope& at_top, const Frame& body,
+                                    const Writer& writer, const Sketch& sketch);
 
 /// `place` with symbols replaced.
 ir::Memlet substituted(ir::Memlet place, const sym::Substitution& replacements);

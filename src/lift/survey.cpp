@@ -29,7 +29,8 @@ class Surveyor {
     }
     const NodePtr noted = with_notes(sketch_.body);
     nodes.insert(nodes.end(), nodes_of(noted).begin(), nodes_of(noted).end());
-    return without_repeats(without_dead_code(with_nodes(noted, std::move(nodes)), sketch_));
+    const NodePtr needed = without_dead_code(with_nodes(noted, std::move(nodes)), sketch_);
+    return without_repeats(without_dead_code(with_ends_alone(needed), sketch_));
   }
 
  private:
@@ -62,6 +63,36 @@ class Surveyor {
       if (!base || base->kind == Base::Kind::Local) nodes.push_back(with_notes(child));
     }
     return with_nodes(node, std::move(nodes));
+  }
+
+  /// A subscript that moves steadily is lowest and highest at the ends of its loop.
+  NodePtr with_ends_alone(const NodePtr& original) {
+    const NodePtr node =
+        map_children(original, [&](const NodePtr& n) { return with_ends_alone(n); });
+    const auto* loop = node->as<For>();
+    if (!loop || analysis::effects_of(loop->body).may_jump_out) return node;
+    const std::set<Symbol> inner = analysis::symbols_defined_in(loop->body);
+    std::vector<NodePtr> kept;
+    std::vector<NodePtr> at_ends;
+    for (const NodePtr& child : nodes_of(loop->body)) {
+      const auto* note = child->as<Store>();
+      const auto subscript = note && std::ranges::count(ends_, note->target.container) != 0
+                                 ? as_expr(note->value)
+                                 : std::nullopt;
+      if (!subscript || !sym::as_linear(*subscript, loop->index) ||
+          std::ranges::any_of(subscript->symbols(), [&](Symbol s) { return inner.contains(s); })) {
+        kept.push_back(child);
+        continue;
+      }
+      for (const Expr end : {loop->begin, loop->end - 1})
+        at_ends.push_back(make(*child, substitute(child, {{loop->index, end}})->kind));
+    }
+    if (at_ends.empty()) return node;
+    const NodePtr rest = with_loop(
+        node, {loop->index, loop->begin, loop->end, with_nodes(loop->body, std::move(kept))});
+    const IfElse ends{less(loop->begin, loop->end), make(*node, Sequence{std::move(at_ends)}),
+                      make(*node, Sequence{})};
+    return make(*node, Sequence{{make(*node, ends), rest}});
   }
 
   /// One iteration serves for a loop whose iterations are all alike, as time steps are.

@@ -59,6 +59,17 @@ std::optional<Expr> narrowed(Expr congruent, unsigned bits, Sign sign, const Sco
   return expr;
 }
 
+ir::Value as_int(Expr expr) { return ir::cast(ir::index(expr), ir::DType::Int32); }
+
+std::optional<Expr> wrapped_in(const ir::Value& value) {
+  const ir::Tasklet* widening = ir::as_tasklet(value, ir::Op::Cast);
+  if (!widening || value.dtype() != ir::DType::Int64 ||
+      widening->operands[0].dtype() != ir::DType::Int32)
+    return std::nullopt;
+  const ir::Tasklet* narrowing = ir::as_tasklet(widening->operands[0], ir::Op::Cast);
+  return narrowing ? ir::as_expr(narrowing->operands[0]) : std::nullopt;
+}
+
 bool confirm_fit(Expr expr, unsigned bits, const Scope& scope) {
   return confirm_range(expr, range_of(bits, Sign::Signed), scope);
 }

@@ -17,6 +17,11 @@ Expr reduced(Expr expr, unsigned bits);
 /// to wrap, so for them only a proof will do.
 std::optional<Expr> narrowed(Expr congruent, unsigned bits, Sign sign, const Scope& scope);
 
+/// `expr`, wrapped to 32 bits.
+ir::Value as_int(Expr expr);
+/// The `expr` of a value that is an `as_int` made wide again.
+std::optional<Expr> wrapped_in(const ir::Value& value);
+
 /// Whether `expr` is in the range of a signed integer of `bits`, by proof or by the guard's test.
 bool confirm_fit(Expr expr, unsigned bits, const Scope& scope);
 

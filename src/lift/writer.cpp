@@ -119,8 +119,19 @@ Memlet Writer::element(const Address& address, DType dtype) {
 
 Value Writer::read(const Memlet& place, DType dtype) {
   Value value = let(cast(load(place), dtype));
+  if (dtype == DType::Int64) reads_.push_back(frame().nodes.back());
   hold(place, cast(value, place.container.dtype));
   return value;
+}
+
+std::optional<Expr> Writer::index_in(const Memlet& place) const {
+  for (const NodePtr& node : reads_) {
+    const Let& let = *node->as<Let>();
+    if (let.value == cast(load(place), DType::Int64) &&
+        frames_.back().holds(place, cast(index(let.symbol), place.container.dtype)))
+      return let.symbol;
+  }
+  return std::nullopt;
 }
 
 void Writer::write(const Memlet& place, const Value& value) {

@@ -90,6 +90,8 @@ class Writer {
   /// A symbol of `dtype` for what is in `place` now.
   ir::Value read(const ir::Memlet& place, ir::DType dtype);
   ir::Value read(const ir::Memlet& place) { return read(place, place.container.dtype); }
+  /// The symbol that `place` has been read into as an `Int64`, if it still has that value.
+  std::optional<Expr> index_in(const ir::Memlet& place) const;
   void write(const ir::Memlet& place, const ir::Value& value);
   /// Brings registers up to date. A choice between the old value and another becomes a branch,
   /// which is how the optimizer knows sums and extremes.
@@ -101,6 +103,7 @@ class Writer {
 
   Sketch& sketch_;
   std::deque<Frame> frames_;
+  std::vector<ir::NodePtr> reads_;  ///< The `Let` of each index that has been read.
 };
 
 }  // namespace levada::lift

@@ -47,6 +47,7 @@ Place place_of(const llvm::Loop& loop) {
 
 std::optional<std::string> cause_to_skip(const llvm::Function& function) {
   if (function.getName().contains(".omp_outlined")) return "it is in a parallel region of OpenMP";
+  if (function.hasOptNone()) return "its function is not to be optimized";
   if (function.callsFunctionThatReturnsTwice()) return "its function calls setjmp";
   return obstacle_in(function);
 }

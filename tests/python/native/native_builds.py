@@ -92,7 +92,8 @@ class Pair:
         wanted = execute(self.reference, *arguments, threads=threads, env=env)
         found = execute(self.program, *arguments, threads=threads, env=env)
         assert found.status == wanted.status, found.errors
-        assert found.output == wanted.output
+        pairs = zip(found.output.splitlines(), wanted.output.splitlines())
+        assert found.output == wanted.output, next((p for p in pairs if p[0] != p[1]), "length")
         assert found.errors == wanted.errors
         return found
 
@@ -114,6 +115,12 @@ def build_both(folder, source, *flags, suffix=".c", miniature=True):
     )
     remarks = remarks_in(built.stderr)
     # A user's build survives these, but a test must not.
-    faults = ("clang runs alone", "back end failed", "the optimizer failed", "optimized code")
+    faults = (
+        "clang runs alone",
+        "lifter failed",
+        "back end failed",
+        "the optimizer failed",
+        "optimized code",
+    )
     assert not any(fault in built.stderr for fault in (*faults, "optimizer crashed")), built.stderr
     return Pair(reference, program, remarks, kept)

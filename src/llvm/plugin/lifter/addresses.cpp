@@ -138,9 +138,8 @@ ir::Value start_of(Context& context, const Address& address) {
   const Address entry{context.sketch.bases[address.base].table,
                       {address.offsets.begin(), address.offsets.end() - 1}};
   const ir::Memlet place = context.out.element(entry, DType::Int64);
-  const std::vector<lift::Held>& held = context.out.frame().held;
-  const auto known = std::ranges::find(held, place, &lift::Held::place);
-  return known != held.end() ? known->value : context.out.read(place);
+  const auto known = context.out.index_in(place);
+  return known ? ir::index(*known) : context.out.read(place);
 }
 
 }  // namespace

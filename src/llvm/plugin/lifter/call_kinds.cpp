@@ -144,7 +144,7 @@ CallKind kind_of(const llvm::CallBase& call, const llvm::TargetLibraryInfo& libr
   // `pthread_self` and `__errno_location` are declared `const`, yet depend on the thread.
   if (!llvm::isa<llvm::CallInst>(call) || call.arg_empty()) return CallKind::Unknown;
   const bool is_pure = call.onlyReadsMemory() && call.onlyAccessesArgMemory() &&
-                       call.doesNotThrow() && call.willReturn();
+                       call.doesNotThrow() && !call.doesNotReturn();
   const bool is_known = callee->isDeclaration() && kPure.contains(callee->getName());
   return is_pure || is_known ? CallKind::Pure : CallKind::Unknown;
 }

@@ -21,7 +21,7 @@ enum class CallKind : std::uint8_t {
   Allocate,
   Free,
   Lifetime,
-  Pure,  ///< It returns, and does no more than read through its arguments.
+  Pure,  ///< It does no more than read through its arguments.
   Unknown,
 };
 

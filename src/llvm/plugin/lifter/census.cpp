@@ -130,6 +130,25 @@ bool Census::is_transparent(Value* value) const {
   }
 }
 
+Value* Census::plain(Value* value) const {
+  auto* phi = dyn_cast<llvm::PHINode>(value);
+  if (!phi || !is_inside(phi) || analyses_.loops.isLoopHeader(phi->getParent())) return value;
+  Instruction* common = nullptr;
+  for (Value* incoming : phi->incoming_values()) {
+    auto* own = dyn_cast<Instruction>(plain(incoming));
+    if (!own || !is_inside(own) || !is_arithmetic(own) ||
+        !analyses_.loops.getLoopFor(own->getParent())->contains(phi) ||
+        (common && !own->isIdenticalToWhenDefined(common)))
+      return value;
+    // It may promise only what each of them does.
+    const unsigned flags = own->getRawSubclassOptionalData();
+    const unsigned shared = common ? flags & common->getRawSubclassOptionalData() : flags;
+    if (shared == flags) common = own;
+    if (shared != common->getRawSubclassOptionalData()) return value;
+  }
+  return common;
+}
+
 bool Census::runs_in_each_iteration(const Instruction& instruction, const llvm::Loop& loop) const {
   llvm::SmallVector<llvm::BasicBlock*> ends{loop.getLoopLatch()};
   loop.getExitingBlocks(ends);
@@ -208,6 +227,7 @@ std::optional<Steady> Census::find_steady(llvm::PHINode* phi) {
 }
 
 bool Census::is_invariant(Value* value, const llvm::Loop& loop) {
+  value = plain(value);
   auto* instruction = dyn_cast<Instruction>(value);
   if (!instruction || !loop.contains(instruction) || is_fixed(value)) return true;
   const auto [known, is_new] = invariant_.emplace(std::pair(value, &loop), false);
@@ -225,7 +245,7 @@ bool Census::is_induction(Value* value, const llvm::Loop& loop) {
   if (!phi || phi->getParent() != loop.getHeader() || steady(phi) ||
       (!is_word(phi) && !phi->getType()->isPointerTy()))
     return false;
-  Value* link = phi->getIncomingValueForBlock(loop.getLoopLatch());
+  Value* link = plain(phi->getIncomingValueForBlock(loop.getLoopLatch()));
   for (int length = 0; link != phi; ++length) {
     auto* step = dyn_cast<Instruction>(link);
     if (!step || length == kDeepestFormula ||
@@ -235,12 +255,13 @@ bool Census::is_induction(Value* value, const llvm::Loop& loop) {
     const unsigned moving = is_sum(*step) && is_invariant(step->getOperand(0), loop) ? 1 : 0;
     for (const llvm::Use& operand : step->operands())
       if (operand.getOperandNo() != moving && !is_invariant(operand, loop)) return false;
-    link = step->getOperand(moving);
+    link = plain(step->getOperand(moving));
   }
   return true;
 }
 
 bool Census::is_counter(Value* value, const llvm::Loop& loop, int depth) {
+  value = plain(value);
   if (is_induction(value, loop)) return true;
   auto* instruction = dyn_cast<Instruction>(value);
   if (!instruction || !loop.contains(instruction) || depth == kDeepestFormula) return false;
@@ -310,6 +331,7 @@ void Census::note_subscript(Value* value, int depth_outside) {
 }
 
 bool Census::is_index(Value* value, int depth) {
+  value = plain(value);
   if (const auto* literal = dyn_cast<llvm::ConstantInt>(value))
     return literal->getValue().getSignificantBits() <= 48;
   if (const Steady* same = steady(value); same && !is_subscript(value)) value = same->load;

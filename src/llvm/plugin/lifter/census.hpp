@@ -47,6 +47,9 @@ class Census {
   /// Integer arithmetic that the index algebra can follow.
   bool is_transparent(llvm::Value* value) const;
 
+  /// What a phi is, if all its edges bring the same computation. Any other value is itself.
+  llvm::Value* plain(llvm::Value* value) const;
+
   /// A load that the guard makes.
   bool is_hoisted(llvm::Value* value);
   /// The original loop makes it in its first iteration, at a constant offset from a known pointer.

@@ -66,7 +66,7 @@ struct Context {
 // inputs.cpp
 
 ir::DType dtype_of(const llvm::Value* value);
-/// The load that a steady phi stands for. Any other value is itself.
+/// What a phi that is not carried stands for. Any other value is itself.
 llvm::Value* resolved(Context& context, llvm::Value* value);
 /// For a value from before the loop, or a hoisted load.
 std::optional<Source> source_of(Context& context, llvm::Value* value);
@@ -84,6 +84,8 @@ ir::Value as_unsigned(const ir::Value& value);
 
 // intrinsics.cpp
 
+/// Whether it is `fmax` or `fmin`.
+bool is_extreme(const llvm::Value* value);
 ir::Value arithmetic_call(Context& context, llvm::CallBase& call);
 
 // indices.cpp
@@ -110,6 +112,7 @@ bool is_null(const Context& context, lift::BaseId base);
 
 /// For anything but a phi or a branch.
 void lift_instruction(Context& context, llvm::Instruction& instruction);
+ir::Memlet place_read_by(Context& context, llvm::LoadInst& load);
 /// Reads it now, and binds it.
 ir::Value lift_load(Context& context, llvm::LoadInst& load);
 

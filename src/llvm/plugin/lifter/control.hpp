@@ -52,7 +52,7 @@ struct Control {
 
 // phis.cpp
 
-/// Those that are not steady.
+/// Those that stand for nothing else.
 std::vector<llvm::PHINode*> phis_of(Context& context, llvm::BasicBlock* block);
 /// Whether its parts are index expressions.
 bool has_indices(Context& context, llvm::PHINode* phi);

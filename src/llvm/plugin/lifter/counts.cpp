@@ -88,6 +88,7 @@ class Counter {
   }
 
   Moving moving(llvm::Value* value) {
+    value = context_.census.plain(value);
     if (is_invariant(value)) return {exact(context_, value), true};
     if (llvm::isa<llvm::PHINode>(value)) {
       const Induction& known = induction(value);
@@ -119,6 +120,7 @@ class Counter {
   }
 
   Address moving_address(llvm::Value* pointer) {
+    pointer = context_.census.plain(pointer);
     if (is_invariant(pointer)) return address_of(context_, pointer);
     auto* step = llvm::dyn_cast<llvm::GEPOperator>(pointer);
     Address address =
@@ -241,7 +243,8 @@ std::optional<Induction> induction_of(Context& context, llvm::Loop& loop, llvm::
                   carried(context, phi->getIncomingValueForBlock(loop.getLoopPreheader()), phi),
                   ir::integer(0, is_index ? DType::Int64 : dtype_of(phi)), true};
   const auto exact_index = [&](llvm::Value* index) { return exact(context, index); };
-  for (llvm::Value* link = phi->getIncomingValueForBlock(loop.getLoopLatch()); link != phi;) {
+  for (llvm::Value* link = context.census.plain(phi->getIncomingValueForBlock(loop.getLoopLatch()));
+       link != phi;) {
     auto& step = *llvm::cast<Instruction>(link);
     auto* move = llvm::dyn_cast<llvm::GEPOperator>(link);
     const bool subtracts = step.getOpcode() == Instruction::Sub;
@@ -257,7 +260,7 @@ std::optional<Induction> induction_of(Context& context, llvm::Loop& loop, llvm::
     }
     found.never_wraps = found.never_wraps &&
                         (move || step.getOpcode() == Instruction::Or || step.hasNoSignedWrap());
-    link = step.getOperand(moving);
+    link = context.census.plain(step.getOperand(moving));
   }
   return found;
 }

@@ -27,6 +27,10 @@ Expr opaque(Context& context, llvm::Value* value, Sign sign) {
   if (const auto source = sign == Sign::Signed ? source_of(context, value) : std::nullopt)
     return index_input(context, *source, bits_of(value));
   const ir::Value typed = value_of(context, value);
+  // A load that is made ahead of its loop has only now got its symbol.
+  if (const Maybe known = context.out.find(value, &Binding::as_signed);
+      known && sign == Sign::Signed)
+    return *known;
   if (const auto expr = ir::as_expr(typed); expr && !expr->as_constant()) {
     // An input that is mere data has no range yet.
     const ir::Symbol symbol = context.sketch.names.symbol();
@@ -68,8 +72,14 @@ Maybe shifted_right(Context& context, Instruction& instruction) {
   if (count >= bits_of(operand)) return std::nullopt;
   const Sign sign = instruction.getOpcode() == Instruction::AShr ? Sign::Signed : Sign::Unsigned;
   // A shift up and down again is how LLVM narrows a number in place.
-  if (const auto quotient = lift::divide_exactly(congruent(context, operand), power_of_two(count)))
-    return lift::narrowed(*quotient, bits_of(operand) - count, sign, context.out.scope());
+  if (const auto quotient =
+          lift::divide_exactly(congruent(context, operand), power_of_two(count))) {
+    const unsigned bits = bits_of(operand) - count;
+    const Maybe expr = lift::narrowed(*quotient, bits, sign, context.out.scope());
+    return expr || bits != 32 || sign != Sign::Signed
+               ? expr
+               : context.out.let_index(lift::as_int(*quotient));
+  }
   const Maybe number = sign == Sign::Signed ? exact(context, operand) : natural(context, operand);
   return number ? Maybe(sym::floor_div(*number, power_of_two(count))) : std::nullopt;
 }
@@ -252,6 +262,9 @@ Expr exact(Context& context, llvm::Value* value, Sign sign) {
   if (const Maybe known = context.out.find(value, form)) return *known;
   Maybe expr = lift::narrowed(whole, bits_of(value), sign, context.out.scope());
   if (!expr) expr = by_promise(context, value, sign);
+  if (!expr && sign == Sign::Signed && bits_of(value) == 32 && context.census.is_inside(value) &&
+      !context.sketch.bets.is_invariant(whole))
+    expr = context.out.let_index(lift::as_int(whole));
   if (!expr) expr = opaque(context, value, sign);
   return *(context.out.binding(value).*form = expr);
 }

@@ -50,6 +50,7 @@ DType dtype_of(const llvm::Value* value) {
 }
 
 llvm::Value* resolved(Context& context, llvm::Value* value) {
+  value = context.census.plain(value);
   const Steady* steady = context.census.steady(value);
   if (!steady) return value;
   const std::size_t number = source_of(context, steady->load)->first;

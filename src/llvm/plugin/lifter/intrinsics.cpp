@@ -2,6 +2,7 @@
 #include <llvm/IR/IntrinsicInst.h>
 
 #include <cmath>
+#include <set>
 
 #include "llvm/plugin/lifter/call_kinds.hpp"
 #include "llvm/plugin/lifter/context.hpp"
@@ -18,13 +19,31 @@ Value select(const Value& condition, const Value& first, const Value& second) {
   return apply(Op::Select, {condition, first, second});
 }
 
+/// As a running extreme is that starts from a number. Phis in `assumed` are taken to be.
+bool is_never_nan(const llvm::Value* value, std::set<const llvm::Value*> assumed = {}) {
+  constexpr std::size_t kLongestChain = 8;
+  if (const auto* literal = llvm::dyn_cast<llvm::ConstantFP>(value)) return !literal->isNaN();
+  if (!assumed.insert(value).second) return true;
+  if (assumed.size() > kLongestChain) return false;
+  const auto holds_for = [&](const llvm::Value* other) { return is_never_nan(other, assumed); };
+  if (const auto* phi = llvm::dyn_cast<llvm::PHINode>(value))
+    return llvm::all_of(phi->incoming_values(), holds_for);
+  return is_extreme(value) && llvm::any_of(llvm::cast<llvm::CallBase>(value)->args(), holds_for);
+}
+
 /// `fmax` and `fmin`, with the choice between zeros that clang's code for x86 makes.
-Value extreme_number(bool is_maximum, const Value& first, const Value& second, bool has_no_nans) {
-  if (has_no_nans) return apply(is_maximum ? Op::Maximum : Op::Minimum, {first, second});
+Value extreme_number(const llvm::CallBase& call, const Value& first, const Value& second) {
+  const bool is_maximum = call.getIntrinsicID() == llvm::Intrinsic::maxnum;
+  if (call.hasNoNaNs()) return apply(is_maximum ? Op::Maximum : Op::Minimum, {first, second});
   const auto beats = [&](const Value& winner, const Value& loser) {
     return is_maximum ? apply(Op::Less, {loser, winner}) : apply(Op::Less, {winner, loser});
   };
   if (second.as<ir::Constant>()) return select(beats(first, second), first, second);
+  if (is_never_nan(call.getArgOperand(0))) return select(beats(second, first), second, first);
+  if (is_never_nan(call.getArgOperand(1))) {
+    return select(apply(Op::LessEqual, {is_maximum ? second : first, is_maximum ? first : second}),
+                  first, second);
+  }
   return select(beats(second, first) || apply(Op::NotEqual, {first, first}), second, first);
 }
 
@@ -49,6 +68,12 @@ Value funnel_shift(bool is_left, const Value& high, const Value& low, const Valu
 }
 
 }  // namespace
+
+bool is_extreme(const llvm::Value* value) {
+  const auto* call = llvm::dyn_cast<llvm::IntrinsicInst>(value);
+  return call && (call->getIntrinsicID() == llvm::Intrinsic::maxnum ||
+                  call->getIntrinsicID() == llvm::Intrinsic::minnum);
+}
 
 Value arithmetic_call(Context& context, llvm::CallBase& call) {
   namespace in = llvm::Intrinsic;
@@ -82,7 +107,7 @@ Value arithmetic_call(Context& context, llvm::CallBase& call) {
       return apply(Op::CopySign, all);
     case in::maxnum:
     case in::minnum:
-      return extreme_number(id == in::maxnum, all[0], all[1], call.hasNoNaNs());
+      return extreme_number(call, all[0], all[1]);
     case in::smax:
       return apply(Op::Maximum, all);
     case in::smin:

@@ -39,10 +39,11 @@ class LoopLifter {
     const lift::Frame before{out_.scope(), out_.frame().held, 0};
 
     open_body();
+    const lift::Scope at_top = out_.scope();
     lift_body(control_);
     if (!is_plain()) leave_by_any(control_, ways_from(context_, loop_.getLoopLatch()));
     out_.location = location;
-    close_variables(before);
+    close_variables(before, at_top);
     std::optional<Escape> normal_end =
         is_plain() ? std::optional(end_of_last_trip()) : std::nullopt;
     const NodePtr body = close_body();
@@ -183,7 +184,7 @@ class LoopLifter {
         ir::cast(fits ? ir::index(expr) : wrapped, dtype_of(induction.phi));
   }
 
-  void close_variables(const lift::Frame& before) {
+  void close_variables(const lift::Frame& before, const lift::Scope& at_top) {
     for (const Carrier& carrier : carriers_) {
       const Carried next = carried(context_, next_of(carrier.phi), carrier.phi);
       if (next.base != carrier.initial.base)
@@ -191,8 +192,8 @@ class LoopLifter {
       for (std::size_t part = 0; part < next.parts.size(); ++part)
         variables_of(carrier)[part].next = next.parts[part];
     }
-    closed_ = lift::solve_recurrences(variables_, index_, begin_, before, out_.frame(), out_,
-                                      context_.sketch);
+    closed_ = lift::solve_recurrences(variables_, index_, begin_, before, at_top, out_.frame(),
+                                      out_, context_.sketch);
   }
 
   Escape end_of_last_trip() {

@@ -80,7 +80,7 @@ std::optional<std::string> obstacle_in(const Instruction& instruction,
 
 std::optional<std::string> obstacle_in(llvm::Loop& loop, const llvm::TargetLibraryInfo& library) {
   for (const llvm::Loop* inner : loop.getLoopsInPreorder()) {
-    if (inner->isAnnotatedParallel() ||
+    if (llvm::findOptionMDForLoop(inner, "llvm.loop.parallel_accesses") ||
         llvm::getBooleanLoopAttribute(inner, "llvm.loop.vectorize.enable"))
       return "a pragma says how to vectorize it";
     if (inner->getLoopDepth() - loop.getLoopDepth() >= kDeepest)

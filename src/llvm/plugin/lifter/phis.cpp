@@ -121,7 +121,7 @@ class Merger {
 std::vector<llvm::PHINode*> phis_of(Context& context, llvm::BasicBlock* block) {
   std::vector<llvm::PHINode*> phis;
   for (llvm::PHINode& phi : block->phis())
-    if (!context.census.steady(&phi)) phis.push_back(&phi);
+    if (!context.census.steady(&phi) && context.census.plain(&phi) == &phi) phis.push_back(&phi);
   return phis;
 }
 

@@ -80,7 +80,8 @@ void lift_call(Context& context, llvm::CallBase& call) {
 bool is_worth_a_name(const Context& context, Instruction& instruction) {
   const llvm::Type* type = instruction.getType();
   if (type->isPointerTy() || type->isIntegerTy(1) || context.census.is_subscript(&instruction) ||
-      llvm::isa<llvm::SelectInst, llvm::CastInst, llvm::UnaryOperator>(instruction))
+      llvm::isa<llvm::SelectInst, llvm::CastInst, llvm::UnaryOperator>(instruction) ||
+      is_extreme(&instruction))
     return false;
   return instruction.hasNUsesOrMore(2) || instruction.getOpcode() == Instruction::FDiv ||
          instruction.getOpcode() == Instruction::FRem;
@@ -88,12 +89,18 @@ bool is_worth_a_name(const Context& context, Instruction& instruction) {
 
 }  // namespace
 
+ir::Memlet place_read_by(Context& context, llvm::LoadInst& load) {
+  return element_of(context, load, &load);
+}
+
 ir::Value lift_load(Context& context, llvm::LoadInst& load) {
-  const ir::Memlet place = element_of(context, load, &load);
+  const ir::Memlet place = place_read_by(context, load);
   const DType dtype = dtype_of(&load);
   std::optional<ir::Value> value;
   if (context.census.is_subscript(&load) && ir::size_in_bytes(dtype) >= 4) {
-    const ir::Value number = context.out.read(place, DType::Int64);
+    // LLVM reloads a bound after each store that may change it, which the guard rules out.
+    const auto known = context.out.index_in(place);
+    const ir::Value number = known ? ir::index(*known) : context.out.read(place, DType::Int64);
     context.out.binding(&load).congruent = context.out.binding(&load).as_signed =
         ir::as_expr(number);
     value = ir::cast(number, dtype);

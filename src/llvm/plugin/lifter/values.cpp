@@ -159,7 +159,7 @@ Value computed(Context& context, llvm::Value* value) {
   }
   if (auto* load = llvm::dyn_cast<llvm::LoadInst>(value)) {
     Value early = lift_load(context, *load);
-    context.early.emplace_back(load, context.out.frame().held.back().place.container);
+    context.early.emplace_back(load, place_read_by(context, *load).container);
     return early;
   }
   if (!context.census.is_arithmetic(value)) throw InternalError("a value is used out of its scope");

@@ -1,0 +1,75 @@
+"""The programs in nests/ print what clang's do, and their loops fare as their comments say."""
+
+import re
+from pathlib import Path
+
+import pytest
+from native_builds import build_both, needs_drivers
+
+pytestmark = needs_drivers
+
+NESTS = Path(__file__).with_name("nests")
+HARNESS = ("-include", NESTS / "harness.inc")
+PROGRAMS = sorted(path.name for path in NESTS.iterdir() if path.suffix in (".c", ".cc"))
+
+
+def build(folder, name, *flags):
+    source = (NESTS / name).read_text()
+    suffix = ".c" if name.endswith(".c") else ".cpp"
+    return source, build_both(folder, source, *HARNESS, *flags, suffix=suffix)
+
+
+def unmet_claims(source, pair, run):
+    for line, text in enumerate(source.splitlines(), 1):
+        claim = re.search(r"// (runs.*|left: .*)$", text)
+        if not claim:
+            continue
+        if claim[1].startswith("left: "):
+            is_met = pair.said(claim[1].removeprefix("left: "), line) and not run.count("ran", line)
+        else:
+            declined = sum(run.tallies[at]["overlap"] for at in run.tallies if f":{line}" in at)
+            is_met = run.count("ran", line) and bool(declined) == ("overlap" in claim[1])
+        if not is_met:
+            yield f"{line}: {text.strip()}: {pair.said('loop left', line)}"
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_loops_are_lifted_and_agree(tmp_path, name):
+    source, pair = build(tmp_path, name, "-O3", "-march=native")
+    assert list(unmet_claims(source, pair, pair.agree())) == []
+
+
+@pytest.mark.parametrize("level", ["-O1", "-O2", "-O3"])
+def test_a_stencil_becomes_counted_loops_over_rows(tmp_path, level):
+    source = """
+    void smooth(int n, int steps, double* u, double* v) {
+      for (int t = 0; t < steps; t++) {
+        for (int i = 1; i < n - 1; i++)
+          for (int j = 0; j < n; j++) v[i * n + j] = u[(i - 1) * n + j] + u[(i + 1) * n + j];
+        int at = 0;
+        for (int i = 0; i < n; i++)
+          for (int j = 0; j < n; j++) u[at++] = v[i * n + j];
+      }
+    }
+    int main(void) {}
+    """
+    pair = build_both(tmp_path, source, level)
+    assert not pair.said("found at run time")
+    lifted = max((path.read_text() for path in pair.kept.glob("*.lifted")), key=len)
+    assert lifted.count(" for ") == 5
+    assert not re.search(r" (if|while|register) ", lifted)
+    assert len(re.findall(r"float64\[[^,\]]+, [^,\]]+\] strides", lifted)) == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "flags"),
+    [
+        ("loops.c", ["-O1", "-g"]),
+        ("memory.c", ["-fno-strict-aliasing", "-fwrapv"]),
+        ("arithmetic.c", ["-fno-math-errno"]),
+        ("containers.cc", ["-D_GLIBCXX_ASSERTIONS", "-fno-strict-aliasing"]),
+    ],
+)
+def test_other_flags_agree(tmp_path, name, flags):
+    _, pair = build(tmp_path, name, *flags)
+    assert pair.agree().ran >= 10
