@@ -9,6 +9,7 @@ levada_own_headers(levada_full full_runtime)
 target_link_libraries(levada_full PRIVATE levada_driver)
 target_link_options(levada_full PRIVATE LINKER:--exclude-libs,ALL LINKER:--as-needed
                     LINKER:--no-undefined LINKER:-z,nodelete)
+target_compile_definitions(levada_full PRIVATE LEVADA_WATCHES_TEAM)
 target_compile_options(levada_full PRIVATE -O1)
 levada_warnings(levada_full)
 

@@ -21,6 +21,7 @@ namespace {
 
 constexpr int kMostThreads = 1024;
 constexpr std::size_t kStackBytes = 8 << 20;
+constexpr int kSpinsBetweenYields = 128;
 
 /// A count that threads wait on, first by spinning and then asleep.
 class alignas(128) Counter {
@@ -30,10 +31,16 @@ class alignas(128) Counter {
     if (sleepers_.load() > 0) syscall(SYS_futex, &value_, FUTEX_WAKE_PRIVATE, INT_MAX);
   }
 
-  void wait_for(unsigned wanted, int spins) {
-    for (unsigned seen = 0; (seen = value_.load()) != wanted;) {
+  unsigned value() const { return value_.load(); }
+
+  /// Gives the first value that `is_wanted`.
+  unsigned wait_for(const auto& is_wanted, int spins) {
+    for (;;) {
+      const unsigned seen = value_.load();
+      if (is_wanted(seen)) return seen;
       if (spins > 0) {
-        --spins;
+        // The thread that is waited for may be waiting for this processor.
+        if (--spins % kSpinsBetweenYields == 0) sched_yield();
         __builtin_ia32_pause();
         continue;
       }
@@ -58,6 +65,17 @@ struct Job {
   void* data;
 };
 
+/// One thread's part of each job. Whoever comes first takes it: its worker, or the caller.
+struct alignas(128) Share {
+  std::atomic<unsigned> last_taken;
+
+  bool take(unsigned job_number) {
+    unsigned before = job_number - 1;
+    return last_taken.load() == before && last_taken.compare_exchange_strong(before, job_number);
+  }
+};
+
+std::array<Share, kMostThreads> shares;
 Counter started;
 Counter finished;
 Job job;
@@ -83,8 +101,9 @@ int spins_before_sleep() {
 
 void* serve(void* number) {
   own_number = static_cast<int>(reinterpret_cast<long>(number));
-  for (unsigned next = 1;; ++next) {
-    started.wait_for(next, spins);
+  for (unsigned latest = 0;;) {
+    latest = started.wait_for([&](unsigned seen) { return seen != latest; }, spins);
+    if (!shares[own_number].take(latest)) continue;
     if (job.body == nullptr) return nullptr;
     job.body(job.data);
     finished.advance();
@@ -130,7 +149,19 @@ void start(void (*body)(void*), void* data) {
   started.advance();
 }
 
-void end() { finished.wait_for(due, spins); }
+void stand_in() {
+  for (int number = 1; number < team_size; ++number) {
+    if (!shares[number].take(started.value())) continue;
+    own_number = number;
+    job.body(job.data);
+    own_number = 0;
+    --due;
+  }
+}
+
+void end() {
+  finished.wait_for([](unsigned seen) { return seen == due; }, spins);
+}
 
 int size() { return team_size; }
 
@@ -144,6 +175,7 @@ void stop() {
 }
 
 void forget() {
+  for (int number = 1; number < team_size; ++number) shares[number].last_taken = 0;
   started.reset();
   finished.reset();
   due = 0;

@@ -8,7 +8,9 @@ int wanted_size();
 
 /// Has each worker run `body`, which the caller does not.
 void start(void (*body)(void*), void* data);
-/// Waits for them.
+/// Runs the part of each worker that has not begun, since it is asleep or has no processor.
+void stand_in();
+/// Waits for the others.
 void end();
 /// Between those two, with the caller counted as number 0.
 int size();

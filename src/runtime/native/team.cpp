@@ -1,8 +1,11 @@
 #include "runtime/native/team.hpp"
 
 #include <pthread.h>
+#include <strings.h>
 
+#include <algorithm>
 #include <atomic>
+#include <cstdlib>
 #include <ctime>
 
 #include "runtime/native/pool.hpp"
@@ -47,10 +50,12 @@ struct Region {
   void* data;
   FloatState floats;
   std::atomic<unsigned> raised;
+  long started_at;
 };
 
 std::atomic<bool> is_claimed;
-/// Until then, each of the user's threads is taken to have a processor's worth of work.
+/// Until then, all processors are taken to have other work: that of the user's threads, or of other
+/// programs.
 std::atomic<long> contested_until;
 thread_local bool holds_claim = false;
 Region region;
@@ -67,20 +72,40 @@ bool uses_openmp() { return has_openmp() && !is_forked; }
 
 int wanted_threads() { return has_openmp() ? omp_get_max_threads() : pool::wanted_size(); }
 
-long milliseconds() {
+constexpr long kLongestTruce = 200'000;
+
+long microseconds() {
   timespec now{};
-  clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-  return now.tv_sec * 1000 + now.tv_nsec / 1'000'000;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return now.tv_sec * 1'000'000 + now.tv_nsec / 1000;
+}
+
+bool is_contested() {
+  const long until = contested_until.load(std::memory_order_relaxed);
+  if (until == 0) return false;
+  if (microseconds() < until) return true;
+  contested_until.store(0, std::memory_order_relaxed);
+  return false;
 }
 
 bool claim() {
-  constexpr long kTruceMilliseconds = 200;
-  if ((omp_get_level && omp_get_level() > 0) || wanted_threads() < 2) return false;
-  const long until = contested_until.load(std::memory_order_relaxed);
-  if (until != 0 && milliseconds() < until) return false;
+  if ((omp_get_level && omp_get_level() > 0) || wanted_threads() < 2 || is_contested())
+    return false;
   if (!is_claimed.exchange(true, std::memory_order_acquire)) return true;
-  contested_until.store(milliseconds() + kTruceMilliseconds, std::memory_order_relaxed);
+  contested_until.store(microseconds() + kLongestTruce, std::memory_order_relaxed);
   return false;
+}
+
+/// A worker that has lost its processor holds up a loop for far longer than threads can save. So
+/// they rest, for so long that such stalls take a small part of the time.
+void note_wait(long worked, long waited) {
+  constexpr long kLeastStall = 1000;
+  constexpr long kRestForEachWaited = 16;
+  if (waited < std::max(kLeastStall, 2 * worked)) return;
+  const char* dynamic = std::getenv("OMP_DYNAMIC");
+  if (dynamic != nullptr && strcasecmp(dynamic, "false") == 0) return;
+  contested_until.store(microseconds() + std::min(kRestForEachWaited * waited, kLongestTruce),
+                        std::memory_order_relaxed);
 }
 
 void work(void* /*unused*/) {
@@ -96,13 +121,19 @@ void start(void (*body)(void*), void* data, unsigned /*threads*/) {
   region.body = body;
   region.data = data;
   region.floats = FloatState::of_thread();
+  region.started_at = microseconds();
   if (!uses_openmp()) return pool::start(work, nullptr);
   has_used_openmp = true;
   GOMP_parallel_start(work, nullptr, 0);
 }
 
 void end() {
+#ifndef LEVADA_WATCHES_TEAM  // A watcher counts on each number's staying with one thread.
+  if (!uses_openmp()) pool::stand_in();
+#endif
+  const long done_at = microseconds();
   uses_openmp() ? GOMP_parallel_end() : pool::end();
+  note_wait(done_at - region.started_at, microseconds() - done_at);
   if (region.raised.load() != 0)
     __builtin_ia32_ldmxcsr(__builtin_ia32_stmxcsr() | region.raised.exchange(0));
 }
@@ -116,7 +147,7 @@ constexpr OpenMp kTeam{
         },
     .start = start,
     .end = end,
-    .max_threads = [] { return holds_claim ? wanted_threads() : 1; },
+    .max_threads = [] { return holds_claim && !is_contested() ? wanted_threads() : 1; },
     .team_size = [] { return uses_openmp() ? omp_get_num_threads() : pool::size(); },
     .thread_number = [] { return uses_openmp() ? omp_get_thread_num() : pool::thread_number(); },
     .pause = nullptr};

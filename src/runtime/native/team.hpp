@@ -5,7 +5,8 @@
 namespace levada::runtime::native {
 
 /// While one lasts, its thread's parallel loops get the team. It fails inside the user's parallel
-/// region, and while the user's threads compete for the team.
+/// region, while the user's threads compete for the team, and for a time after a worker has
+/// stalled.
 class TeamClaim {
  public:
   explicit TeamClaim(bool is_wanted);

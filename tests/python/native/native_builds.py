@@ -60,7 +60,9 @@ class Run:
 
 
 def execute(program, *arguments, threads=3, env=None):
-    settings = {"_LEVADA_COUNT_NESTS": "1", "OMP_NUM_THREADS": str(threads), **(env or {})}
+    settings = {"_LEVADA_COUNT_NESTS": "1", "OMP_NUM_THREADS": str(threads)}
+    # However busy the machine is, the threads do not rest.
+    settings |= {"OMP_DYNAMIC": "false", **(env or {})}
     done = run([program, *arguments], env=settings, check=False)
     tallies = {}
     for place, ran, causes in _TALLY.findall(done.stderr):

@@ -44,6 +44,10 @@ def test_threads(tmp_path, flags):
     passes(program, 3, threads=3)
 
 
+def test_threads_rest_after_a_stall_and_are_stood_in_for(tmp_path):
+    passes(build(tmp_path, "stalls"), threads=2, env={"OMP_DYNAMIC": "true"})
+
+
 def test_a_c_program_gains_no_library(tmp_path):
     needed = run(["readelf", "--dynamic", build(tmp_path, "threads")]).stdout.splitlines()
     libraries = {line.split("[")[1].split(".")[0] for line in needed if "NEEDED" in line}

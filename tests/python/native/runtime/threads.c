@@ -2,6 +2,8 @@
 #include <errno.h>
 #include <fenv.h>
 #include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
 #include <sys/wait.h>
 #include <unistd.h>
 #include <xmmintrin.h>
@@ -18,9 +20,15 @@ typedef struct {
 
 static int body(const levada_runtime* runtime, void* captured, long begin, long end, long chunk,
                 levada_cell* failure) {
+  /* In the first step all threads meet, so that none stands in for another. */
+  static _Atomic long arrived;
+  if (((Piece*)captured)[begin].steps == 0 && end - begin < kPieces) {
+    const long meeting = atomic_fetch_add(&arrived, end - begin) / kPieces;
+    while (arrived / kPieces == meeting) sched_yield();
+  }
   volatile double one = 1, least = 0x1p-1022;
   for (Piece* piece = (Piece*)captured + begin; begin++ < end; ++piece) {
-    *piece = (Piece){pthread_self(), piece->steps + 1, one / 3, least / 2};
+    if (piece->steps++ == 0) *piece = (Piece){pthread_self(), 1, one / 3, least / 2};
     if (begin == kPieces) one = one / (one - 1), one = 1;
   }
   errno = ERANGE;
