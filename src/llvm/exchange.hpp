@@ -55,11 +55,12 @@ struct Request {
   bool is_miniature = false;
   bool wants_remarks = false;
   std::int64_t instructions = 0;  ///< In the whole module: a measure of clang's own work.
+  bool has_main = false;
   std::vector<Order> orders;
 
   void fields(auto& take) {
     take(clang, source, target, reorder, instrument, is_miniature, wants_remarks, instructions,
-         orders);
+         has_main, orders);
   }
 };
 
@@ -75,11 +76,17 @@ struct Answer {
   std::string cause;  ///< Empty if the nest was compiled.
   /// The stems of its files of C and of bitcode. Together they define `nest_name`.
   std::vector<std::string> units;
+  std::int64_t c_bytes = 0;  ///< In all of them.
+  // As in `driver::NestCode`.
   std::int64_t least_work = 0;
-  bool needs_threads = false;  ///< They are all that it gains.
+  double typical_work = 0;
+  bool needs_threads = false;
+  bool is_minor = false;
   std::vector<Remark> remarks;
 
-  void fields(auto& take) { take(cause, units, least_work, needs_threads, remarks); }
+  void fields(auto& take) {
+    take(cause, units, c_bytes, least_work, typical_work, needs_threads, is_minor, remarks);
+  }
 };
 
 inline constexpr const char* kRequestFile = "request";

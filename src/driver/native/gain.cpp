@@ -16,13 +16,13 @@ namespace {
 using namespace ir;
 
 /// How the remarks start on what clang does too, or what only prepares for threads.
-constexpr std::array<std::string_view, 7> kNoGain{
-    "array operations fused",           "branches turned into masks",
-    "each iteration gets a work array", "loop fused",
-    "loop written out in full",         "loops collapsed",
-    "small array kept in registers"};
+constexpr auto kNoGain = std::to_array<std::string_view>(
+    {"a last few iterations", "loop split: its costly", "array operations fused",
+     "branches turned into masks", "each iteration gets a work array", "loop fused",
+     "loop written out in full", "loops collapsed", "small array kept in registers"});
 
-bool tells_of_gain(const transform::Remark& remark) {
+bool tells_of_gain(const transform::Remark& remark, bool has_vectors) {
+  if (remark.text.starts_with("range split")) return has_vectors;
   return !remark.is_about_keeping && !remark.fused_into &&
          std::ranges::none_of(kNoGain, [&](auto start) { return remark.text.starts_with(start); });
 }
@@ -63,13 +63,17 @@ bool is_costly(const NodePtr& body) {
 
 Gain gain_of(const Program& optimized, const std::vector<transform::Remark>& by_passes,
              bool may_alone_reorder) {
-  Gain gain{.is_reshaped = std::ranges::any_of(by_passes, tells_of_gain)};
-  for_each_node(optimized.functions.front().body, [&](const NodePtr& node) {
+  const NodePtr& body = optimized.functions.front().body;
+  const bool has_vectors = any_node(body, is_vector);
+  Gain gain{.is_reshaped = std::ranges::any_of(by_passes, [&](const transform::Remark& remark) {
+              return tells_of_gain(remark, has_vectors);
+            })};
+  for_each_node(body, [&](const NodePtr& node) {
     const Loop* loop = node->as_loop();
     if (!loop) return;
     gain.has_threads |= is_threaded(*node);
-    gain.has_long_work |=
-        is_threaded(*node) ? is_costly(loop->body) : any_node(loop->body, is_threaded);
+    gain.has_costly_body |= is_threaded(*node) && is_costly(loop->body);
+    gain.repeats |= any_node(loop->body, is_threaded);
     if (is_vector(*node)) {
       gain.is_reshaped |=
           (may_alone_reorder && sums_floats(*node)) || any_node(loop->body, calls_vector_math);
@@ -78,6 +82,18 @@ Gain gain_of(const Program& optimized, const std::vector<transform::Remark>& by_
     }
   });
   return gain;
+}
+
+double typical_work(const NodePtr& node) {
+  constexpr std::int64_t kTypicalTrips = 1000;
+  double work = node->as<Store>() ? 1 : 0;
+  for_each_operand(*node, [&](const Value& value) { work += analysis::cost_of(value); });
+  for_each_child(*node, [&](const NodePtr& child) { work += typical_work(child); });
+  const Loop* loop = node->as_loop();
+  if (!loop) return work;
+  const auto trips = (loop->end - loop->begin).as_constant().value_or(kTypicalTrips);
+  constexpr double kMostWork = 1e100;  // It must stay finite.
+  return std::min(work * static_cast<double>(std::max(trips, 0L)), kMostWork);
 }
 
 }  // namespace levada::driver

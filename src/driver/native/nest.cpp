@@ -62,7 +62,7 @@ std::string record_of(const NestOrder& order, int flags, const std::string& join
 std::string cause_to_decline(const NestOrder& order, const Gain& gain) {
   if (gain.is_reshaped) return {};
   if (!gain.has_threads) return "the optimizer finds nothing that clang does not";
-  if (order.has_survey && !gain.has_long_work)
+  if (order.has_survey && !gain.has_costly_body && !gain.repeats)
     return "threads would gain less than it costs to check its indices";
   return {};
 }
@@ -90,11 +90,14 @@ NestCode compile_nest(const NestOrder& order) {
                                   : machine::capacities().least_threaded_work *
                                         (gain.has_scalar_loop ? 1 : kVectorSpeed);
     code.needs_threads = !gain.is_reshaped && !additions.has_any();
+    code.is_minor = code.needs_threads && !gain.has_costly_body;
+    code.typical_work = typical_work(order.program.functions.front().body);
     code.least_work = additions.has_any() ? kLeastWork : *least_work;
     if (!std::exchange(code.cause, {}).empty()) least_work.reset();
   }
-  const int flags = LEVADA_TELLS_WORK |
-                    (gain.has_threads || additions.has_any() ? LEVADA_USES_THREADS : 0) |
+  code.needs_threads |= order.serves_threads;
+  const bool uses_threads = gain.has_threads || code.needs_threads || additions.has_any();
+  const int flags = LEVADA_TELLS_WORK | (uses_threads ? LEVADA_USES_THREADS : 0) |
                     (code.needs_threads ? LEVADA_NEEDS_THREADS : 0) |
                     (order.is_miniature ? LEVADA_ALWAYS_PACKS : 0);
   const Value work = analysis::work_of(order.program.functions.front().body);

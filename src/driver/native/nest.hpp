@@ -21,6 +21,7 @@ struct NestOrder {
   bool reorder = false;
   bool may_alone_reorder = false;  ///< clang is not allowed to.
   bool is_survey = false;
+  bool serves_threads = false;  ///< It is the survey of a nest that runs only on threads.
   bool has_survey = false;
   bool is_miniature = false;  ///< For tests: it is taken whatever it gains.
 };
@@ -33,6 +34,8 @@ struct NestCode {
   /// With less, as `analysis::work_of` counts, the original loop is the quicker.
   std::int64_t least_work = 0;
   bool needs_threads = false;  ///< They are all that it gains.
+  bool is_minor = false;       ///< And memory bounds what they give.
+  double typical_work = 0;
 };
 
 NestCode compile_nest(const NestOrder& order);

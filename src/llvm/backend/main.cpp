@@ -10,6 +10,7 @@
 #include "ir/json.hpp"
 #include "ir/text.hpp"
 #include "llvm/backend/bitcode.hpp"
+#include "llvm/backend/budget.hpp"
 #include "llvm/backend/isolation.hpp"
 #include "llvm/exchange.hpp"
 #include "machine/capacities.hpp"
@@ -35,7 +36,8 @@ void keep(const Request& request, std::size_t number, const std::string& ending,
 }
 
 /// It sets the machine of this process for good.
-Answer optimize(const fs::path& folder, const Request& request, std::size_t number) {
+Answer optimize(const fs::path& folder, const Request& request, std::span<const Answer> earlier) {
+  const std::size_t number = earlier.size();
   const exchange::Order& order = request.orders[number];
   machine::plan_for(machine::Foreign{order.processor.vector_bytes, order.processor.has_fma,
                                      !order.exact_math, order.processor.is_this_machine});
@@ -44,22 +46,25 @@ Answer optimize(const fs::path& folder, const Request& request, std::size_t numb
   const ir::Program program = ir::from_json(order.program);
   keep(request, number, "lifted", [&] { return order.place + '\n' + to_string(program); });
 
-  const driver::NestCode code =
-      driver::compile_nest({.program = program,
-                            .name = exchange::nest_name(number),
-                            .place = order.place,
-                            .target = order.is_survey ? "cpu" : request.target,
-                            .instrument = request.instrument && !order.is_survey,
-                            .library_folder = fs::read_symlink("/proc/self/exe").parent_path(),
-                            .reorder = order.reorder || request.reorder,
-                            .may_alone_reorder = request.reorder,
-                            .is_survey = order.is_survey,
-                            .has_survey = order.has_survey,
-                            .is_miniature = request.is_miniature});
+  const driver::NestCode code = driver::compile_nest(
+      {.program = program,
+       .name = exchange::nest_name(number),
+       .place = order.place,
+       .target = order.is_survey ? "cpu" : request.target,
+       .instrument = request.instrument && !order.is_survey,
+       .library_folder = fs::read_symlink("/proc/self/exe").parent_path(),
+       .reorder = order.reorder || request.reorder,
+       .may_alone_reorder = request.reorder,
+       .is_survey = order.is_survey,
+       .serves_threads = order.is_survey && number > 0 && earlier.back().needs_threads,
+       .has_survey = order.has_survey,
+       .is_miniature = request.is_miniature});
   keep(request, number, "optimized", [&] { return to_string(code.optimized); });
 
-  Answer answer{code.cause, {}, code.least_work, code.needs_threads, {}};
+  Answer answer{code.cause,    {}, 0, code.least_work, code.typical_work, code.needs_threads,
+                code.is_minor, {}};
   for (const std::string& text : code.units) {
+    answer.c_bytes += std::ssize(text);
     const std::size_t unit = answer.units.size();
     keep(request, number, unit == 0 ? "c" : fmt::format("{}.c", unit), [&] { return text; });
     replace_file(folder / (answer.units.emplace_back(fmt::format("{}-{}", number, unit)) + ".c"),
@@ -73,14 +78,19 @@ Answer optimize(const fs::path& folder, const Request& request, std::size_t numb
   return answer;
 }
 
-Answer declined(std::string cause) { return {std::move(cause), {}, 0, false, {}}; }
+Answer declined(std::string cause) {
+  Answer answer;
+  answer.cause = std::move(cause);
+  return answer;
+}
 
 /// A fault costs only the nest that has it.
-Answer optimize_apart(const fs::path& folder, const Request& request, std::size_t number) {
+Answer optimize_apart(const fs::path& folder, const Request& request,
+                      std::span<const Answer> earlier) {
   const fs::path file = folder / "answer";
   const std::optional<std::string> failure = run_isolated([&] {
     try {
-      exchange::write(file, optimize(folder, request, number));
+      exchange::write(file, optimize(folder, request, earlier));
     } catch (const std::exception& error) {
       const std::string_view why = error.what();
       exchange::write(
@@ -96,8 +106,9 @@ void serve(const fs::path& folder) {
   for (const exchange::Order& order : request.orders) {
     const bool is_needless = order.is_survey && !answers.empty() && !answers.back().cause.empty();
     answers.push_back(is_needless ? declined(answers.back().cause)
-                                  : optimize_apart(folder, request, answers.size()));
+                                  : optimize_apart(folder, request, answers));
   }
+  keep_to_budget(request, answers);
   compile_units(folder, request, answers);
   exchange::write(folder / exchange::kAnswersFile, answers);
 }

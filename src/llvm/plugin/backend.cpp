@@ -51,6 +51,7 @@ std::string place_of(const Order& order) {
 
 exchange::Request request_for(const llvm::Module& module, std::span<const Order> orders,
                               const Options& options, bool wants_remarks) {
+  const llvm::Function* main = module.getFunction("main");
   exchange::Request request{.clang = fs::read_symlink("/proc/self/exe"),
                             .source = module.getSourceFileName(),
                             .target = options.target,
@@ -59,6 +60,7 @@ exchange::Request request_for(const llvm::Module& module, std::span<const Order>
                             .is_miniature = options.is_miniature,
                             .wants_remarks = wants_remarks,
                             .instructions = module.getInstructionCount(),
+                            .has_main = main != nullptr && !main->isDeclaration(),
                             .orders = {}};
   for (const Order& order : orders) {
     request.orders.push_back({ir::to_json(order.program), place_of(order),

@@ -213,6 +213,22 @@ def test_code_follows_the_users_processor(flags, register, fuses):
     assert ("vfmadd" in ours) == fuses
 
 
+def test_a_file_keeps_the_small_gains_that_it_has_time_for():
+    lines = [
+        f"void f{k}(long n, double* a) {{ for (long i = 0; i < n; ++i) a[i] += {k}; }}"
+        for k in range(1, 13)
+    ]
+    lines.append("void large(double* a) { for (long i = 0; i < 9000000; ++i) a[i] *= 3; }")
+
+    def kept(text):
+        said = run([CC, "-O2", "--levada-explain", "-x", "c", "-c", "-"], input=text).stderr
+        return {line for line, remark in remarks_in(said) if remark == "loop nest optimized"}
+
+    few = kept("\n".join(lines))
+    assert 13 in few and len(few) < 6
+    assert len(kept("\n".join([*lines, "int main(void) {}"]))) == 13
+
+
 def test_remarks_need_no_debug_information_and_leave_the_users_own():
     said = run([CC, "-O2", "-Rpass=inline", "--levada-explain", "-c", "whole.c"]).stderr
     assert 2 in dict(remarks_in(said))
