@@ -1,6 +1,7 @@
 #include "full_runtime/offloading.hpp"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -22,6 +23,8 @@ using runtime::device::Gpu;
 std::atomic<bool> is_exiting = false;
 
 Gpu* open_device(const std::string& target) try {
+  static const pid_t first_to_ask = getpid();
+  if (getpid() != first_to_ask) throw DeviceError("the process was forked after it used a device");
   Gpu& gpu = Gpu::open(target);
   [[maybe_unused]] static const int watches_exit = std::atexit([] { is_exiting = true; });
   return &gpu;

@@ -73,6 +73,8 @@ Arguments with_levada(Arguments command, const CommandLine& line, const fs::path
   if (!plugin.empty()) {
     append(command, quiet({"-fpass-plugin=" + plugin.native(), "-fno-crash-diagnostics"}));
     append(command, quiet(remark_options(line)));
+    // So that a capture calls arrays as the source does.
+    if (line.instrument) append(command, quiet({"-fno-discard-value-names"}));
   }
   if (line.links) {
     const fs::path runtime =
