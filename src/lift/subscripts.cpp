@@ -45,6 +45,19 @@ std::vector<Expr> likely_strides(const std::vector<Subscript>& offsets) {
   return strides;
 }
 
+/// A step along a diagonal is a few elements more or less than whole rows.
+Expr rows_along_diagonals(Expr offset, std::int64_t length) {
+  constexpr std::int64_t kMostColumns = 2;
+  Expr rows;
+  if (length < 4 * kMostColumns) return rows;
+  for (const sym::Term& term : offset.terms()) {
+    const Expr count = sym::floor_div(Expr(term.coefficient) + length / 2, length);
+    if (std::abs((term.coefficient - count * length).constant_term()) <= kMostColumns)
+      rows = rows + count * to_expr(sym::Term{1, term.factors});
+  }
+  return rows;
+}
+
 /// Division leaves the last column of one row as column -1 of the next, or the like.
 Division within_row(const Subscript& offset, Expr stride) {
   Division parts = divide(offset.expr, stride);
@@ -54,6 +67,7 @@ Division within_row(const Subscript& offset, Expr stride) {
   const auto bound = [&](End end) { return offset.scope->extreme(parts.remainder, end); };
   const Scope anywhere(offset.scope->bets());
   if (const auto length = stride.as_constant()) {
+    move(rows_along_diagonals(parts.remainder, *length));
     move(sym::floor_div(parts.remainder.constant_term() + *length / 2, *length));
     const auto low = bound(End::Low);
     const auto high = bound(End::High);

@@ -7,6 +7,27 @@ namespace levada::lift {
 
 using namespace ir;
 
+namespace {
+
+/// LLVM writes 0 for `8 * i` on a path where `i` is 0, and then merges the paths.
+Expr without_idle_selects(Expr expr, const sym::Facts& facts) {
+  Expr result = expr;
+  for (const sym::Term& term : expr.terms()) {
+    const sym::Atom& atom = term.factors.front();
+    if (term.factors.size() != 1 || atom.kind != sym::AtomKind::Select) continue;
+    for (const bool holds : {false, true}) {
+      sym::Facts there = facts;
+      there.assume_nonnegative(holds ? atom.operands[0] : -1 - atom.operands[0]);
+      if (!there.proves_equal(atom.operands[1], atom.operands[2])) continue;
+      result = result - to_expr(term) + term.coefficient * atom.operands[holds ? 2 : 1];
+      break;
+    }
+  }
+  return result;
+}
+
+}  // namespace
+
 NodePtr map_children(const NodePtr& node, Scope scope,
                      const std::function<NodePtr(const NodePtr&, const Scope&)>& rewrite) {
   if (const Loop* loop = node->as_loop()) scope.enter_loop(loop->index, loop->begin, loop->end);
@@ -23,7 +44,9 @@ NodePtr map_children(const NodePtr& node, Scope scope,
 }
 
 NodePtr simplified(const NodePtr& node, const Scope& scope) {
-  const Rewriter rewriter{.expr = [&](Expr expr) { return scope.facts().simplify(expr); }};
+  const Rewriter rewriter{.expr = [&](Expr expr) {
+    return without_idle_selects(scope.facts().simplify(expr), scope.facts());
+  }};
   return map_children(rewrite_operands(node, rewriter), scope, simplified);
 }
 

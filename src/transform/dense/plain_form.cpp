@@ -234,9 +234,13 @@ NodePtr with_registers_demoted(const NodePtr& original, const Facts& facts,
       });
   if (!node->as<Sequence>()) return node;
   std::vector<NodePtr> nodes = nodes_of(node);
-  for (auto child = nodes_of(node).rbegin(); child != nodes_of(node).rend(); ++child) {
-    const auto* made = (*child)->as<Allocate>();
-    if (made && made->layout.shape.empty()) demote(nodes, made->container, {aliasing, facts});
+  // One variable may end up in another.
+  for (std::size_t count = 0; count != nodes.size();) {
+    count = nodes.size();
+    for (const NodePtr& child : nodes_of(node)) {
+      const auto* made = child->as<Allocate>();
+      if (made && made->layout.shape.empty()) demote(nodes, made->container, {aliasing, facts});
+    }
   }
   return with_nodes(node, std::move(nodes));
 }
