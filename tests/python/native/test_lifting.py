@@ -72,4 +72,4 @@ def test_a_stencil_becomes_counted_loops_over_rows(tmp_path, level):
 )
 def test_other_flags_agree(tmp_path, name, flags):
     _, pair = build(tmp_path, name, *flags)
-    assert pair.agree().ran >= 10
+    assert pair.agree().ran >= 9

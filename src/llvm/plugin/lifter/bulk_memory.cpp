@@ -91,11 +91,7 @@ DType dtype_moved(Context& context, llvm::Value* key, const std::vector<Address>
 }
 
 ir::Value repeated(const ir::Value& byte, DType dtype) {
-  const int size = ir::size_in_bytes(dtype);
-  const DType word = size == 8   ? DType::Int64
-                     : size == 4 ? DType::Int32
-                     : size == 2 ? DType::Int16
-                                 : DType::Int8;
+  const DType word = bits_for(dtype);
   const ir::Value ones = ir::integer(0x0101010101010101, word);
   return ir::bitcast(ir::apply(ir::Op::Multiply, {ir::cast(as_unsigned(byte), word), ones}), dtype);
 }

@@ -51,6 +51,8 @@ struct Context {
   std::map<Source, ir::Symbol> index_inputs;
   std::map<Source, ir::Symbol> typed_inputs;
   std::vector<Rows> rows;
+  /// The elements that a load of several at once has read.
+  std::map<llvm::Value*, std::vector<ir::Value>> pieces;
   /// The iterations of the outermost loop that have ended, which says whose turn it is.
   Expr rounds;
 
@@ -80,6 +82,8 @@ void locate(Context& context, const llvm::DILocation* place);
 // values.cpp
 
 ir::Value value_of(Context& context, llvm::Value* value);
+/// The signed integer type of the same size.
+ir::DType bits_for(ir::DType dtype);
 ir::Value as_unsigned(const ir::Value& value);
 
 // intrinsics.cpp

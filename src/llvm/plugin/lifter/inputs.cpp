@@ -26,7 +26,8 @@ std::string name_of(const Source& source, std::string_view what, std::size_t num
       llvm::findDbgValues(calls, source.value, &records);
     if (!records.empty()) return records.front()->getVariable()->getName().str();
     if (const auto* argument = llvm::dyn_cast<llvm::Argument>(source.value))
-      return fmt::format("argument_{}", argument->getArgNo() + 1);
+      return argument->hasName() ? argument->getName().str()
+                                 : fmt::format("argument_{}", argument->getArgNo() + 1);
   }
   return fmt::format("{}_{}", what, number + 1);
 }

@@ -76,8 +76,7 @@ void learn_dtypes(Context& context) {
     before = context.lessons.dtypes.size();
     for (const auto& [mover, base] : context.untyped) {
       std::set<ir::DType>& types = types_of(base);
-      if (types.size() == 1 && mover->getType() != llvm::Type::getInt8Ty(mover->getContext()))
-        context.lessons.dtypes.emplace(mover, *types.begin());
+      if (types.size() == 1) context.lessons.dtypes.emplace(mover, *types.begin());
       if (types.empty() && context.lessons.dtypes.contains(mover)) {
         types.insert(context.lessons.dtypes.at(mover));
         before = SIZE_MAX;

@@ -24,29 +24,75 @@ ir::Memlet element_of(Context& context, Instruction& access, llvm::Value* moved)
   const Address address = address_of(context, llvm::getLoadStorePointerOperand(&access));
   DType dtype = dtype_of(moved);
   if (dtype == DType::Bool) throw lift::Unliftable("it keeps single bits in memory");
+
+  if (is_only_moved(moved)) {
+    llvm::Value* key = llvm::isa<llvm::Constant>(moved) ? &access : moved;
+    context.untyped.emplace(key, address.base);
+    const auto lesson = context.lessons.dtypes.find(key);
+    if (lesson != context.lessons.dtypes.end() &&
+        ir::size_in_bytes(lesson->second) <= ir::size_in_bytes(dtype))
+      dtype = lesson->second;
+  } else {
+    context.typed[address.base].insert(dtype);
+  }
   const std::int64_t size = ir::size_in_bytes(dtype);
   const Expr offset = address.offsets.back();
   const bool is_local = context.sketch.bases[address.base].kind == lift::Base::Kind::Local;
   if (std::cmp_less(llvm::getLoadStoreAlignment(&access).value(), size) &&
       (lift::step_of(offset) % size != 0 || (is_local && offset.constant_term() % size != 0)))
     throw lift::Unliftable("it has an access that may not be aligned");
-
-  if (is_only_moved(moved)) {
-    llvm::Value* key = llvm::isa<llvm::Constant>(moved) ? &access : moved;
-    context.untyped.emplace(key, address.base);
-    const auto lesson = context.lessons.dtypes.find(key);
-    if (lesson != context.lessons.dtypes.end() && ir::size_in_bytes(lesson->second) == size)
-      dtype = lesson->second;
-  } else {
-    context.typed[address.base].insert(dtype);
-  }
   return context.out.element(address, dtype);
 }
 
+/// The elements that a `whole` covers from `first` on: two, say, if it is a pair of floats.
+std::vector<ir::Memlet> elements_under(ir::Memlet first, DType whole) {
+  const int size = ir::size_in_bytes(first.container.dtype);
+  std::vector<ir::Memlet> elements;
+  for (int offset = 0; offset < ir::size_in_bytes(whole); offset += size) {
+    elements.push_back(first);
+    first.subscripts.back() = first.subscripts.back() + size;
+  }
+  return elements;
+}
+
+/// The bytes of `value` from `offset` on, as a `dtype`.
+ir::Value piece_of(const ir::Value& value, std::int64_t offset, DType dtype) {
+  if (ir::size_in_bytes(value.dtype()) == ir::size_in_bytes(dtype))
+    return ir::bitcast(value, dtype);
+  const ir::Value shifted =
+      ir::apply(ir::Op::ShiftRight, {value, ir::integer(8 * offset, value.dtype())});
+  return ir::bitcast(ir::cast(shifted, bits_for(dtype)), dtype);
+}
+
+ir::Value read_in_pieces(Context& context, llvm::LoadInst& load,
+                         const std::vector<ir::Memlet>& places) {
+  const DType dtype = dtype_of(&load);
+  std::vector<ir::Value>& pieces = context.pieces[&load] = {};
+  ir::Value whole = ir::integer(0, dtype);
+  for (const ir::Memlet& place : places) {
+    const ir::Value shift =
+        ir::integer(8 * std::ssize(pieces) * ir::size_in_bytes(place.container.dtype), dtype);
+    const ir::Value bits =
+        ir::bitcast(pieces.emplace_back(context.out.read(place)), bits_for(place.container.dtype));
+    whole = ir::apply(ir::Op::Or, {whole, ir::apply(ir::Op::ShiftLeft,
+                                                    {ir::cast(as_unsigned(bits), dtype), shift})});
+  }
+  return whole;
+}
+
 void lift_store(Context& context, llvm::StoreInst& store) {
-  const ir::Value value = value_of(context, store.getValueOperand());
-  const ir::Memlet place = element_of(context, store, store.getValueOperand());
-  context.out.write(place, ir::bitcast(value, place.container.dtype));
+  llvm::Value* moved = store.getValueOperand();
+  const ir::Value value = value_of(context, moved);
+  const std::vector<ir::Memlet> places =
+      elements_under(element_of(context, store, moved), value.dtype());
+  const auto pieces = context.pieces.find(moved);
+  for (std::int64_t number = 0; number < std::ssize(places); ++number) {
+    const DType dtype = places[number].container.dtype;
+    context.out.write(places[number],
+                      pieces != context.pieces.end()
+                          ? pieces->second.at(number)
+                          : piece_of(value, number * ir::size_in_bytes(dtype), dtype));
+  }
 }
 
 void lift_call(Context& context, llvm::CallBase& call) {
@@ -97,7 +143,9 @@ ir::Value lift_load(Context& context, llvm::LoadInst& load) {
   const ir::Memlet place = place_read_by(context, load);
   const DType dtype = dtype_of(&load);
   std::optional<ir::Value> value;
-  if (context.census.is_subscript(&load) && ir::size_in_bytes(dtype) >= 4) {
+  if (const auto places = elements_under(place, dtype); places.size() > 1) {
+    value = read_in_pieces(context, load, places);
+  } else if (context.census.is_subscript(&load) && ir::size_in_bytes(dtype) >= 4) {
     // LLVM reloads a bound after each store that may change it, which the guard rules out.
     const auto known = context.out.index_in(place);
     const ir::Value number = known ? ir::index(*known) : context.out.read(place, DType::Int64);

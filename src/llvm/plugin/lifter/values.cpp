@@ -23,8 +23,7 @@ std::optional<Value> literal_of(const llvm::Value* value, DType dtype) {
   if (!real) return std::nullopt;
   if (!real->isNaN()) return ir::floating(real->getValueAPF().convertToDouble(), dtype);
   const std::int64_t bits = real->getValueAPF().bitcastToAPInt().getSExtValue();
-  return ir::bitcast(ir::integer(bits, dtype == DType::Float64 ? DType::Int64 : DType::Int32),
-                     dtype);
+  return ir::bitcast(ir::integer(bits, bits_for(dtype)), dtype);
 }
 
 Value signed_quotient(Context& context, const Value& dividend, const Value& divisor) {
@@ -193,6 +192,14 @@ Value computed(Context& context, llvm::Value* value) {
 }
 
 }  // namespace
+
+DType bits_for(DType dtype) {
+  const int size = ir::size_in_bytes(dtype);
+  return size == 8   ? DType::Int64
+         : size == 4 ? DType::Int32
+         : size == 2 ? DType::Int16
+                     : DType::Int8;
+}
 
 Value as_unsigned(const Value& value) {
   switch (value.dtype()) {

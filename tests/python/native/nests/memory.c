@@ -16,6 +16,16 @@ KERNEL void records(Particle* p, int n) {
     }
 }
 
+typedef struct { float x, y; } Pair;
+
+KERNEL void pairs(Pair* to, Pair* from, int n) {
+  for (int i = 0; i < n; i++) { // runs
+    to[i] = from[n - 1 - i];
+    memset(&from[n + i], 0, sizeof(Pair));
+    if (to[i].x > from[i].y) to[i].y += 1;
+  }
+}
+
 KERNEL void through_a_struct(Grid* g) {
   for (int i = 0; i < g->rows; i++) // runs
     for (int j = 0; j < g->columns; j++) {
@@ -149,6 +159,9 @@ PLAIN int main(void) {
     Particle* p = calloc(n + 1, sizeof *p);
     for (int i = 0; i < n; i++) p[i].y = b[i], p[i].weight = c[i], p[i].is_live = i % 3;
     records(p, n); SHOW(p, n);
+    Pair two[3 * 23];
+    for (int i = 0; i < 3 * n; i++) two[i] = (Pair){a[i], b[i]};
+    pairs(two, two + n, n); SHOW(two, 3 * n);
     Grid grid = {n, m, 1.5, a, counts};
     through_a_struct(&grid); SHOW(a, 4000); SHOW(counts, 4000);
     for (int are_even = 0; are_even < 2; are_even++) {
