@@ -101,6 +101,7 @@ class BoxMaker {
     const bool is_open = !wanted_ && (!known_low || !known_high);
     if (is_open && is_table)
       throw Unliftable(fmt::format("data picks the rows of {}, which hold subscripts", name()));
+    array_.is_open = array_.is_open || is_open;
     const Expr low = is_open ? 0 : known_low ? *known_low : surveyed(subscripts, End::Low);
     const Expr high = is_open ? 0 : known_high ? *known_high : surveyed(subscripts, End::High);
     array_.axes.push_back(

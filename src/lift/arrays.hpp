@@ -30,6 +30,7 @@ struct Array {
   std::vector<std::vector<Expr>> subscripts = {};  ///< For each access of the group.
   bool is_written = false;
   bool is_readable = false;
+  bool is_open = false;  ///< Some axis goes on past its extent.
   /// It has rows, but some access runs across them, so it has a flat subscript.
   bool is_tangled = false;
 };

@@ -1,6 +1,7 @@
 #include "lift/conditions.hpp"
 
 #include "ir/reasoning.hpp"
+#include "lift/wrapping.hpp"
 
 namespace levada::lift {
 namespace {
@@ -48,7 +49,7 @@ std::optional<Expr> chosen(const Value& condition, Expr first, Expr second, cons
                                   : chosen(operands[0], first, *inner, scope);
   }
   const auto gap = gap_of(*tasklet);
-  if (!gap) return std::nullopt;
+  if (!gap || !confirm_fit(*gap, 64, scope)) return std::nullopt;
   if (tasklet->op == Op::Less) return by_sign(*gap - 1, first, second, scope);
   if (tasklet->op == Op::LessEqual) return by_sign(*gap, first, second, scope);
   if (tasklet->op == Op::NotEqual) std::swap(first, second);

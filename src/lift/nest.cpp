@@ -115,7 +115,9 @@ class TaskMaker {
     function_.parameters.insert(function_.parameters.end(), extents.begin(), extents.end());
     function_.parameters.insert(function_.parameters.end(), strides.begin(), strides.end());
     task_.operands.push_back({start.base, start.offsets[0] + array.origin, size, array.axes,
-                              array.is_written, is_movable});
+                              array.is_written, is_movable && !array.is_open, array.dtype,
+                              array.is_open});
+
     return parameter;
   }
 
@@ -226,6 +228,26 @@ void refuse_turns_under_other_names(const Sketch& sketch) {
   }
 }
 
+std::vector<Operand> spared_by_survey(const Nest& nest) {
+  const auto is_known = [&](Expr expr) {
+    return std::ranges::none_of(nest.surveyed, [&](Symbol end) { return expr.uses(end); });
+  };
+  const auto is_fixed = [&](const Axis& axis) { return is_known(axis.extent) && !axis.follows; };
+  const std::vector<Operand>& read = nest.survey->operands;
+  std::vector<Operand> spared;
+  for (const Operand& operand : nest.task.operands) {
+    if (!operand.is_written) continue;
+    if (is_known(operand.origin) && std::ranges::all_of(operand.axes, is_fixed)) {
+      spared.push_back(operand);
+    } else if (std::ranges::any_of(read, &Operand::is_open) && is_integer(operand.dtype) &&
+               std::ranges::count(read, operand.dtype, &Operand::dtype) != 0) {
+      // The survey would follow what lay there before, which may be anything.
+      throw Unliftable("it may write the very subscripts that it follows");
+    }
+  }
+  return spared;
+}
+
 }  // namespace
 
 Nest nest_from(Sketch& sketch, bool may_move) {
@@ -240,12 +262,14 @@ Nest nest_from(Sketch& sketch, bool may_move) {
   Nest nest{TaskMaker(sketch, may_move).make(sketch.body, sketch.results, &wanted),
             std::nullopt,
             {},
+            {},
             analysis::work_of(sketch.body)};
   if (wanted.empty()) return nest;
   const NodePtr survey = survey_for(wanted, sketch);
   nest.survey =
       TaskMaker(sketch, false).make(survey, {std::vector(wanted.size(), DType::Int64)}, nullptr);
   for (const Wanted& end : wanted) nest.surveyed.push_back(end.input);
+  nest.spared = spared_by_survey(nest);
   return nest;
 }
 

@@ -15,6 +15,8 @@ struct Operand {
   std::vector<Axis> axes;
   bool is_written;
   bool is_movable;
+  ir::DType dtype = ir::DType::UInt8;
+  bool is_open = false;  ///< As in `Array`.
 };
 
 /// A program, and what its guard calls it with.
@@ -29,7 +31,9 @@ struct Nest {
   Task task;
   std::optional<Task> survey;
   std::vector<Symbol> surveyed;  ///< The inputs that the survey returns.
-  ir::Value work;                ///< As `analysis::work_of`, over the other inputs.
+  /// What the nest writes, as far as that is known before the survey, which must not read it.
+  std::vector<Operand> spared;
+  ir::Value work;  ///< As `analysis::work_of`, over the other inputs.
 };
 
 /// Tidies the sketch, and finds its arrays. With `may_move`, a packed copy may stand in for any of

@@ -5,6 +5,7 @@
 
 #include "ir/reasoning.hpp"
 #include "lift/bounds.hpp"
+#include "support/error.hpp"
 
 namespace levada::lift {
 namespace {
@@ -21,12 +22,14 @@ void Bets::declare(Symbol input, sym::Interval range) {
 }
 
 void Bets::add(Expr condition) {
+  if (!is_invariant(condition)) throw InternalError("a bet is not on inputs alone");
   if (std::ranges::find(history_, condition) != history_.end()) return;
   conditions_.push_back(condition);
   history_.push_back(condition);
 }
 
 void Bets::require(Expr condition) {
+  if (!is_invariant(condition)) throw InternalError("a requirement is not on inputs alone");
   for (Expr& known : requirements_) {
     if (!std::ranges::equal(known.terms(), condition.terms())) continue;
     if (condition.constant_term() < known.constant_term()) known = condition;

@@ -11,6 +11,7 @@ class AAResults;
 class BasicBlock;
 class DILocation;
 class DominatorTree;
+class LoadInst;
 class Loop;
 class LoopInfo;
 class TargetLibraryInfo;
@@ -54,13 +55,15 @@ struct Reading {
   lift::BaseId base;
   ir::Expr offset;
   llvm::Type* type;
-  bool is_sure;  ///< The original loop would make it too, whatever the bets come to.
+  /// If the original loop would make it too, whatever the bets come to: its load.
+  llvm::LoadInst* sure = nullptr;
   /// Values that were loaded from there earlier, and that it stands for.
   std::vector<llvm::Value*> equals = {};
 };
 
 /// A loop nest as a program, with all that its guard needs.
 struct Lifted {
+  const llvm::Loop* loop = nullptr;
   llvm::BasicBlock* preheader = nullptr;
   ir::Location location;
   lift::Sketch sketch;

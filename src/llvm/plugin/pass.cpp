@@ -138,7 +138,7 @@ class Pass {
                   nest.survey.has_value()};
       orders.push_back(order);
       if (!nest.survey) continue;
-      // It must find the very subscripts that the nest will use.
+
       orders.push_back({nest.survey->program, order.host, order.location, false, order.exact_math,
                         order.contracts, true});
     }

@@ -1,5 +1,7 @@
 #include "llvm/plugin/guard/facts.hpp"
 
+#include <llvm/Analysis/LoopInfo.h>
+#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/Module.h>
 
 #include <algorithm>
@@ -14,20 +16,22 @@ void GuardFacts::go_on_if(Value* condition) {
   auto* next = llvm::BasicBlock::Create(builder_.getContext(), "levada.guard",
                                         original_->getParent(), original_);
   builder_.CreateCondBr(condition, next, original_);
+  if (is_worth_it_) rest_.push_back(next);
   builder_.SetInsertPoint(next);
 }
 
 Value* GuardFacts::scratch(std::size_t bytes) {
-  llvm::BasicBlock& entry = original_->getParent()->getEntryBlock();
+  llvm::BasicBlock& entry =
+      rest_.empty() ? original_->getParent()->getEntryBlock() : *rest_.front();
   llvm::IRBuilder<> at_entry(&entry, entry.getFirstInsertionPt());
   return at_entry.CreateAlloca(llvm::ArrayType::get(builder_.getInt64Ty(), (bytes + 7) / 8));
 }
 
 void GuardFacts::test_work(double least) {
   Value* work = estimate(lifted_.nest->work);
+  is_worth_it_ = true;
   go_on_if(builder_.CreateFCmpOGE(work, llvm::ConstantFP::get(work->getType(), least)));
   if (small_calls_) builder_.CreateStore(builder_.getInt32(0), small_calls_);
-  is_worth_it_ = true;
   // What the estimate needed is computed again with tests, which a small call is spared.
   numbers_.clear();
 }
@@ -57,9 +61,17 @@ Value* GuardFacts::input(ir::Symbol symbol) {
 
 Value* GuardFacts::read(std::size_t number) { return from({Source::Kind::Read, nullptr, number}); }
 
-Value* GuardFacts::address_read(const Reading& reading) {
-  Value* start = base(reading.base);
-  return builder_.CreatePtrAdd(start, number(reading.offset));
+/// It goes by the source's own pointers, since no bet has been tested yet.
+Value* GuardFacts::load_as(llvm::LoadInst& load) {
+  std::int64_t offset = 0;
+  Value* start = llvm::GetPointerBaseWithConstantOffset(load.getPointerOperand(), offset,
+                                                        load.getDataLayout());
+  auto* earlier = llvm::dyn_cast<llvm::LoadInst>(start);
+  if (earlier && lifted_.loop->contains(earlier)) start = load_as(*earlier);
+  Value* address =
+      builder_.CreatePtrAdd(start, builder_.getInt64(static_cast<std::uint64_t>(offset)));
+  return builder_.CreateFreeze(
+      builder_.CreateAlignedLoad(load.getType(), address, load.getAlign()));
 }
 
 Value* GuardFacts::from(const Source& source) {
@@ -76,10 +88,7 @@ Value* GuardFacts::from(const Source& source) {
       break;
     case Source::Kind::Read: {
       const Reading& reading = lifted_.readings[source.first];
-      Value* address = address_read(reading);
-      value = reading.is_sure ? builder_.CreateFreeze(builder_.CreateAlignedLoad(
-                                    reading.type, address, llvm::Align(1)))
-                              : peek(address, reading.type);
+      value = reading.sure ? load_as(*reading.sure) : peek(reading);
       break;
     }
     case Source::Kind::Number:
@@ -96,7 +105,10 @@ Value* GuardFacts::from(const Source& source) {
   return sources_[source] = value;
 }
 
-Value* GuardFacts::peek(Value* address, llvm::Type* type) {
+Value* GuardFacts::peek(const Reading& reading) {
+  llvm::Type* type = reading.type;
+  Value* start = base(reading.base);
+  Value* address = builder_.CreatePtrAdd(start, number(reading.offset));
   if (!is_worth_it_ && !small_calls_) spare_small_calls();
   llvm::Module& module = *original_->getModule();
   llvm::FunctionCallee function = declare_peek(module);

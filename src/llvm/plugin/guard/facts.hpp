@@ -16,15 +16,17 @@ class GuardFacts {
       : lifted_(lifted), builder_(builder), original_(original) {}
 
   void go_on_if(llvm::Value* condition);
-  /// Stack memory of the function, as aligned as a `levada_cell`.
+  /// Stack memory, as aligned as a `levada_cell`.
   llvm::Value* scratch(std::size_t bytes);
 
   /// Goes on if the nest has that much work.
   void test_work(double least);
+  /// The blocks since then. The first has their scratch memory.
+  const std::vector<llvm::BasicBlock*>& rest() const { return rest_; }
   llvm::Value* input(ir::Symbol symbol);
   void set_input(ir::Symbol symbol, llvm::Value* value) { inputs_[symbol] = value; }
   llvm::Value* base(lift::BaseId id) { return from(lifted_.bases.at(id)); }
-  llvm::Value* address_read(const Reading& reading);
+
   llvm::Value* read(std::size_t number);
   /// It may have wrapped, until `test_overflow`.
   llvm::Value* number(ir::Expr expr);
@@ -32,7 +34,8 @@ class GuardFacts {
 
  private:
   llvm::Value* from(const Source& source);
-  llvm::Value* peek(llvm::Value* address, llvm::Type* type);
+  llvm::Value* load_as(llvm::LoadInst& load);
+  llvm::Value* peek(const Reading& reading);
   void spare_small_calls();
   llvm::Value* atom(const sym::Atom& part);
   llvm::Value* checked(llvm::Intrinsic::ID operation, llvm::Value* left, llvm::Value* right);
@@ -46,6 +49,7 @@ class GuardFacts {
   std::unordered_map<ir::Expr, llvm::Value*> numbers_;
   std::vector<llvm::Value*> overflows_;
   bool is_worth_it_ = false;
+  std::vector<llvm::BasicBlock*> rest_;
   llvm::Value* small_calls_ = nullptr;
 };
 

@@ -1,6 +1,7 @@
 #include "llvm/plugin/guard/guard.hpp"
 
 #include <llvm/IR/Module.h>
+#include <llvm/Transforms/Utils/CodeExtractor.h>
 
 #include <algorithm>
 #include <cstddef>
@@ -20,6 +21,17 @@ BasicBlock* detach_loop(BasicBlock* preheader) {
   BasicBlock* original = preheader->splitBasicBlock(preheader->getTerminator(), "levada.original");
   preheader->getTerminator()->eraseFromParent();
   return original;
+}
+
+/// So that small calls, and a recursion above all, do not pay for the stack that it takes.
+void move_to_a_function(const std::vector<BasicBlock*>& blocks) {
+  llvm::CodeExtractor extractor(blocks, nullptr, false, nullptr, nullptr, nullptr, false, true,
+                                nullptr, "levada.guard");
+  const llvm::CodeExtractorAnalysisCache cache(*blocks.front()->getParent());
+  if (llvm::Function* moved = extractor.extractCodeRegion(cache)) {
+    moved->removeFnAttr(llvm::Attribute::AlwaysInline);
+    moved->addFnAttr(llvm::Attribute::NoInline);
+  }
 }
 
 class Guard {
@@ -43,6 +55,7 @@ class Guard {
     if (nest_.survey) survey(compiled.survey);
 
     Value* form = run(compiled.nest, nest_.task, {});
+    std::vector<BasicBlock*> rest = facts_.rest();
     llvm::SwitchInst* choice = builder_.CreateSwitch(form, original_);
     for (std::uint32_t number = 0; number < lifted_.exits.size(); ++number) {
       auto* block = BasicBlock::Create(builder_.getContext(), "levada.done", original_->getParent(),
@@ -50,7 +63,9 @@ class Guard {
       choice->addCase(builder_.getInt32(number), block);
       builder_.SetInsertPoint(block);
       leave(lifted_.exits[number]);
+      rest.push_back(block);
     }
+    move_to_a_function(rest);
   }
 
  private:
@@ -91,21 +106,8 @@ class Guard {
     facts_.go_on_if(builder_.CreateAnd(tests));
   }
 
-  /// What the nest writes must not be what the survey reads, as far as that can be said ahead.
   void survey(llvm::Constant* compiled) {
-    std::vector<lift::Operand> written;
-    const auto is_known = [&](ir::Expr expr) {
-      return std::ranges::none_of(nest_.surveyed, [&](ir::Symbol end) { return expr.uses(end); });
-    };
-    for (const lift::Operand& operand : nest_.task.operands) {
-      const auto is_fixed = [&](const lift::Axis& axis) {
-        return is_known(axis.extent) && !axis.follows;
-      };
-      if (operand.is_written && is_known(operand.origin) &&
-          std::ranges::all_of(operand.axes, is_fixed))
-        written.push_back(operand);
-    }
-    facts_.go_on_if(builder_.CreateIsNotNeg(run(compiled, *nest_.survey, written)));
+    facts_.go_on_if(builder_.CreateIsNotNeg(run(compiled, *nest_.survey, nest_.spared)));
     std::vector<Value*> tests;
     for (std::size_t place = 0; place < nest_.surveyed.size(); ++place) {
       // Where there was no access at all, the lowest subscript comes out as 0 and the highest as
@@ -157,7 +159,11 @@ class Guard {
       const auto bytes = original_->getDataLayout().getTypeStoreSize(reading.type);
       operands.push_back({reading.base, reading.offset, static_cast<int>(bytes), {}, false, false});
     }
-    Value* table = facts_.scratch(operands.size() * sizeof(levada_operand));
+    // A pointer may have brought `errno`, which math calls write, and which the runtime puts back.
+    const std::size_t count = operands.size() + 1;
+    Value* table = facts_.scratch(count * sizeof(levada_operand));
+    describe(at(table, operands.size() * sizeof(levada_operand)), errno_address(),
+             {0, 0, sizeof(int), {}, true, false});
     for (std::size_t place = 0; place < operands.size(); ++place) {
       Value* start = facts_.base(operands[place].base);
       Value* origin = builder_.CreatePtrAdd(start, facts_.number(operands[place].origin));
@@ -171,9 +177,8 @@ class Guard {
       builder_.CreateStore(scalar, at(scalars, place * sizeof(levada_cell)));
     }
     facts_.test_overflow();
-    return builder_.CreateCall(
-        declare_run(*original_->getModule()),
-        {compiled, table, builder_.getInt64(operands.size()), scalars, results_});
+    return builder_.CreateCall(declare_run(*original_->getModule()),
+                               {compiled, table, builder_.getInt64(count), scalars, results_});
   }
 
   void leave(const Lifted::Exit& exit) {
@@ -191,9 +196,13 @@ class Guard {
     builder_.CreateBr(exit.edge.to);
   }
 
-  void set_errno(Value* number) {
-    Value* place = builder_.CreateCall(
+  Value* errno_address() {
+    return builder_.CreateCall(
         original_->getModule()->getOrInsertFunction("__errno_location", builder_.getPtrTy()));
+  }
+
+  void set_errno(Value* number) {
+    Value* place = errno_address();
     Value* old = builder_.CreateLoad(number->getType(), place);
     builder_.CreateStore(builder_.CreateSelect(builder_.CreateIsNull(number), old, number), place);
   }

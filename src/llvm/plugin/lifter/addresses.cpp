@@ -49,7 +49,7 @@ Address row(Context& context, llvm::LoadInst& load) {
     if (kind_of(context, entry) != Kind::Fixed ||
         !context.sketch.bets.is_invariant(entry.offsets[0]))
       return {fixed_base(context, {Source::Kind::Given, &load}), {0}};
-    reading(context, {entry.base, entry.offsets[0], load.getType(), false, {&load}});
+    reading(context, {entry.base, entry.offsets[0], load.getType(), nullptr, {&load}});
   }
   const auto lesson = context.lessons.rows.find(&load);
   const bool is_taught = lesson != context.lessons.rows.end();
@@ -107,8 +107,7 @@ Address settled(Context& context, const Address& address) {
   const lift::Base& base = context.sketch.bases[address.base];
   if (address.offsets.size() != 2 || !context.sketch.bets.is_invariant(address.offsets[0]))
     return address;
-  const Source source =
-      reading(context, {base.table, address.offsets[0], pointer_type(context), false});
+  const Source source = reading(context, {base.table, address.offsets[0], pointer_type(context)});
   return {fixed_base(context, source), {address.offsets[1]}};
 }
 

@@ -4,6 +4,7 @@
 #include <llvm/IR/Module.h>
 #include <llvm/IR/Operator.h>
 
+#include "ir/walk.hpp"
 #include "llvm/plugin/lifter/call_kinds.hpp"
 #include "llvm/plugin/lifter/context.hpp"
 
@@ -49,6 +50,22 @@ void read_liberties(Context& context, Liberties liberties) {
   context.out.emit(ir::Block{ir::Store{errors, ir::integer(0, ir::DType::Int32), std::nullopt}});
 }
 
+/// A survey must find the very subscripts that the nest will use, also where they come of floats.
+void give_up_liberties_for_survey(Lifted& lifted) {
+  ir::for_each_node(lifted.nest->survey->program.functions[0].body, [&](const ir::NodePtr& node) {
+    const auto* store = node->as<ir::Store>();
+    if (store && ir::is_float(store->value.dtype())) lifted.reorder = false;
+    ir::for_each_operand(*node, [&](const ir::Value& root) {
+      ir::for_each_value(root, [&](const ir::Value& value) {
+        const auto* tasklet = value.as<ir::Tasklet>();
+        if (!tasklet || !ir::is_float(value.dtype())) return;
+        if (tasklet->op == ir::Op::Add || tasklet->op == ir::Op::Subtract) lifted.contracts = false;
+        if (ir::info(tasklet->op).cost > ir::info(ir::Op::Sqrt).cost) lifted.exact_math = true;
+      });
+    });
+  });
+}
+
 /// False if it has learned something that calls for another.
 bool attempt(llvm::Loop& loop, const Analyses& analyses, Liberties liberties, Lessons& lessons,
              Lifted& lifted) {
@@ -57,6 +74,7 @@ bool attempt(llvm::Loop& loop, const Analyses& analyses, Liberties liberties, Le
   const llvm::Function& host = *loop.getHeader()->getParent();
   const std::string name = llvm::demangle(host.getName());
   lifted.sketch.name = name.substr(0, name.find('(', 1));
+  lifted.loop = &loop;
   lifted.preheader = loop.getLoopPreheader();
   locate(context, loop.getStartLoc().get());
   if (lifted.sketch.files.empty())
@@ -87,6 +105,7 @@ std::unique_ptr<Lifted> lift_nest(llvm::Loop& loop, const Analyses& analyses,
     auto lifted = std::make_unique<Lifted>();
     if (!attempt(loop, analyses, liberties, lessons, *lifted)) continue;
     lifted->nest = lift::nest_from(lifted->sketch, liberties.may_move);
+    if (lifted->nest->survey) give_up_liberties_for_survey(*lifted);
     return lifted;
   }
   throw lift::Unliftable("its pointers are too tangled");

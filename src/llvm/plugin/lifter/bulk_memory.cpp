@@ -82,7 +82,8 @@ DType dtype_moved(Context& context, llvm::Value* key, const std::vector<Address>
             (lesson != context.lessons.dtypes.end() && context.sketch.bets.is_invariant(bytes)));
   };
   if (lesson != context.lessons.dtypes.end() && is_whole(lesson->second)) {
-    context.sketch.bets.require(-sym::mod(bytes, ir::size_in_bytes(lesson->second)));
+    const std::int64_t size = ir::size_in_bytes(lesson->second);
+    context.sketch.bets.require(-sym::mod(lift::divide(bytes, size).remainder, size));
     return lesson->second;
   }
   return is_whole(DType::Int64)   ? DType::Int64

@@ -82,7 +82,11 @@ Value error_number(Op op, const std::vector<Value>& arguments, const Value& resu
       ir::boolean(errors.overflow) && apply(Op::Equal, {apply(Op::Abs, {result}), infinity});
   const Value underflows = ir::boolean(errors.underflow) && apply(Op::Equal, {result, zero}) &&
                            apply(Op::NotEqual, {arguments[0], zero});
-  number = numbered(are_finite && (overflows || underflows), ERANGE, number);
+  // These two also report a result that was rounded up to the least `float`.
+  const bool is_early = result.dtype() == DType::Float32 && (op == Op::Exp || op == Op::Exp2);
+  const Value is_tiny = apply(
+      Op::Less, {arguments[0], ir::floating(op == Op::Exp ? -0x1.9d1d9ep6 : -149, result.dtype())});
+  number = numbered(are_finite && (overflows || (is_early ? is_tiny : underflows)), ERANGE, number);
   return numbered(
       ir::boolean(errors.domain) && are_numbers && apply(Op::NotEqual, {result, result}), EDOM,
       number);

@@ -130,12 +130,15 @@ bool Census::is_transparent(Value* value) const {
   }
 }
 
-Value* Census::plain(Value* value) const {
+Value* Census::plain(Value* value, int depth) const {
+  constexpr int kDeepestMerge = 4;
   auto* phi = dyn_cast<llvm::PHINode>(value);
-  if (!phi || !is_inside(phi) || analyses_.loops.isLoopHeader(phi->getParent())) return value;
+  if (!phi || depth == kDeepestMerge || !is_inside(phi) ||
+      analyses_.loops.isLoopHeader(phi->getParent()))
+    return value;
   Instruction* common = nullptr;
   for (Value* incoming : phi->incoming_values()) {
-    auto* own = dyn_cast<Instruction>(plain(incoming));
+    auto* own = dyn_cast<Instruction>(plain(incoming, depth + 1));
     if (!own || !is_inside(own) || !is_arithmetic(own) ||
         !analyses_.loops.getLoopFor(own->getParent())->contains(phi) ||
         (common && !own->isIdenticalToWhenDefined(common)))
@@ -181,11 +184,20 @@ bool Census::is_hoisted(Value* value) {
   return isa<llvm::LoadInst>(value) && is_inside(value) && is_fixed(value);
 }
 
+bool Census::precedes_all_stores(const Instruction& load) const {
+  return llvm::all_of(root_.blocks(), [&](const llvm::BasicBlock* block) {
+    return llvm::all_of(*block, [&](const Instruction& other) {
+      return !isa<llvm::StoreInst, llvm::MemIntrinsic>(other) ||
+             analyses_.dominators.dominates(&load, &other);
+    });
+  });
+}
+
 bool Census::is_sure(llvm::LoadInst* load) {
   Value* base = at_constant_offset(*load).first;
   auto* earlier = dyn_cast<llvm::LoadInst>(base);
   return is_inside(load) && runs_in_each_iteration(*load, root_) &&
-         (!is_inside(base) || (earlier && is_sure(earlier)));
+         (!is_inside(base) || (earlier && is_sure(earlier) && precedes_all_stores(*earlier)));
 }
 
 const Steady* Census::steady(Value* value) {

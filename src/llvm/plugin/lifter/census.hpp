@@ -48,7 +48,7 @@ class Census {
   bool is_transparent(llvm::Value* value) const;
 
   /// What a phi is, if all its edges bring the same computation. Any other value is itself.
-  llvm::Value* plain(llvm::Value* value) const;
+  llvm::Value* plain(llvm::Value* value, int depth = 0) const;
 
   /// A load that the guard makes.
   bool is_hoisted(llvm::Value* value);
@@ -77,6 +77,7 @@ class Census {
   void note_subscript(llvm::Value* value, int depth_outside = 0);
   bool is_fixed(llvm::Value* value);
   bool runs_in_each_iteration(const llvm::Instruction& instruction, const llvm::Loop& loop) const;
+  bool precedes_all_stores(const llvm::Instruction& load) const;
   std::optional<Steady> find_steady(llvm::PHINode* phi);
   const std::set<llvm::Value*>& ancestors(llvm::PHINode* phi);
 

@@ -98,6 +98,7 @@ Maybe divided(Context& context, Instruction& instruction) {
   const auto divide =
       opcode == Instruction::SDiv || opcode == Instruction::UDiv ? sym::floor_div : sym::mod;
   if (instruction.isExact() || scope.ensure(*dividend)) return divide(*dividend, *divisor);
+  if (!lift::confirm_fit(*dividend, 64, scope)) return std::nullopt;
   return sym::select(*dividend, divide(*dividend, *divisor), -divide(-*dividend, *divisor));
 }
 
@@ -111,8 +112,8 @@ Maybe of_intrinsic(Context& context, llvm::IntrinsicInst& call) {
   };
   const Maybe first = operand(0);
   const Maybe second = !first ? first : id == in::abs ? -*first : operand(1);
-  if (!second) return std::nullopt;
   const lift::Scope& scope = context.out.scope();
+  if (!second || (id == in::abs && !lift::confirm_fit(*first, 64, scope))) return std::nullopt;
   // LLVM counts a loop that it knows to run by `max(n, 1)`.
   if (id == in::umax && *second == 1 && scope.bets().is_invariant(*first) &&
       scope.ensure(*first - 1))

@@ -71,8 +71,8 @@ std::optional<Source> source_of(Context& context, llvm::Value* value) {
     context.lessons.unhoisted.insert(load);
     throw lift::Unliftable("it loads from an address that cannot be had ahead");
   }
-  const Source source = reading(
-      context, {address.base, address.offsets[0], load->getType(), context.census.is_sure(load)});
+  const Source source = reading(context, {address.base, address.offsets[0], load->getType(),
+                                          context.census.is_sure(load) ? load : nullptr});
   context.hoisted.emplace(load, source.first);
   return source;
 }
@@ -83,7 +83,7 @@ Source reading(Context& context, Reading wanted) {
     return other.base == wanted.base && other.offset == wanted.offset && other.type == wanted.type;
   });
   if (same == readings.end()) same = readings.insert(same, wanted);
-  same->is_sure = same->is_sure || wanted.is_sure;
+  if (!same->sure) same->sure = wanted.sure;
   same->equals.insert(same->equals.end(), wanted.equals.begin(), wanted.equals.end());
   return {Source::Kind::Read, nullptr, static_cast<std::size_t>(same - readings.begin())};
 }
@@ -105,6 +105,9 @@ Expr index_input(Context& context, const Source& source, unsigned bits) {
 }
 
 lift::BaseId fixed_base(Context& context, const Source& source) {
+  const auto* call = llvm::dyn_cast_or_null<llvm::CallBase>(source.value);
+  if (call && call->getCalledOperand()->getName() == "__errno_location")
+    throw lift::Unliftable("it uses errno");
   for (const auto& [base, known] : context.lifted.bases)
     if (known == source) return base;
   std::vector<lift::Base>& bases = context.sketch.bases;

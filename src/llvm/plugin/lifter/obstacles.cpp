@@ -13,6 +13,7 @@ using llvm::Instruction;
 
 constexpr std::size_t kMostInstructions = 4000;
 constexpr unsigned kDeepest = 12;
+constexpr unsigned kMostCases = 64;
 
 bool is_pure_call(const llvm::Value* value, const llvm::TargetLibraryInfo& library) {
   const auto* call = llvm::dyn_cast<llvm::CallBase>(value);
@@ -55,6 +56,8 @@ std::optional<std::string> obstacle_in(const Instruction& instruction,
   if (instruction.isEHPad()) return "it handles exceptions";
   if (llvm::isa<llvm::IndirectBrInst, llvm::CallBrInst>(instruction))
     return "it has a computed goto";
+  if (instruction.isTerminator() && instruction.getNumSuccessors() > kMostCases)
+    return fmt::format("it has a switch of over {} cases", kMostCases);
   if (llvm::isa<llvm::VAArgInst>(instruction)) return "it reads variable arguments";
   if (llvm::isa<llvm::IntToPtrInst>(instruction)) return "it makes a pointer of an integer";
   const auto* store = llvm::dyn_cast<llvm::StoreInst>(&instruction);

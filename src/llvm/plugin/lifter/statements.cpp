@@ -107,7 +107,9 @@ void lift_call(Context& context, llvm::CallBase& call) {
     case CallKind::Allocate:
       return lift_allocation(context, call);
     case CallKind::Lifetime:
-      if (call.getIntrinsicID() == llvm::Intrinsic::lifetime_start)
+      // Where a loop has been rotated, one life begins in its latch and goes on in its header.
+      if (call.getIntrinsicID() == llvm::Intrinsic::lifetime_start &&
+          !context.out.find(call.getArgOperand(1), &lift::Binding::address))
         lift_allocation(context, *llvm::cast<Instruction>(call.getArgOperand(1)));
       return;
     case CallKind::Free:

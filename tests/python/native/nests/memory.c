@@ -62,7 +62,7 @@ KERNEL void sparse_product(double* y, const int* starts, const int* columns, con
   }
 }
 
-KERNEL void count_entries(int* counts, const int* starts, const int* columns, int n) {
+KERNEL void count_entries(short* counts, const int* starts, const int* columns, int n) {
   for (int i = 0; i < n; i++) // runs
     for (int k = starts[i]; k < starts[i + 1]; k++) counts[columns[k]]++;
 }
@@ -171,7 +171,8 @@ PLAIN int main(void) {
       from_the_first_row(to, n, m); show_rows(to, n, m);
     }
     sparse_product(a, starts, columns, b, c, n); SHOW(a, 4000);
-    count_entries(counts, starts, columns, n); SHOW(counts, 4000);
+    short entries[50] = {0};
+    count_entries(entries, starts, columns, n); SHOW(entries, 50);
     histogram(counts, m, b, n * m); SHOW(counts, 4000);
     periodic(a, b, n, m); SHOW(a, 4000);
     printf("%d\n", swapped(a, b, n * m, n) == a); SHOW(a, 4000); SHOW(b, 4000);
