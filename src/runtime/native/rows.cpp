@@ -1,6 +1,7 @@
 #include "runtime/native/rows.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 
 #include "runtime/native/reader.hpp"
@@ -34,6 +35,26 @@ void for_each_address(long origin, std::span<const levada_axis> axes, const Visi
 }
 
 bool is_near(long address) { return -kFarthest < address && address < kFarthest; }
+
+constexpr long kLongestRecord = 128;
+
+bool is_short_record(long bytes) { return kPointerBytes < bytes && bytes <= kLongestRecord; }
+
+/// Takes the pointer from each of `count` records, such as vectors, that may not be readable. The
+/// system copies a long stretch in the time of one pointer.
+bool read_records(long* pointers, long first, long count, long stride) {
+  std::array<char, 32 * kLongestRecord> records;
+  const long most = std::ssize(records) / stride;
+  for (long done = 0; done < count; done += most) {
+    const long here = std::min(most, count - done);
+    Reader reader(true);
+    reader.copy(records.data(), first + done * stride, (here - 1) * stride + kPointerBytes);
+    if (!reader.finish()) return false;
+    for (long n = 0; n < here; ++n)
+      std::memcpy(&pointers[done + n], &records[n * stride], kPointerBytes);
+  }
+  return true;
+}
 
 }  // namespace
 
@@ -80,6 +101,9 @@ bool Rows::follow(std::span<const levada_axis> axes) {
       next = std::fill_n(next, entries, 0);
     } else if (axes.size() == 1 && axes[0].stride == kPointerBytes) {
       reader.copy(std::exchange(next, next + entries), table, entries * kPointerBytes);
+    } else if (reach_ == Reach::AsWritten && axes.size() == 1 && is_short_record(axes[0].stride)) {
+      if (!read_records(std::exchange(next, next + entries), table, entries, axes[0].stride))
+        return false;
     } else {
       for_each_address(table, axes, [&](long entry) { reader.copy(next++, entry, kPointerBytes); });
     }

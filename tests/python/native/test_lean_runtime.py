@@ -30,7 +30,7 @@ def test_overlap_is_never_missed_and_seldom_imagined(tmp_path):
 
 def test_rows_through_pointers(tmp_path):
     assert passes(build(tmp_path, "rows")).tallies == {
-        "eager": {"ran": 3, "scattered rows": 2, "overlap": 1},
+        "eager": {"ran": 4, "scattered rows": 4, "overlap": 1},
         "short_work": {"ran": 0, "scattered rows": 1},
     }
 

@@ -55,6 +55,19 @@ int main(void) {
   mprotect(pages, 4096, PROT_NONE);
   CHECK(!adds(&eager, rows, LEVADA_MOVABLE));
 
+  /* A long table of records, whose first field points at a row. */
+  enum { kRecords = 400 };
+  static double grid[kRecords][kColumns];
+  static double* records[kRecords][3];
+  for (int i = 0; i < kRecords; ++i) records[i][0] = grid[i];
+  const levada_axis by_record[] = {{kRecords, sizeof *records, 1}, {kColumns, sizeof **grid}};
+  levada_operand table = {(char*)records, by_record, 2, sizeof **grid, LEVADA_WRITTEN};
+  CHECK(runs(&eager, &table, 1) && seen == grid[0] && grid[3][3] == 1);
+  records[kRecords - 1][0] = block;
+  CHECK(!runs(&eager, &table, 1));
+  table.origin = pages + 4096 - sizeof *records;
+  CHECK(!runs(&eager, &table, 1));
+
   double copy = 0;
   errno = EDOM;
   CHECK(levada_native_peek(&copy, pages + 4096, 8) && copy == 1);
