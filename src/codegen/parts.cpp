@@ -10,6 +10,10 @@ namespace {
 /// Less text than this is compiled in the time that it takes to start another compiler.
 constexpr std::size_t kLeastPartBytes = 6000;
 
+std::size_t bytes_of(const Definition& definition) {
+  return definition.inlined.size() + definition.body.size();
+}
+
 /// The part of each definition. Those that stand alone go to the shortest part, longest first.
 std::vector<int> deal(const std::vector<Definition>& definitions, int most_parts) {
   std::vector<std::size_t> free;
@@ -17,7 +21,7 @@ std::vector<int> deal(const std::vector<Definition>& definitions, int most_parts
   std::size_t bound_bytes = 0;
   for (std::size_t n = 0; n < definitions.size(); ++n) {
     if (definitions[n].stands_alone) free.push_back(n);
-    (definitions[n].stands_alone ? free_bytes : bound_bytes) += definitions[n].body.size();
+    (definitions[n].stands_alone ? free_bytes : bound_bytes) += bytes_of(definitions[n]);
   }
   // The build takes as long as its longest part, so further parts would gain nothing.
   const std::size_t part_bytes = std::max(kLeastPartBytes, bound_bytes / 2);
@@ -25,11 +29,11 @@ std::vector<int> deal(const std::vector<Definition>& definitions, int most_parts
       most_parts, free_bytes < kLeastPartBytes ? 1 : 2 + free_bytes / (2 * part_bytes)));
   sizes.front() = bound_bytes;
   std::ranges::stable_sort(free, std::greater{},
-                           [&](std::size_t n) { return definitions[n].body.size(); });
+                           [&](std::size_t n) { return bytes_of(definitions[n]); });
   std::vector<int> parts(definitions.size());
   for (const std::size_t n : free) {
     const auto shortest = std::ranges::min_element(sizes);
-    *shortest += definitions[n].body.size();
+    *shortest += bytes_of(definitions[n]);
     parts[n] = static_cast<int>(shortest - sizes.begin());
   }
   return parts;
@@ -50,7 +54,8 @@ DealtText deal_into_parts(const std::vector<Definition>& definitions, int most_p
       dealt.text += fmt::format("\n#if !defined LEVADA_PART || LEVADA_PART == {}", part);
     for (std::size_t n = 0; n < definitions.size(); ++n) {
       if (parts[n] == part)
-        dealt.text += fmt::format("\n{} {{\n{}}}\n", definitions[n].signature, definitions[n].body);
+        dealt.text += fmt::format("\n{}{} {{\n{}}}\n", definitions[n].inlined,
+                                  definitions[n].signature, definitions[n].body);
     }
     if (dealt.parts > 1) dealt.text += "#endif\n";
   }

@@ -8,7 +8,8 @@ namespace levada::codegen {
 
 /// A C function.
 struct Definition {
-  std::string types = {};  ///< Those that its signature needs.
+  std::string types = {};    ///< Those that its signature needs.
+  std::string inlined = {};  ///< The definition of a function that only this one calls.
   std::string signature;
   std::string body;
   bool is_exported = false;

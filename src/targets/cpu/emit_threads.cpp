@@ -125,23 +125,31 @@ codegen::Writer::Body print_chunk(Printer& printer, const ParallelLoop& parallel
 }
 
 /// Defines the function `name`, and declares `captured` for it in the current one. gcc heeds
-/// `restrict` on a field only if a parameter has the struct's own type.
+/// `restrict` on a field only if a parameter has the struct's own type, and clang only on a
+/// parameter itself.
 void define_chunk(Printer& printer, const std::string& name, const codegen::Writer::Body& body) {
   std::string fields;
-  std::string copies;
+  std::string parameters;
+  std::string arguments;
   std::vector<std::string> values;
   for (const Variable& variable : body.captured) {
     fields += fmt::format(" {} {};", variable.type, variable.name);
-    copies += fmt::format("  {0} {1} = captured->{1};\n", variable.type, variable.name);
+    parameters += fmt::format(", {} {}", variable.type, variable.name);
+    arguments += fmt::format(", captured->{}", variable.name);
     values.push_back(printer.out.read(variable));
   }
   printer.definitions.push_back(
       {.types = fmt::format("struct {} {{{} }};\n", name, fields),
+       .inlined = fmt::format("static inline __attribute__((always_inline)) int {}_chunk("
+                              "const levada_runtime* runtime, long begin, long end, long chunk, "
+                              "levada_cell* failure{}) {{\n{}}}\n",
+                              name, parameters, body.text),
        .signature = fmt::format("__attribute__((noinline)) int {0}(const levada_runtime* runtime, "
                                 "const struct {0}* restrict captured, long begin, long end, "
                                 "long chunk, levada_cell* failure)",
                                 name),
-       .body = copies + body.text,
+       .body = fmt::format("  return {}_chunk(runtime, begin, end, chunk, failure{});\n", name,
+                           arguments),
        .stands_alone = true});
   printer.out.line("struct {0} {0}_captured = {{{1}}};", name, fmt::join(values, ", "));
 }
