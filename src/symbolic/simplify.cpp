@@ -40,6 +40,22 @@ class Simplifier {
     if (holds(test)) return usual;
     // The arms of `min` and `max` agree where the test is zero.
     if (holds(atom.kind == AtomKind::Select ? -1 - test : -test)) return rare;
+    if (atom.kind != AtomKind::Select) return std::nullopt;
+    const auto clamp = as_clamp(test, usual, rare);
+    return clamp ? clamp : as_clamp(-1 - test, rare, usual);
+  }
+
+  /// `x < low ? low : min(x, high)` is a `max` if `low <= high`, and likewise from the other end.
+  std::optional<Expr> as_clamp(Expr test, Expr inside, Expr limit) const {
+    const std::optional<Atom>& other = parts(inside).atom;
+    if (!other || (other->kind != AtomKind::Min && other->kind != AtomKind::Max))
+      return std::nullopt;
+    const std::int64_t sign = other->kind == AtomKind::Min ? 1 : -1;
+    for (const int side : {0, 1}) {
+      const Expr excess = sign * (other->operands[side] - limit) - test;
+      if ((excess == 0 || excess == 1) && holds(sign * (other->operands[1 - side] - limit)))
+        return sign == 1 ? max(inside, limit) : min(inside, limit);
+    }
     return std::nullopt;
   }
 

@@ -131,6 +131,14 @@ TEST_F(FactsTest, ALoopOverASliceShowsThatItIsNotEmpty) {
   EXPECT_EQ(facts.simplify(min(1, b)), Expr(1));
 }
 
+TEST_F(FactsTest, AChoiceThatClampsIsAnExtreme) {
+  EXPECT_EQ(facts.simplify(select(x, min(x, n - 1), 0)), max(min(x, n - 1), 0));
+  EXPECT_EQ(facts.simplify(select(x - n, n - 1, max(x, 0))), min(max(x, 0), n - 1));
+  // The ends may cross, or the test may lie elsewhere.
+  for (const Expr other : {select(x, min(x, n - m), 0), select(x + 1, min(x, n - 1), 0)})
+    EXPECT_EQ(facts.simplify(other), other);
+}
+
 TEST_F(FactsTest, SimplifiesWhatIsDecided) {
   loop(i, 0, n);
   loop(j, 0, i);
