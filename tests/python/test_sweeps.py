@@ -213,8 +213,8 @@ def test_a_work_grid_stays_if_a_step_could_tell():
         for _ in range(steps):
             for i in range(len(u)):
                 for j in range(u.shape[1]):
-                    if u[i, j] > 0.5:
-                        p[i, j] = u[i, j]
+                    if j > 0 and u[i, j] > 0.5:
+                        p[i, j] = u[i, j] * u[i, j - 1]
                         u[i, j] = 0.7 * p[i, j]
 
     for function in (reads_the_old_row, shrinks, skips):
@@ -240,6 +240,20 @@ def test_a_window_of_any_size_loses_its_clamps_in_the_middle(reorder):
     weights = integers(19, 19) * 1.0
     cases = [(integers(6, w) * 1.0, weights, r) for w, r in [(50, 2), (50, 9), (7, 9), (18, 9)]]
     assert BORDERS in remarks(clamped, *cases, reorder=reorder)
+
+
+def test_a_clamp_that_is_written_with_branches_needs_no_second_version():
+    def smooth(a, radius):
+        out = np.zeros_like(a)
+        for i in range(len(a)):
+            for d in range(-radius, radius + 1):
+                k = i + d
+                out[i] += a[0 if k < 0 else min(k, len(a) - 1)]
+        return out
+
+    said = remarks(smooth, *[(integers(n), r) for n, r in [(60, 2), (60, 0), (7, 9)]])
+    assert BORDERS in said
+    assert "checks made once" not in said
 
 
 @pytest.mark.parametrize("write", WRITERS)

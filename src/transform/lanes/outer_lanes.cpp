@@ -173,6 +173,20 @@ NodePtr without_arrays(const NodePtr& node, const std::map<Container, Layout>& a
   return with_nodes(result, std::move(nodes));
 }
 
+/// The lanes' private arrays lie side by side, so they crowd no set of the cache, and the C
+/// compiler makes vectors of what is stored there. One vector of quotients would mostly wait for
+/// itself.
+bool divides_in_arrays(const Node& node, const Survey& survey) {
+  bool divides = false;
+  for_each_node(node.as_loop()->body, [&](const NodePtr& inner) {
+    for_each_operand(*inner, [&](const Value& root) {
+      for_each_value(
+          root, [&](const Value& part) { divides |= as_tasklet(part, Op::Divide) != nullptr; });
+    });
+  });
+  return divides && survey.has_sized_array;
+}
+
 class LaneFinder {
  public:
   LaneFinder(const Function& function, Names& names, const Settings& settings)
@@ -217,7 +231,7 @@ class LaneFinder {
 
     const machine::Capacities& machine = machine::capacities();
     const std::int64_t vector = machine.vector_bytes / 8;
-    const Blocks blocks = choose_blocks(*node, in_vectors || !in_rows, vector);
+    const Blocks blocks = choose_blocks(*node, survey, in_vectors || !in_rows, vector);
     // Narrower blocks, where wide ones would leave processors idle.
     const Expr vectors = sym::floor_div(loop.end - loop.begin - 1, machine.processors * vector) + 1;
     const Expr step = blocks.fewest < blocks.width && !has_threads
@@ -229,13 +243,15 @@ class LaneFinder {
     return in_blocks(node, survey, step, blocks, effects.may_fail, facts);
   }
 
-  Blocks choose_blocks(const Node& node, bool suits_vectors, std::int64_t vector) const {
+  Blocks choose_blocks(const Node& node, const Survey& survey, bool suits_vectors,
+                       std::int64_t vector) const {
     const auto choose = [&](std::string_view name, std::int64_t usual) {
       return settings_.choose(knob("run in lanes", name), node, usual);
     };
     const std::int64_t vectors = choose("vectors", suits_vectors ? kVectorsInStep : 0);
     if (vectors == 0) {
-      const std::int64_t rows = choose("rows", kRowsInStep);
+      const std::int64_t rows =
+          choose("rows", divides_in_arrays(node, survey) ? 2 * kRowsInStep : kRowsInStep);
       return {rows, rows, true};
     }
     const std::int64_t width = std::max(vectors * vector, kRowsInStep);

@@ -21,6 +21,8 @@ using sym::Facts;
 
 /// With two blocks between sweeps, this gives each processor four at a time.
 constexpr std::int64_t kBlocksForProcessor = 8;
+/// A wavefront gets through its work about this many times sooner than estimated.
+constexpr double kWaveSpeed = 4;
 constexpr int kMostNodes = 250;
 
 /// The rows at the ends of a block would lose their wavefront to such a test.
@@ -121,8 +123,9 @@ class Pipeliner {
     tile.push_back(with_loop(
         inner, {rows.index, sym::max(rows.begin, top), sym::min(rows.end, bottom), rows.body}));
 
-    const Value work =
-        apply(Op::Divide, {analysis::work_of(node), cast(index(times), DType::Float64)});
+    const Value parts = apply(
+        Op::Multiply, {cast(index(times), DType::Float64), floating(kWaveSpeed, DType::Float64)});
+    const Value work = apply(Op::Divide, {analysis::work_of(node), parts});
     const Loop under_way{sweeps.index,
                          sweeps.begin + sym::max(sym::floor_div(time - blocks, 2) + 1, 0),
                          sweeps.begin + sym::min(sym::floor_div(time, 2) + 1, steps),

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "analysis/cost.hpp"
 #include "analysis/effects.hpp"
 #include "ir/reasoning.hpp"
 #include "ir/walk.hpp"
@@ -243,7 +244,10 @@ class RangeSplitter {
       return nullptr;
     std::vector<NodePtr> nodes;
     cut(node, middle, inside, {}, nodes);
-    nodes.push_back(ends(node, middle, facts, false));
+    // Wide windows have long ends. With a schedule of their own, no pass reshapes them.
+    const NodePtr rest = with_loop(node, *ends(node, middle, facts, false)->as_loop());
+    nodes.push_back(
+        with_schedule(rest, {.threaded_work = analysis::work_of(rest), .uniform = false}));
     settings_.remark(*node, "range split: in the long part, no window crosses an edge");
     return NodeMaker(names_, *node).sequence(std::move(nodes));
   }

@@ -5,6 +5,7 @@
 #include "ir/reasoning.hpp"
 #include "ir/walk.hpp"
 #include "transform/editing.hpp"
+#include "transform/motion.hpp"
 #include "transform/nests/iterations.hpp"
 #include "transform/nests/ranges.hpp"
 #include "transform/nests/sink.hpp"
@@ -13,6 +14,7 @@
 #include "transform/on_request/on_request.hpp"
 #include "transform/on_request/ordering.hpp"
 #include "transform/recipes/catalog.hpp"
+#include "transform/time_tiling/time_tiling.hpp"
 
 namespace levada::transform {
 namespace {
@@ -277,18 +279,50 @@ bool gains_by_sharing(const Loop& rows, const Reduce& sum, const Layouts& layout
   return gains;
 }
 
+/// Whether `node` runs over the rows of a small stencil, and a row loads what the next one does.
+bool shares_neighbors(const Node& node) {
+  constexpr std::size_t kMostBlocks = 60;
+  constexpr std::size_t kMostAccesses = 12;
+  const auto* rows = node.as<Map>();
+  const Map* row =
+      rows && nodes_of(rows->body).size() == 1 ? nodes_of(rows->body)[0]->as<Map>() : nullptr;
+  if (!row || has_few_trips(*rows) || row->begin.uses(rows->index) || row->end.uses(rows->index))
+    return false;
+  const Nodes& blocks = nodes_of(row->body);
+  const std::vector<ArrayAccess> accesses = array_accesses(blocks);
+  const auto is_flat = [](const NodePtr& block) { return block->as<Let>() || block->as<Store>(); };
+  const auto is_shared = [&](const ArrayAccess& access) {
+    ArrayAccess below = access;
+    for (Expr& each : below.element.subscripts)
+      each = substitute(each, {{rows->index, Expr(rows->index) + 1}});
+    return below != access && std::ranges::count(accesses, below) != 0;
+  };
+  return blocks.size() <= kMostBlocks && accesses.size() <= kMostAccesses &&
+         std::ranges::all_of(blocks, is_flat) && is_reproducible(row->body) &&
+         std::ranges::count_if(accesses, is_shared) > 1;
+}
+
+bool is_jammed_tile(const Node& node) {
+  return node.as<For>() && node.as<For>()->revisits && jams_tiled_rows();
+}
+
 }  // namespace
 
 NodePtr unroll_and_jam(const Function& function, Names& names, const Settings& settings) {
-  if (!settings.advisor && (settings.for_device || !any_node(function.body, lone_sum_in)))
+  const auto may_gain = [](const Node& node) { return lone_sum_in(node) || is_jammed_tile(node); };
+  if (!settings.advisor && (settings.for_device || !any_node(function.body, may_gain)))
     return function.body;
+  // There a grid's rows are in the cache, so a stencil waits for its loads. The short rows of a
+  // volume gain nothing.
+  bool is_top_of_tile = false;
   const analysis::Aliasing aliasing(function);
   const Layouts layouts = layouts_of(function);
   const auto jammed = [&](const NodePtr& node, const Facts& facts) {
     const Loop& loop = *node->as_loop();
     if (!has_long_loop(loop.body) || is_over_tiles(*node)) return node;
     const Reduce* sum = settings.for_device ? nullptr : lone_sum_in(*node);
-    const bool is_usual = sum && gains_by_sharing(loop, *sum, layouts);
+    const bool is_usual = (sum && gains_by_sharing(loop, *sum, layouts)) ||
+                          (is_top_of_tile && shares_neighbors(*node));
     if (!is_usual && !settings.advisor) return node;
     const Plan plan = plan_of(loop.body, Ordering(node, aliasing, facts, names));
     if (!merges_loops(plan) || !settings.decide("unroll and jam", *node, is_usual)) return node;
@@ -304,7 +338,10 @@ NodePtr unroll_and_jam(const Function& function, Names& names, const Settings& s
   };
   const Rewrite visit = [&](const NodePtr& node, const Facts& facts) {
     if (!has_long_loop(node)) return node;
+    const bool was_top = is_top_of_tile;
+    is_top_of_tile = is_jammed_tile(*node) || (was_top && !node->schedule());
     const NodePtr result = map_children(node, facts, visit);
+    is_top_of_tile = was_top;
     try {
       return is_reshapeable(result, facts) ? jammed(result, facts) : result;
     } catch (const sym::Overflow&) {

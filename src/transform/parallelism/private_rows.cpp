@@ -57,6 +57,14 @@ std::optional<std::size_t> axis_of_rows(const Loop& map, Container array) {
   return std::nullopt;
 }
 
+/// Other lines run in vectors as they are, and would not repay a second copy of the step.
+bool has_recurrence_in(const NodePtr& line, Container array) {
+  return any_node(line, [&](const Node& node) {
+    return node.as<For>() && !has_few_trips(*node.as_loop()) &&
+           analysis::effects_of(node.as_loop()->body).writes.contains(array);
+  });
+}
+
 class RowPrivatizer {
  public:
   RowPrivatizer(const Function& function, Names& names, const Settings& settings)
@@ -115,7 +123,7 @@ class RowPrivatizer {
       if (!node->as<Map>() || !effects.reads.contains(array)) return nullptr;
       Loop map = *node->as_loop();
       const auto axis = axis_of_rows(map, array);
-      if (!axis || !has_long_loop(map.body) ||
+      if (!axis || !has_recurrence_in(map.body, array) ||
           !Coverage(map.body, facts_inside(facts, *node, map.body), array, layout, names_)
                .writes_before_reading(Box::whole(layout)))
         return nullptr;

@@ -38,12 +38,15 @@ bool uses_any(Expr expr, const std::set<Symbol>& symbols) {
   return std::ranges::any_of(expr.symbols(), [&](Symbol one) { return symbols.contains(one); });
 }
 
+bool is_short(const Loop& loop) {
+  return (loop.end - loop.begin).as_constant().value_or(INT64_MAX) <= kMaxComponents;
+}
+
 NodePtr outermost_long_map(std::vector<NodePtr> nodes) {
   std::erase_if(nodes, [](const NodePtr& node) { return node->as<Let>(); });
   if (nodes.size() != 1 || !nodes.front()->as<Map>()) return nullptr;
   const Loop& loop = *nodes.front()->as_loop();
-  const bool is_short = (loop.end - loop.begin).as_constant().value_or(INT64_MAX) <= kMaxComponents;
-  const NodePtr longer = is_short ? outermost_long_map(nodes_of(loop.body)) : nullptr;
+  const NodePtr longer = is_short(loop) ? outermost_long_map(nodes_of(loop.body)) : nullptr;
   return longer ? longer : nodes.front();
 }
 
@@ -274,7 +277,11 @@ class SkewFinder {
     }
     for (const auto& [container, extents] : counted)
       skew_.row_bytes = skew_.row_bytes + sym::product(extents);
-    return !counted.empty() && skew_.rows.as_constant().value_or(INT64_MAX) > kMaxComponents;
+    const auto is_long = [](const std::optional<Placing>& placing) {
+      return placing->map && !is_short(*placing->map->as_loop());
+    };
+    return std::ranges::any_of(placings_, is_long) && !counted.empty() &&
+           skew_.rows.as_constant().value_or(INT64_MAX) > kMaxComponents;
   }
 
   static Expr own_row(const Placing& placing) {

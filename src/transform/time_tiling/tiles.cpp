@@ -6,6 +6,7 @@
 #include "ir/walk.hpp"
 #include "machine/capacities.hpp"
 #include "transform/editing.hpp"
+#include "transform/time_tiling/time_tiling.hpp"
 
 namespace levada::transform {
 namespace {
@@ -17,6 +18,8 @@ using sym::floor_div;
 constexpr std::int64_t kMaxDepth = 64;
 /// With room for fewer steps than this, the window goes to the next level of cache.
 constexpr std::int64_t kLeastDepth = 8;
+/// The rows of a flat grid that a later pass takes together, so that they share their loads.
+constexpr std::int64_t kJammedRows = 4;
 /// A scalar that costs more is computed once for each step, and not in each tile.
 constexpr int kMaxRecomputedCost = 4;
 /// The time of vectorized work, as a share of its estimate.
@@ -128,7 +131,10 @@ class TileWriter {
     }
     const std::int64_t front_bytes =
         asked_.front_bytes != 0 ? asked_.front_bytes : sizes_.l1_bytes / 2;
-    height_ = let_at_least(nodes, floor_div(front_bytes, bytes), 1);
+    const bool is_flat = time_.columns && time_.columns->element_bytes > 0;
+    const std::int64_t group =
+        is_flat && jams_tiled_rows() && asked_.front_bytes == 0 ? kJammedRows : 1;
+    height_ = let_at_least(nodes, group * floor_div(front_bytes / group, bytes), group);
     const auto steps_within = [&](std::int64_t cache) {
       return floor_div(floor_div(cache, bytes) - height_ - rows.widest.both(),
                        at_least_one(rows.growth.high));
@@ -260,11 +266,14 @@ class TileWriter {
     }
     const Loop& whole = *placing.map->as_loop();
     std::vector<NodePtr> body;
-    const auto bound = [&](Op limit, Expr own, Expr of_span) -> Expr {
-      return let(body, apply(limit, {index(own), index(ceil_div(of_span, placing.slope))}));
+    // Each is clamped from both sides, so that later passes know that it cannot overflow.
+    const auto bound = [&](Expr of_span) -> Expr {
+      const Value from_start =
+          apply(Op::Maximum, {index(whole.begin), index(ceil_div(of_span, placing.slope))});
+      return let(body, apply(Op::Minimum, {from_start, index(whole.end)}));
     };
-    const Expr begin = bound(Op::Maximum, whole.begin, from);
-    const Expr end = bound(Op::Minimum, whole.end, to);
+    const Expr begin = bound(from);
+    const Expr end = bound(to);
     const std::function<NodePtr(const NodePtr&)> narrow = [&](const NodePtr& node) {
       const Loop* loop = node->as_loop();
       if (!loop || loop->index != whole.index) return ir::map_children(node, narrow);

@@ -5,6 +5,7 @@
 #include "analysis/effects.hpp"
 #include "ir/reasoning.hpp"
 #include "ir/walk.hpp"
+#include "machine/foreign.hpp"
 #include "transform/editing.hpp"
 #include "transform/recipes/catalog.hpp"
 #include "transform/single_exit.hpp"
@@ -106,6 +107,8 @@ class TimeTiler {
 };
 
 }  // namespace
+
+bool jams_tiled_rows() { return machine::foreign().has_value(); }
 
 NodePtr tile_time(const Function& function, Names& names, const Settings& settings) {
   return TimeTiler(function, names, settings).visit(function.body, entry_facts(function));

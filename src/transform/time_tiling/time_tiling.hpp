@@ -14,4 +14,8 @@ namespace levada::transform {
 ir::NodePtr tile_time(const ir::Function& function, ir::Names& names,
                       const Settings& settings = {});
 
+/// Whether a stencil's rows go through a tile several at a time, to share their loads. That pays
+/// where clang builds the code, as it does for a C program. gcc loads the shared elements again.
+bool jams_tiled_rows();
+
 }  // namespace levada::transform
