@@ -33,6 +33,7 @@ struct Processor {
 /// See `plugin::Order`.
 struct Order {
   std::string program;  ///< In JSON.
+  std::string function;
   std::string place;
   Processor processor;
   bool reorder = false;
@@ -42,7 +43,8 @@ struct Order {
   bool has_survey = false;
 
   void fields(auto& take) {
-    take(program, place, processor, reorder, exact_math, contracts, is_survey, has_survey);
+    take(program, function, place, processor, reorder, exact_math, contracts, is_survey,
+         has_survey);
   }
 };
 
@@ -56,11 +58,12 @@ struct Request {
   bool wants_remarks = false;
   std::int64_t instructions = 0;  ///< In the whole module: a measure of clang's own work.
   bool has_main = false;
+  bool is_linked_now = false;  ///< By the same command.
   std::vector<Order> orders;
 
   void fields(auto& take) {
     take(clang, source, target, reorder, instrument, is_miniature, wants_remarks, instructions,
-         has_main, orders);
+         has_main, is_linked_now, orders);
   }
 };
 
@@ -79,13 +82,12 @@ struct Answer {
   std::int64_t c_bytes = 0;  ///< In all of them.
   // As in `driver::NestCode`.
   std::int64_t least_work = 0;
-  double typical_work = 0;
   bool needs_threads = false;
   bool is_minor = false;
   std::vector<Remark> remarks;
 
   void fields(auto& take) {
-    take(cause, units, c_bytes, least_work, typical_work, needs_threads, is_minor, remarks);
+    take(cause, units, c_bytes, least_work, needs_threads, is_minor, remarks);
   }
 };
 

@@ -7,6 +7,7 @@ inline constexpr const char* kTarget = "_LEVADA_DRIVER_TARGET";
 inline constexpr const char* kReorder = "_LEVADA_DRIVER_REORDER";
 inline constexpr const char* kInstrument = "_LEVADA_DRIVER_INSTRUMENT";
 inline constexpr const char* kThisMachine = "_LEVADA_DRIVER_THIS_MACHINE";
+inline constexpr const char* kLinks = "_LEVADA_DRIVER_LINKS";
 /// The descriptor of a file, to which the plugin adds a byte when it is loaded.
 inline constexpr const char* kWitness = "_LEVADA_DRIVER_WITNESS";
 

@@ -21,7 +21,9 @@ constexpr auto kNoGain = std::to_array<std::string_view>(
      "branches turned into masks", "each iteration gets a work array", "loop fused",
      "loop written out in full", "loops collapsed", "small array kept in registers"});
 
-bool tells_of_gain(const transform::Remark& remark, bool has_vectors) {
+bool tells_of_gain(const transform::Remark& remark, bool has_vectors, bool is_flat) {
+  // Beside the loops under it, a condition costs nothing.
+  if (remark.text.starts_with("condition tested in vectors")) return is_flat;
   if (remark.text.starts_with("range split")) return has_vectors;
   return !remark.is_about_keeping && !remark.fused_into &&
          std::ranges::none_of(kNoGain, [&](auto start) { return remark.text.starts_with(start); });
@@ -61,12 +63,15 @@ bool is_costly(const NodePtr& body) {
 
 }  // namespace
 
-Gain gain_of(const Program& optimized, const std::vector<transform::Remark>& by_passes,
-             bool may_alone_reorder) {
+Gain gain_of(const Program& lifted, const Program& optimized,
+             const std::vector<transform::Remark>& by_passes, bool may_alone_reorder) {
   const NodePtr& body = optimized.functions.front().body;
   const bool has_vectors = any_node(body, is_vector);
+  const bool is_flat = !any_node(lifted.functions.front().body, [](const Node& node) {
+    return node.as_loop() && analysis::effects_of(node.as_loop()->body).has_loop;
+  });
   Gain gain{.is_reshaped = std::ranges::any_of(by_passes, [&](const transform::Remark& remark) {
-              return tells_of_gain(remark, has_vectors);
+              return tells_of_gain(remark, has_vectors, is_flat);
             })};
   for_each_node(body, [&](const NodePtr& node) {
     const Loop* loop = node->as_loop();

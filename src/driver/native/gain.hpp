@@ -17,8 +17,8 @@ struct Gain {
 };
 
 /// With `may_alone_reorder`, clang must keep the order of the sums that the optimizer need not.
-Gain gain_of(const ir::Program& optimized, const std::vector<transform::Remark>& by_passes,
-             bool may_alone_reorder);
+Gain gain_of(const ir::Program& lifted, const ir::Program& optimized,
+             const std::vector<transform::Remark>& by_passes, bool may_alone_reorder);
 
 /// For ranking nests, whose sizes are not known: each such loop is taken to be equally long.
 double typical_work(const ir::NodePtr& node);

@@ -78,7 +78,7 @@ NestCode compile_nest(const NestOrder& order) {
                [](const Node& node) { return node.as<Product>(); }))
     throw InternalError("the lean runtime has no matrix product");
   NestCode code{usual.program, describe(usual.program, usual.by_passes, false)};
-  const Gain gain = gain_of(usual.program, usual.by_passes, order.may_alone_reorder);
+  const Gain gain = gain_of(order.program, usual.program, usual.by_passes, order.may_alone_reorder);
   const Additions additions(order, normal, usual);
   code.remarks.insert(code.remarks.end(), additions.remarks().begin(), additions.remarks().end());
 
@@ -91,7 +91,6 @@ NestCode compile_nest(const NestOrder& order) {
                                         (gain.has_scalar_loop ? 1 : kVectorSpeed);
     code.needs_threads = !gain.is_reshaped && !additions.has_any();
     code.is_minor = code.needs_threads && !gain.has_costly_body;
-    code.typical_work = typical_work(order.program.functions.front().body);
     code.least_work = additions.has_any() ? kLeastWork : *least_work;
     if (!std::exchange(code.cause, {}).empty()) least_work.reset();
   }

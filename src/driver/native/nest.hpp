@@ -35,7 +35,6 @@ struct NestCode {
   std::int64_t least_work = 0;
   bool needs_threads = false;  ///< They are all that it gains.
   bool is_minor = false;       ///< And memory bounds what they give.
-  double typical_work = 0;
 };
 
 NestCode compile_nest(const NestOrder& order);

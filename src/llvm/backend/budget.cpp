@@ -1,7 +1,6 @@
 #include "llvm/backend/budget.hpp"
 
 #include <algorithm>
-#include <utility>
 
 namespace levada::backend {
 namespace {
@@ -9,43 +8,46 @@ namespace {
 // In milliseconds, as measured with clang 19 at -O3 on one core of Zen 5. Only their ratios count.
 constexpr double kToStartClang = 50;
 constexpr double kForAnInstruction = 0.12;
-constexpr double kForAByteOfC = 1 / 230.0;
-/// Three small nests, so that a file of a few kernels keeps them.
-constexpr double kLeastBudget = 170;
-/// Few files of a project have `main`, and one that has may be all of the program.
-constexpr double kLeastBudgetWithMain = 2000;
+constexpr double kForAByteOfC = 1 / 200.0;
+constexpr double kForTheSmallestNest = 50;
+/// What one command builds is small, so nobody waits long for it.
+constexpr double kLeastForAProgram = 2000;
+
+// As `driver::typical_work` counts.
+constexpr double kTwoLoopsDeep = 1e6;
+constexpr double kThreeLoopsDeep = 1e9;
+
+double budget_of(const exchange::Request& request) {
+  const double clangs_own =
+      kToStartClang + kForAnInstruction * static_cast<double>(request.instructions);
+  return std::max(clangs_own, request.is_linked_now ? kLeastForAProgram : 0) - kToStartClang;
+}
 
 }  // namespace
 
-void keep_to_budget(const exchange::Request& request, std::span<exchange::Answer> answers) {
-  const auto cost_of = [&](std::size_t n) {
-    const bool has_survey = n + 1 < answers.size() && request.orders[n + 1].is_survey;
-    return kForAByteOfC *
-           static_cast<double>(answers[n].c_bytes + (has_survey ? answers[n + 1].c_bytes : 0));
-  };
-  const double clangs_own =
-      kToStartClang + kForAnInstruction * static_cast<double>(request.instructions);
-  double left =
-      std::max(clangs_own, request.has_main ? kLeastBudgetWithMain : kLeastBudget) - kToStartClang;
+Budget::Budget(const exchange::Request& request)
+    : is_unlimited_(request.is_miniature || request.instrument || request.target != "cpu"),
+      has_main_(request.has_main),
+      left_(budget_of(request)) {}
 
-  std::vector<std::size_t> minor;
-  for (std::size_t n = 0; n < answers.size(); ++n) {
-    if (!answers[n].cause.empty() || request.orders[n].is_survey) continue;
-    if (answers[n].is_minor) {
-      minor.push_back(n);
-    } else {
-      left -= cost_of(n);
-    }
-  }
-  std::ranges::stable_sort(minor, std::greater{},
-                           [&](std::size_t n) { return answers[n].typical_work; });
-  for (const std::size_t n : minor) {
-    if (std::exchange(left, left - cost_of(n)) > 0) continue;
-    answers[n].cause =
-        "it would gain only threads, and other loops of this file have taken the time to compile";
-    if (n + 1 < answers.size() && request.orders[n + 1].is_survey)
-      answers[n + 1].cause = answers[n].cause;
-  }
+// A function's time goes mostly to its deepest nest. Few files of a project have `main`, and one
+// that has may be all of the program.
+bool Budget::is_entitled(const Nest& nest, bool is_minor) const {
+  if (is_unlimited_ || nest.typical_work >= kThreeLoopsDeep) return true;
+  if (is_minor && nest.typical_work < kTwoLoopsDeep) return false;
+  return has_main_ || !served_.contains(nest.function);
+}
+
+bool Budget::may_admit(const Nest& nest) const {
+  return left_ >= kForTheSmallestNest || is_entitled(nest, false);
+}
+
+bool Budget::admit(const Nest& nest, bool is_minor, std::int64_t c_bytes) {
+  const double cost = kForAByteOfC * static_cast<double>(c_bytes);
+  if (cost > left_ && !is_entitled(nest, is_minor)) return false;
+  left_ -= cost;
+  served_.insert(nest.function);
+  return true;
 }
 
 }  // namespace levada::backend

@@ -55,6 +55,7 @@ void tell_plugin(const CommandLine& line) {
   setenv(variables::kTarget, line.target.c_str(), 1);
   set(variables::kReorder, line.reorder);
   set(variables::kInstrument, line.instrument);
+  set(variables::kLinks, line.links);
   set(variables::kThisMachine, line.is_for_this_machine);
 }
 

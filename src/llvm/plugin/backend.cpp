@@ -61,11 +61,13 @@ exchange::Request request_for(const llvm::Module& module, std::span<const Order>
                             .wants_remarks = wants_remarks,
                             .instructions = module.getInstructionCount(),
                             .has_main = main != nullptr && !main->isDeclaration(),
+                            .is_linked_now = environment_variable(variables::kLinks) == "1",
                             .orders = {}};
   for (const Order& order : orders) {
-    request.orders.push_back({ir::to_json(order.program), place_of(order),
-                              processor_of(*order.host, options), order.reorder, order.exact_math,
-                              order.contracts, order.is_survey, order.has_survey});
+    request.orders.push_back({ir::to_json(order.program), order.host->getName().str(),
+                              place_of(order), processor_of(*order.host, options), order.reorder,
+                              order.exact_math, order.contracts, order.is_survey,
+                              order.has_survey});
   }
   return request;
 }

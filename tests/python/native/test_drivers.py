@@ -220,13 +220,14 @@ def test_a_file_keeps_the_small_gains_that_it_has_time_for():
     ]
     lines.append("void large(double* a) { for (long i = 0; i < 9000000; ++i) a[i] *= 3; }")
 
-    def kept(text):
-        said = run([CC, "-O2", "--levada-explain", "-x", "c", "-c", "-"], input=text).stderr
+    def kept(*flags):
+        command = [CC, "-O2", "--levada-explain", *flags, "-x", "c", "-"]
+        said = run(command, input="\n".join(lines)).stderr
         return {line for line, remark in remarks_in(said) if remark == "loop nest optimized"}
 
-    few = kept("\n".join(lines))
-    assert 13 in few and len(few) < 6
-    assert len(kept("\n".join([*lines, "int main(void) {}"]))) == 13
+    few = kept("-c")
+    assert 13 in few and len(few) < 4
+    assert len(kept("-shared", "-fPIC")) == 13
 
 
 def test_remarks_need_no_debug_information_and_leave_the_users_own():
