@@ -25,8 +25,7 @@ const Store* repeated_update(const Loop& loop, const analysis::Aliasing& aliasin
   const std::vector<NodePtr>& body = nodes_of(loop.body);
   const Map* map = body.size() == 1 ? body.front()->as<Map>() : nullptr;
   if (!map || nodes_of(map->body).empty() || map->begin.uses(loop.index) ||
-      map->end.uses(loop.index) || (loop.end - loop.begin).as_constant() ||
-      (map->end - map->begin).as_constant())
+      map->end.uses(loop.index) || is_surely_short(loop) || is_surely_short(*map))
     return nullptr;
   const std::vector<NodePtr>& blocks = nodes_of(map->body);
   const Store* store = blocks.back()->as<Store>();

@@ -4,6 +4,7 @@
 #include "ir/reasoning.hpp"
 #include "ir/walk.hpp"
 #include "transform/editing.hpp"
+#include "transform/matrix_vector/sums.hpp"
 #include "transform/passes.hpp"
 #include "transform/recipes/catalog.hpp"
 
@@ -53,7 +54,7 @@ class MapMover {
         return false;
     }
     if (analysis::effects_of(node).may_fail || can_end_early(map.body) ||
-        (map.end - map.begin).as_constant()) {
+        (strips_ == 0 ? (map.end - map.begin).as_constant().has_value() : is_surely_short(map))) {
       return false;
     }
     // The accesses of the `Let`s stand for every index of the map, since nothing constrains it.
@@ -69,7 +70,8 @@ class MapMover {
       if (!site.access.subscripts || layout == layouts_.end()) continue;
       for (std::size_t axis = 0; axis < site.access.subscripts->size(); ++axis) {
         if (!(*site.access.subscripts)[axis].uses(map.index)) continue;
-        ++(layout->second.strides[axis].as_constant() ? contiguous : strided);
+        const auto stride = layout->second.strides[axis].as_constant();
+        ++(stride && std::abs(*stride) <= kAlignment ? contiguous : strided);
       }
     }
     return strided > contiguous;

@@ -94,8 +94,11 @@ class NestTiler {
 
   /// For a loop in order that holds sums along rows.
   Nodes in_blocks_of_rows(const Statements& statements, const Facts& facts) {
-    const auto is_dot = [](const Statement& each) {
-      return each.indices.size() == 2 && depth_of(each) == each.indices.back();
+    const auto is_dot = [&](const Statement& each) {
+      if (each.indices.size() != 2 || depth_of(each) != each.indices.back()) return false;
+      // Where sums may be reordered, rows of one length are better shared out whole.
+      return !settings_.reorder ||
+             !each.domain.on(each.indices[0]).on(each.indices[1]).rows().empty();
     };
     const auto dot = std::ranges::find_if(statements, is_dot);
     if (dot == statements.end()) return {};
@@ -114,12 +117,16 @@ class NestTiler {
     if (as_boolean(is_worthwhile) == false || !holds_in_blocks(all, rows, facts, frees_dots) ||
         !pays("block rows", is_worthwhile))
       return {};
-    settings_.remark(nest_, "rows taken in blocks, whose sums run side by side in their own order");
+    settings_.remark(nest_, "rows taken in blocks, whose sums run side by side");
     const std::int64_t size = settings_.choose(knob("block rows", "rows"), nest_, rows);
     return in_blocks(all, size, facts, [&](Range block, const Facts& inside) {
       Nodes nodes;
-      for (const Statements& group : groups_for(block, inside))
+      for (Statements& group : groups_for(block, inside)) {
+        // With one test ahead of all rows, none needs a test for an empty sum.
+        Statement& first = group.front();
+        if (group.size() == 1) first = first.limited_to(first.domain.projected(first.indices));
         std::ranges::copy(write_nest(group, inside, names_), std::back_inserter(nodes));
+      }
       return nodes;
     });
   }
@@ -197,7 +204,14 @@ class NestTiler {
   Nodes in_blocks_of_pivots(const Statements& cycle, const Facts& facts) {
     const auto staging = staged_by_pivots(cycle, facts, names_);
     if (!staging) return {};
-    const std::int64_t usual = std::min(kMostPivots, machine::capacities().l1_bytes / 64);
+    // Sums over whole columns make the work inside a block dearer.
+    const auto is_deep = [](const Statement& each) { return each.indices.size() == 3; };
+    const bool has_dots = std::ranges::any_of(staging->statements, [&](const auto& each) {
+      return is_deep(each.statement) && depth_of(each.statement) &&
+             !each.stage.uses(*depth_of(each.statement));
+    });
+    const std::int64_t usual =
+        std::min(kMostPivots / (has_dots ? 2 : 1), machine::capacities().l1_bytes / 64);
     const Value is_worthwhile =
         is_large(staging->statements.front().statement, 8 * least_work(), facts) &&
         less_equal(2 * usual, staging->range.end - staging->range.begin);
@@ -264,7 +278,7 @@ class NestFinder {
   NodePtr visit(const NodePtr& node, const Facts& facts, bool is_in_map) {
     const int levels = levels_of(*node);
     if (levels < 2) return node;
-    const bool has_rows = levels == 2 && node->as<For>() && !is_in_map && !settings_.reorder;
+    const bool has_rows = levels == 2 && node->as<For>() && !is_in_map;
     if (node->as_loop() && (levels == 3 || has_rows) && is_suitable(node)) {
       if (const NodePtr result = with_version(node, has_rows, facts)) return result;
     }

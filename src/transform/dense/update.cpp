@@ -57,6 +57,21 @@ class FactorFinder {
   int cost_ = 0;
 };
 
+/// `scale` times a product or a sum of two, with one factor of each scaled, as can be done ahead.
+std::optional<Value> with_scale_inside(const Value& term, const Value& scale) {
+  if (scale->reads_memory) return std::nullopt;
+  if (const Tasklet* sum = as_tasklet(term, Op::Add)) {
+    const auto first = with_scale_inside(sum->operands[0], scale);
+    const auto second = with_scale_inside(sum->operands[1], scale);
+    return first && second ? std::optional(apply(Op::Add, {*first, *second})) : std::nullopt;
+  }
+  const Tasklet* product = as_tasklet(term, Op::Multiply);
+  if (!product || !product->operands[0]->reads_memory || !product->operands[1]->reads_memory)
+    return std::nullopt;
+  return apply(Op::Multiply,
+               {apply(Op::Multiply, {product->operands[0], scale}), product->operands[1]});
+}
+
 /// `total` plus `term`, or minus it, with each product fused into its addition.
 Value fused_sum(const Value& total, const Value& term, bool subtracts) {
   const auto* tasklet = term.as<Tasklet>();
@@ -65,6 +80,10 @@ Value fused_sum(const Value& total, const Value& term, bool subtracts) {
     case Op::Negate:
       return fused_sum(total, operand(0), !subtracts);
     case Op::Multiply:
+      if (const auto spread = with_scale_inside(operand(0), operand(1)))
+        return fused_sum(total, *spread, subtracts);
+      if (const auto spread = with_scale_inside(operand(1), operand(0)))
+        return fused_sum(total, *spread, subtracts);
       return apply(Op::MultiplyAdd,
                    {subtracts ? apply(Op::Negate, {operand(0)}) : operand(0), operand(1), total});
     case Op::Add:

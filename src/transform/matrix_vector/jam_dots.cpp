@@ -35,7 +35,7 @@ class DotJammer {
   std::vector<Dot> dots_of(const Node& node) const {
     if (!node.as<Map>() && !node.as<Reduce>()) return {};
     const Loop& rows = *node.as_loop();
-    if ((rows.end - rows.begin).as_constant()) return {};
+    if (is_surely_short(rows)) return {};
     std::vector<Dot> dots;
     for (const NodePtr& child : nodes_of(rows.body)) {
       if (child->as<Let>() || child->as<Store>() || child->as<Allocate>()) continue;

@@ -36,6 +36,11 @@ const Store* lone_update(const NodePtr& body) {
 
 }  // namespace
 
+bool is_surely_short(const Loop& loop) {
+  constexpr std::int64_t kLong = 256;
+  return (loop.end - loop.begin).as_constant().value_or(kLong) < kLong;
+}
+
 std::vector<Memlet> loads_in(const NodePtr& root) {
   std::vector<Memlet> loads;
   for_each_node(root, [&](const NodePtr& node) {
@@ -89,7 +94,7 @@ std::optional<Dot> as_dot(const NodePtr& node, const Loop& rows,
   const Store* store = reduce ? lone_update(reduce->body) : nullptr;
   if (!store ||
       reduce->accumulators != std::vector{Accumulator{store->target.container, Op::Add}} ||
-      (reduce->end - reduce->begin).as_constant()) {
+      is_surely_short(*reduce)) {
     return std::nullopt;
   }
   int cost = 0;
