@@ -57,8 +57,7 @@ std::vector<Expr> places_of(const Statement& statement, const Rulers& rulers) {
       const auto own = axes->second.find(axis);
       const Ruler& ruler = (own != axes->second.end() ? own : axes->second.begin())->second;
       const Expr place = ruler.slope * (element.subscripts[axis] - ruler.origin);
-      if (uses_an_index(place, statement) && std::ranges::count(places, place) == 0)
-        places.push_back(place);
+      if (std::ranges::count(places, place) == 0) places.push_back(place);
     }
   }
   if (places.empty()) places.assign(statement.indices.begin(), statement.indices.end());
