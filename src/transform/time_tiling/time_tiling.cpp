@@ -7,6 +7,8 @@
 #include "ir/walk.hpp"
 #include "machine/foreign.hpp"
 #include "transform/editing.hpp"
+#include "transform/nests/ranges.hpp"
+#include "transform/nests/strides.hpp"
 #include "transform/recipes/catalog.hpp"
 #include "transform/single_exit.hpp"
 #include "transform/time_tiling/tiles.hpp"
@@ -20,6 +22,27 @@ using sym::Facts;
 constexpr std::size_t kMaxStepNodes = 200;
 /// More steps than a `While` will ever take.
 constexpr std::int64_t kEndless = std::int64_t{1} << 56;
+
+/// Whether data picks the row that a map writes in each step, as in sums by label. No step then
+/// goes over what the last one did.
+bool scatters_rows(const Step& step, const Skew& skew) {
+  std::set<Symbol> loaded;
+  for (const Scalar& scalar : step.scalars) {
+    const auto* let = scalar.node->as<Let>();
+    if (let && let->value->reads_memory) loaded.insert(let->symbol);
+    if (let)
+      for_each_symbol(let->value, [&](Symbol used) {
+        if (loaded.contains(used)) loaded.insert(let->symbol);
+      });
+  }
+  const auto is_scattered = [&](const ArrayAccess& access) {
+    return access.writes && std::ranges::any_of(access.element.subscripts,
+                                                [&](Expr each) { return uses_any(each, loaded); });
+  };
+  return std::ranges::any_of(skew.placings, [&](const Placing& placing) {
+    return placing.map && std::ranges::any_of(array_accesses({placing.map}), is_scattered);
+  });
+}
 
 class TimeTiler {
  public:
@@ -88,7 +111,8 @@ class TimeTiler {
     // A lone map whose rows never meet is simply moved out of the loop, later.
     const bool is_lone =
         step->stages.size() == 1 && skew->growth.both() == 0 && buffers->opens.empty();
-    if (!settings_.decide("tile time", *node, !is_lone)) return nullptr;
+    if (!settings_.decide("tile time", *node, !is_lone && !scatters_rows(*step, *skew)))
+      return nullptr;
     settings_.remark(*node,
                      "time loop tiled: each part of the grid takes many steps while in cache");
     const auto columns = find_skew(step->stages, *buffers, layouts_, varying, inside, &*skew);
