@@ -256,6 +256,32 @@ def test_a_clamp_that_is_written_with_branches_needs_no_second_version():
     assert "checks made once" not in said
 
 
+def test_full_blocks_of_light_lanes_have_a_constant_count():
+    def polynomial(x, coefficients):
+        out = np.empty_like(x)
+        for i in range(len(x)):
+            value = 0.0
+            for k in range(len(coefficients)):
+                value = value * x[i] + coefficients[k]
+            out[i] = value
+        return out
+
+    remarks(polynomial, *[(numbers(n), numbers(9)) for n in (203, 192, 7, 130)])
+    assert count(polynomial, numbers(203), numbers(9), line=r"map s\d+ in \[0, \d+\) vector") == 3
+
+
+def test_sums_by_label_are_not_taken_for_a_time_loop():
+    def gather(points, labels, totals, counts):
+        for i in range(len(points)):
+            label = labels[i] & 7
+            for j in range(points.shape[1]):
+                totals[label, j] += points[i, j]
+            counts[0] = label
+
+    arguments = numbers(50, 30), integers(50), numbers(8, 30), integers(6)
+    assert "time loop tiled" not in remarks(gather, arguments)
+
+
 @pytest.mark.parametrize("write", WRITERS)
 @pytest.mark.parametrize("seed", range(int(os.environ.get("LEVADA_TEST_PROGRAMS", "2"))))
 def test_a_random_nest_agrees_with_numpy(write, seed, tmp_path):

@@ -245,6 +245,25 @@ void emit_in_lanes(Printer& printer, const ParallelLoop& parallel, const std::st
   print_loop(printer, parallel.node, next, end);
 }
 
+/// Whether a loop of constant length is a few short vectors. Written out one by one, they let the
+/// C compiler keep arrays of that length in registers.
+bool is_few_vectors(const ParallelLoop& parallel, std::int64_t trips) {
+  constexpr int kMostNodes = 64;
+  const int count = lane_count(parallel);
+  int size = 0;
+  return trips % count == 0 && count < trips && trips <= kUpdatesInFlight * count &&
+         !ir::any_node(parallel.loop.body, [&](const ir::Node&) { return ++size > kMostNodes; });
+}
+
+void emit_few_vectors(Printer& printer, const ParallelLoop& parallel, const std::string& begin,
+                      std::int64_t trips) {
+  const int count = lane_count(parallel);
+  const std::string next = printer.out.fresh_name("next");
+  printer.out.line("#pragma GCC unroll {}", trips / count);
+  printer.block(fmt::format("for (long {0} = 0; {0} < {1}; {0} += {2})", next, trips, count),
+                [&] { Lanes(printer, parallel, count).step(begin + " + " + next); });
+}
+
 }  // namespace
 
 void emit_stretch(Printer& printer, const ParallelLoop& parallel, const std::string& begin,
@@ -254,10 +273,14 @@ void emit_stretch(Printer& printer, const ParallelLoop& parallel, const std::str
   // The C compiler takes no wish to unroll beside `omp simd`.
   if (!parallel.accumulators.empty() || parallel.schedule.abreast > 1)
     return emit_in_lanes(printer, parallel, begin, end);
+  const std::int64_t trips =
+      parallel.schedule.threaded_work
+          ? 0
+          : (parallel.loop.end - parallel.loop.begin).as_constant().value_or(0);
+  if (trips > 0 && is_few_vectors(parallel, trips))
+    return emit_few_vectors(printer, parallel, begin, trips);
   printer.in_vector_loop = true;
-  const auto trips = (parallel.loop.end - parallel.loop.begin).as_constant();
-  print_loop(printer, parallel.node, begin, end,
-             vector_pragma(printer, parallel.schedule.threaded_work ? 0 : trips.value_or(0)));
+  print_loop(printer, parallel.node, begin, end, vector_pragma(printer, trips));
   printer.in_vector_loop = false;
 }
 

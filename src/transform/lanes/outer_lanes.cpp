@@ -14,6 +14,7 @@
 #include "transform/lanes/late_stores.hpp"
 #include "transform/lanes/predication.hpp"
 #include "transform/lanes/survey.hpp"
+#include "transform/motion.hpp"
 #include "transform/recipes/catalog.hpp"
 
 namespace levada::transform {
@@ -187,6 +188,13 @@ bool divides_in_arrays(const Node& node, const Survey& survey) {
   return divides && survey.has_sized_array;
 }
 
+/// Whether a step is so short that a loop over the lanes, and the trip of their variables through
+/// memory, would take most of its time. Then full blocks get a copy whose count is a constant.
+bool has_light_steps(const NodePtr& node, const Survey& survey) {
+  constexpr int kMostNodes = 32;
+  return !survey.has_jumps && survey.nodes <= kMostNodes && is_reproducible(node);
+}
+
 class LaneFinder {
  public:
   LaneFinder(const Function& function, Names& names, const Settings& settings)
@@ -258,17 +266,12 @@ class LaneFinder {
     return {width, choose("whole blocks", 0) != 0 ? width : kRowsInStep, false};
   }
 
-  NodePtr in_blocks(const NodePtr& node, const Survey& survey, Expr step, const Blocks& cut,
-                    bool may_fail, const Facts& facts) {
-    const std::int64_t width = cut.width;
+  /// The iterations of one block, in step.
+  NodePtr in_step(const NodePtr& node, const Survey& survey, const Lanes& lanes, bool may_fail,
+                  const Facts& facts) {
+    const std::int64_t width = lanes.width;
     const NodeMaker make(names_, *node);
     const Loop& loop = *node->as_loop();
-    const Symbol block = names_.symbol();
-    const Symbol first = names_.symbol();
-    const Symbol count = names_.symbol();
-    const Lanes lanes{names_.symbol(), first, cut.fewest == width ? Expr(width) : count, width,
-                      cut.is_written_out};
-
     std::vector<NodePtr> together;
     std::map<Container, Container> copies;
     Predicator::Setup setup{lanes.lane, width, readable_, registers_};
@@ -298,6 +301,26 @@ class LaneFinder {
     inside.declare_index(lanes.lane, 0, width);
     std::ranges::move(BlockWriter(node, lanes, std::move(setup), names_).write(body, inside),
                       std::back_inserter(together));
+    return make.sequence(std::move(together));
+  }
+
+  NodePtr in_blocks(const NodePtr& node, const Survey& survey, Expr step, const Blocks& cut,
+                    bool may_fail, const Facts& facts) {
+    const std::int64_t width = cut.width;
+    const NodeMaker make(names_, *node);
+    const Loop& loop = *node->as_loop();
+    const Symbol block = names_.symbol();
+    const Symbol first = names_.symbol();
+    const Symbol count = names_.symbol();
+    const auto with_lanes = [&](Expr lanes) {
+      return in_step(node, survey, {names_.symbol(), first, lanes, width, cut.is_written_out},
+                     may_fail, facts);
+    };
+    NodePtr together = with_lanes(cut.fewest == width ? Expr(width) : count);
+    if (cut.fewest < width && !may_fail && has_light_steps(node, survey)) {
+      together =
+          make.sequence({make(IfElse{less_equal(width, count), with_lanes(width), together})});
+    }
 
     const NodePtr one_by_one =
         with_kind(*node, For{{loop.index, first, Expr(first) + count, loop.body}});
@@ -305,8 +328,7 @@ class LaneFinder {
     const NodePtr contents = make.sequence(
         {make.block(Let{first, apply(Op::Add, {index(loop.begin), index(block * step)})}),
          make.block(Let{count, apply(Op::Minimum, {index(loop.end - first), index(step)})}),
-         make(IfElse{less_equal(cut.fewest, count), make.sequence(std::move(together)),
-                     make.sequence({one_by_one})})});
+         make(IfElse{less_equal(cut.fewest, count), together, make.sequence({one_by_one})})});
     const Loop blocks{block, 0, sym::floor_div(loop.end - loop.begin - 1, step) + 1, contents};
     const Value share = floating(1.0 / kRowsInStep, DType::Float64);
     const Schedule schedule{.threaded_work = apply(Op::Multiply, {analysis::work_of(node), share}),
