@@ -41,6 +41,15 @@ void say_left(const Place& place, const std::string& cause) {
   say<llvm::OptimizationRemarkMissed>(place, "loop left as it is: " + cause);
 }
 
+/// The optimizer names the option as Python has it.
+std::string in_terms_of_c(std::string remark) {
+  constexpr std::string_view kOption = "reorder=False";
+  const std::size_t place = remark.find(kOption);
+  return place == std::string::npos
+             ? remark
+             : remark.replace(place, kOption.size(), "the lack of -ffast-math or --levada-reorder");
+}
+
 Place place_of(const llvm::Loop& loop) {
   return {users_place(loop.getStartLoc().get()), loop.getHeader()};
 }
@@ -171,7 +180,8 @@ class Pass {
       const auto known = found.lifted->places.find({remark.file, remark.line});
       const bool is_known = known != found.lifted->places.end();
       say<llvm::OptimizationRemarkAnalysis>(
-          {is_known ? known->second : found.place.location, found.place.block}, remark.text);
+          {is_known ? known->second : found.place.location, found.place.block},
+          in_terms_of_c(remark.text));
     }
   }
 

@@ -5,6 +5,7 @@
 #include <llvm/IR/Dominators.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/Operator.h>
+#include <llvm/Support/KnownBits.h>
 
 #include "llvm/plugin/lifter/call_kinds.hpp"
 
@@ -109,7 +110,11 @@ bool Census::is_transparent(Value* value) const {
     case Instruction::Or:
       return is_sum(*instruction);
     case Instruction::Xor:
-      return literal && literal->isMinusOne();
+      // Within a mask, it is a subtraction, as in `1 - (step & 1)`.
+      return literal && literal->getValue().isMask() &&
+             llvm::computeKnownBits(instruction->getOperand(0), instruction->getDataLayout())
+                 .getMaxValue()
+                 .ule(literal->getValue());
     case Instruction::Shl:
       return literal && literal->getValue().ule(60);
     case Instruction::And:

@@ -158,7 +158,7 @@ Maybe ring_operation(Instruction& instruction, const std::function<Expr(llvm::Va
       return expr_of(instruction.getOperand(0)) *
              power_of_two(literal_operand(instruction).getZExtValue());
     case Instruction::Xor:
-      return -1 - expr_of(instruction.getOperand(0));
+      return literal_operand(instruction).getSExtValue() - expr_of(instruction.getOperand(0));
     case Instruction::Trunc:
     case Instruction::Freeze:
       return expr_of(instruction.getOperand(0));

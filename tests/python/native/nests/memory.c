@@ -98,6 +98,11 @@ KERNEL void three_in_turn(double* past, double* now, double* next, int n, int st
   }
 }
 
+KERNEL void by_parity(int n, double u[2][n], int steps) {
+  for (int step = 0; step < steps; step++) // runs
+    for (int i = 1; i < n - 1; i++) u[1 - (step & 1)][i] = u[step & 1][i - 1] - u[step & 1][i + 1];
+}
+
 KERNEL void copied_back(double* a, double* b, int n, int m, int steps) {
   for (int step = 0; step < steps; step++) { // runs
     memset(b, 0, sizeof *b * n * m);
@@ -177,6 +182,7 @@ PLAIN int main(void) {
     periodic(a, b, n, m); SHOW(a, 4000);
     printf("%d\n", swapped(a, b, n * m, n) == a); SHOW(a, 4000); SHOW(b, 4000);
     three_in_turn(a, b, c, n * m, m); SHOW(a, 4000); SHOW(b, 4000); SHOW(c, 4000);
+    by_parity(n * m, (void*)a, m); SHOW(a, 4000);
     copied_back(a, b, n, m, 5); SHOW(a, 4000); SHOW(b, 4000);
     shifted_rows(c, n, m, 0, 2); shifted_rows(c, n, m, 3, 1); SHOW(c, 4000);
     with_work_arrays(c, n, m); SHOW(c, 4000);
