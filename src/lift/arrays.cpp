@@ -55,7 +55,7 @@ class BoxMaker {
   }
 
  private:
-  const std::string& name() const { return sketch_.bases[array_.base].name; }
+  const Base& base() const { return sketch_.bases[array_.base]; }
 
   Expr local_subscript(const Access& access) const {
     return in_elements(access.memlet.subscripts[0], size_in_bytes(array_.dtype), sketch_.bets);
@@ -72,7 +72,8 @@ class BoxMaker {
     for (const Access* access : group_) {
       const Expr bytes = access->memlet.subscripts[level] - start;
       if (misalignment(access) != start || (level > 0 && step_of(bytes) % size != 0))
-        throw Unliftable(fmt::format("the elements of {} are not a whole size apart", name()));
+        throw Unliftable(
+            fmt::format("the elements of {} are not a whole size apart", base().mention()));
       offsets.push_back({in_elements(bytes, size, sketch_.bets), &access->scope});
     }
 
@@ -100,7 +101,8 @@ class BoxMaker {
     const auto known_high = extreme_of(subscripts, End::High);
     const bool is_open = !wanted_ && (!known_low || !known_high);
     if (is_open && is_table)
-      throw Unliftable(fmt::format("data picks the rows of {}, which hold subscripts", name()));
+      throw Unliftable(
+          fmt::format("data picks the rows of {}, which hold subscripts", base().mention()));
     array_.is_open = array_.is_open || is_open;
     const Expr low = is_open ? 0 : known_low ? *known_low : surveyed(subscripts, End::Low);
     const Expr high = is_open ? 0 : known_high ? *known_high : surveyed(subscripts, End::High);
@@ -139,7 +141,7 @@ class BoxMaker {
     const Symbol input = sketch_.names.symbol();
     sketch_.inputs.push_back(
         {input, ir::DType::Int64,
-         fmt::format("{} subscript of {}", end == End::Low ? "lowest" : "highest", name())});
+         fmt::format("{} subscript of {}", end == End::Low ? "lowest" : "highest", base().name)});
     sketch_.bets.declare(input, kSurveyedRange);
     Wanted& wanted = wanted_->emplace_back(Wanted{input, end, {}});
     for (std::size_t place = 0; place < subscripts.size(); ++place)

@@ -49,7 +49,7 @@ std::vector<Group> split_by_field(const Group& group, const Base& base) {
       const std::int64_t other = start_of(second.front());
       if ((&first != &second && start <= other && other < end) || (record != 0 && end > record))
         throw Unliftable(
-            fmt::format("it takes the same bytes of {} as different types", base.name));
+            fmt::format("it takes the same bytes of {} as different types", base.mention()));
     }
   }
   return is_local ? split_by(group, dtype_of) : fields;

@@ -33,7 +33,7 @@ class TaskMaker {
       // The nests inside are better off alone.
       if (array.is_tangled && array.is_written && depth_of(body) > 2) {
         throw Unliftable(fmt::format("it takes {} both by rows and across them",
-                                     sketch_.bases[array.base].name));
+                                     sketch_.bases[array.base].mention()));
       }
       add(array, group);
     }
@@ -105,7 +105,9 @@ class TaskMaker {
       ties_.push_back(equal(scalar(extents, "shape"), axis.extent));
       parameter.layout.shape.push_back(axis.extent);
       Expr stride = scalar(strides, "strides");
-      if (!is_movable || &axis == &array.axes.back()) {
+      const bool picks_row =
+          std::any_of(&axis, array.axes.data() + array.axes.size(), std::mem_fn(&Axis::follows));
+      if (!(picks_row || (is_movable && may_move_)) || &axis == &array.axes.back()) {
         ties_.push_back(equal(stride, *divide_exactly(axis.stride, size)));
         stride = *divide_exactly(axis.stride, size);
       }
@@ -221,8 +223,8 @@ void refuse_turns_under_other_names(const Sketch& sketch) {
     for (const auto& [container, base] : sketch.memory) {
       if (effects.touches(container) &&
           std::ranges::count(rotation.starts, Address{base, {0}}) != 0) {
-        throw Unliftable(
-            fmt::format("it swaps {}, and also uses it by its own name", sketch.bases[base].name));
+        throw Unliftable(fmt::format("it swaps {}, and also uses it by its own name",
+                                     sketch.bases[base].mention()));
       }
     }
   }

@@ -32,6 +32,10 @@ struct Base {
   BaseId table = 0;
   /// Of a `Local`: the bytes that an `Allocate` defines, in place of the arrays that it becomes.
   ir::Container placeholder = {};
+  bool is_named_by_user = false;
+
+  /// For a message.
+  std::string mention() const { return is_named_by_user ? "`" + name + "`" : "an array"; }
 };
 
 struct Address {

@@ -129,7 +129,7 @@ NodePtr survey_for(const std::vector<Wanted>& wanted, Sketch& sketch) {
     if (written.contains(container) || base->kind == Base::Kind::Turn) {
       throw Unliftable(fmt::format(
           "its subscripts depend on {}, which it changes, so their range cannot be tested ahead",
-          base->name));
+          base->mention()));
     }
   }
   return survey;

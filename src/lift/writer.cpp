@@ -4,6 +4,8 @@
 
 #include "analysis/effects.hpp"
 #include "ir/walk.hpp"
+#include "lift/conditions.hpp"
+#include "lift/wrapping.hpp"
 
 namespace levada::lift {
 
@@ -104,6 +106,15 @@ Value Writer::let(const Value& value) {
 }
 
 Expr Writer::let_index(const Value& value) { return *as_expr(let(cast(value, DType::Int64))); }
+
+std::optional<Expr> Writer::choose(const Value& condition, Expr first, Expr second) {
+  if (const auto plain = chosen(condition, first, second, scope())) return plain;
+  if (!confirm_fit(first, 48, scope()) || !confirm_fit(second, 48, scope()) ||
+      !scope().extreme(first - second, End::Low))
+    return std::nullopt;
+  // As a polynomial, it still splits into subscripts.
+  return second + let_index(condition) * (first - second);
+}
 
 NodePtr Writer::allocation(const Memlet& variable) {
   return make(Block{Allocate{variable.container, {}, Placement::Register}});

@@ -82,6 +82,10 @@ class Writer {
   ir::Value let(const ir::Value& value);
   Expr let_index(const ir::Value& value);
 
+  /// `condition ? first : second`, if that has a known range or a plain condition. Data may decide
+  /// it.
+  std::optional<Expr> choose(const ir::Value& condition, Expr first, Expr second);
+
   /// A register that is yet to be allocated.
   ir::Memlet new_register(ir::DType dtype) { return {sketch_.names.container(dtype), {}}; }
   ir::NodePtr allocation(const ir::Memlet& variable);

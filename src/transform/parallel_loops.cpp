@@ -58,7 +58,7 @@ class ParallelLoopFinder {
       settings_.remark_on_keeping(*node, std::string("loop runs in order: ") + reason);
       return node;
     };
-    if (effects.may_jump_out) return in_order("it can leave early, or calls back into Python");
+    if (effects.may_jump_out) return in_order("it can leave early, or makes a call with effects");
 
     std::vector<Accumulator> accumulators;
     std::set<Container> combined;

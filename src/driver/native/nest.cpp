@@ -9,6 +9,7 @@
 #include "driver/capture/scaffold.hpp"
 #include "driver/explanation.hpp"
 #include "driver/native/gain.hpp"
+#include "driver/native/row_tables.hpp"
 #include "driver/native_tools/additions.hpp"
 #include "driver/pipeline.hpp"
 #include "ir/walk.hpp"
@@ -42,7 +43,8 @@ Program telling_work(Program program, const Value& work) {
 }
 
 /// The definition of the `levada_nest`, to follow the program's text.
-std::string record_of(const NestOrder& order, int flags, const std::string& joint) {
+std::string record_of(const NestOrder& order, int flags, const std::set<Container>& tabled,
+                      const std::string& joint) {
   const std::vector<Parameter>& parameters = order.program.functions.front().parameters;
   std::string reaches;
   std::size_t scalars = parameters.size();
@@ -50,6 +52,7 @@ std::string record_of(const NestOrder& order, int flags, const std::string& join
     const auto* array = std::get_if<ArrayParameter>(&parameter.kind);
     if (array == nullptr) continue;
     reaches += array->reach == Reach::Whole ? 'w' : array->reach == Reach::Readable ? 'r' : 'a';
+    if (tabled.contains(array->container)) reaches.back() += 'A' - 'a';
     scalars -= 1 + 2 * array->layout.shape.size();
   }
   return fmt::format(
@@ -100,8 +103,11 @@ NestCode compile_nest(const NestOrder& order) {
                     (code.needs_threads ? LEVADA_NEEDS_THREADS : 0) |
                     (order.is_miniature ? LEVADA_ALWAYS_PACKS : 0);
   const Value work = analysis::work_of(order.program.functions.front().body);
+  // The full runtime takes its arrays by strides.
+  const std::set<Container> tabled =
+      additions.has_any() ? std::set<Container>{} : use_row_tables(usual.program);
   code.units.push_back(cpu::generate(telling_work(usual.program, work)).text +
-                       record_of(order, flags, additions.joint(least_work)));
+                       record_of(order, flags, tabled, additions.joint(least_work)));
   code.units.insert(code.units.end(), additions.units().begin(), additions.units().end());
   return code;
 }

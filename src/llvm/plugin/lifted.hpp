@@ -99,6 +99,7 @@ std::unique_ptr<Lifted> lift_nest(llvm::Loop& loop, const Analyses& analyses, Li
 /// Why the loop is surely not to be lifted, if a glance at its instructions shows that.
 std::optional<std::string> obstacle_in(llvm::Loop& loop, const llvm::TargetLibraryInfo& library);
 
+bool is_in_library(const llvm::DILocation& place);
 /// The place in the user's own code that an instruction of the C++ library was inlined at.
 const llvm::DILocation* users_place(const llvm::DILocation* place);
 

@@ -14,7 +14,9 @@
 #include <llvm/Transforms/Utils/LoopUtils.h>
 
 #include <cstdlib>
+#include <set>
 
+#include "ir/json.hpp"
 #include "llvm/plugin/backend.hpp"
 #include "llvm/plugin/guard/guard.hpp"
 #include "llvm/plugin/lifted.hpp"
@@ -30,16 +32,6 @@ struct Place {
   const llvm::DILocation* location;
   const llvm::BasicBlock* block;
 };
-
-template <class Remark>
-void say(const Place& place, const std::string& text) {
-  Remark remark(kPassName, "Nest", llvm::DebugLoc(place.location), place.block);
-  if (remark.isEnabled()) place.block->getContext().diagnose(remark << text);
-}
-
-void say_left(const Place& place, const std::string& cause) {
-  say<llvm::OptimizationRemarkMissed>(place, "loop left as it is: " + cause);
-}
 
 /// The optimizer names the option as Python has it.
 std::string in_terms_of_c(std::string remark) {
@@ -59,6 +51,38 @@ std::optional<std::string> cause_to_skip(const llvm::Function& function) {
   if (function.hasOptNone()) return "its function is not to be optimized";
   if (function.callsFunctionThatReturnsTwice()) return "its function calls setjmp";
   return obstacle_in(function);
+}
+
+/// The nest's, and then its survey's.
+std::vector<Order> orders_for(const Lifted& lifted, const llvm::Function& host) {
+  const lift::Nest& nest = *lifted.nest;
+  const Order main{
+      nest.task.program, &host, lifted.location,        lifted.reorder, lifted.exact_math,
+      lifted.contracts,  false, nest.survey.has_value()};
+  if (!nest.survey) return {main};
+  return {
+      main,
+      {nest.survey->program, &host, main.location, false, main.exact_math, main.contracts, true}};
+}
+
+/// The same for the copies of a loop that inlining and unrolling have made, if one can serve for
+/// all.
+std::string key_of(const std::vector<Order>& orders, bool do_names_count) {
+  std::string key;
+  for (Order order : orders) {
+    ir::Function& entry = order.program.functions.front();
+    if (!do_names_count) {
+      entry.name.clear();
+      for (ir::Parameter& parameter : entry.parameters) parameter.name.clear();
+    }
+    key += fmt::format("{}{}{}{}", ir::to_json(order.program), order.reorder, order.exact_math,
+                       order.contracts);
+    for (const llvm::Attribute& attribute : order.host->getAttributes().getFnAttrs())
+      if (attribute.isStringAttribute()) key += attribute.getAsString();
+    // Without lines, the function is all that tells where a nest is.
+    if (order.location.line == 0) key += order.host->getName();
+  }
+  return key;
 }
 
 class Pass {
@@ -81,6 +105,19 @@ class Pass {
     std::unique_ptr<Lifted> lifted;
     Place place;
   };
+
+  /// Once, however many copies of the loop there are.
+  template <class Remark>
+  void say(const Place& place, const std::string& text) {
+    Remark remark(kPassName, "Nest", llvm::DebugLoc(place.location), place.block);
+    if (remark.isEnabled() && said_.insert(remark.getLocationStr() + text).second)
+      module_.getContext().diagnose(remark << text);
+  }
+
+  void say_left(const Place& place, const std::string& cause) {
+    if (!place.location || !is_in_library(*place.location))
+      say<llvm::OptimizationRemarkMissed>(place, "loop left as it is: " + cause);
+  }
 
   void visit(llvm::Function& function) {
     llvm::LoopInfo& loops = analyses_.getResult<llvm::LoopAnalysis>(function);
@@ -135,30 +172,21 @@ class Pass {
 
   void compile() {
     std::vector<Order> orders;
+    std::map<std::string, std::size_t> by_key;
+    std::vector<std::size_t> first_orders;
     for (const auto& [lifted, place] : found_) {
-      const lift::Nest& nest = *lifted->nest;
-      Order order{nest.task.program,
-                  place.block->getParent(),
-                  lifted->location,
-                  lifted->reorder,
-                  lifted->exact_math,
-                  lifted->contracts,
-                  false,
-                  nest.survey.has_value()};
-      orders.push_back(order);
-      if (!nest.survey) continue;
-
-      orders.push_back({nest.survey->program, order.host, order.location, false, order.exact_math,
-                        order.contracts, true});
+      const std::vector<Order> own = orders_for(*lifted, *place.block->getParent());
+      const auto [known, is_new] = by_key.emplace(key_of(own, options_.instrument), orders.size());
+      if (is_new) orders.insert(orders.end(), own.begin(), own.end());
+      first_orders.push_back(known->second);
     }
     const bool wants_remarks =
         module_.getContext().getDiagHandlerPtr()->isAnyRemarkEnabled(kPassName);
     const std::vector<Delivery> deliveries = deliver(module_, orders, options_, wants_remarks);
     has_changed_ = true;
-    auto delivery = deliveries.begin();
-    for (const Found& found : found_) {
-      const Delivery& nest = *delivery++;
-      install(found, nest, found.lifted->nest->survey ? &*delivery++ : nullptr);
+    for (std::size_t number = 0; number < found_.size(); ++number) {
+      const Delivery* nest = &deliveries[first_orders[number]];
+      install(found_[number], *nest, found_[number].lifted->nest->survey ? nest + 1 : nullptr);
     }
   }
 
@@ -189,6 +217,7 @@ class Pass {
   llvm::FunctionAnalysisManager& analyses_;
   const Options options_ = Options::from_driver();
   std::vector<Found> found_;
+  std::set<std::string> said_;
   bool has_changed_ = false;
 };
 

@@ -15,8 +15,8 @@ typedef struct {
 
 enum {
   LEVADA_WRITTEN = 1,
-  /* Its strides are parameters that the program assumes nothing of, but that the last is as given.
-     So a packed copy may stand in for it. */
+  /* The program assumes nothing of the strides that pick a row, nor for a device of any but the
+     last. So a packed copy may stand in for it. */
   LEVADA_MOVABLE = 2
 };
 

@@ -39,7 +39,10 @@ struct levada_nest {
   int version;
   int flags;
   levada_function* entry;
-  /* A letter for each array's `ir::Reach`: 'w' (whole), 'r' (readable) or 'a' (as written). */
+  /* A letter for each array's `ir::Reach`: 'w' (whole), 'r' (readable) or 'a' (as written). It is a
+     capital if the program finds the array's rows in a table. That has the distance of each from
+     the first element, in elements. A reference to it takes the place of the last stride that picks
+     a row. */
   const char* reaches;
   long scalars;
   const char* place; /* for people */

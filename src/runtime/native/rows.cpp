@@ -209,7 +209,24 @@ void Rows::unpack() const {
   }
 }
 
-levada_operand Rows::strided() const {
+bool Rows::make_table() {
+  const auto first =
+      std::ranges::find_if(origins_.items(), [](long origin) { return origin != kAbsent; });
+  origin_ = first == origins_.items().end() ? 0 : *first;
+  const int shift = __builtin_ctz(operand_->element_bytes);
+  long offsets = 0;
+  for (long& origin : origins_.items()) {
+    const long distance = origin == kAbsent ? 0 : origin - origin_;
+    offsets |= distance;
+    origin = distance >> shift;
+  }
+  for (int n = 0; n < outer_rank_; ++n) axes_[n] = {axes_[n].extent, 0, 0, 0};
+  axes_[outer_rank_ - 1].follows = 1;
+  axes_[outer_rank_ - 1].offset = reinterpret_cast<long>(origins_.items().data());
+  return (offsets & (operand_->element_bytes - 1)) == 0;
+}
+
+levada_operand Rows::placed() const {
   levada_operand result = *operand_;
   result.origin = reinterpret_cast<char*>(origin_);
   result.axes = axes_.data();

@@ -34,8 +34,12 @@ class Rows {
   /// Gives the rows what has changed in the copy, if there is one.
   void unpack() const;
 
-  /// Once it is strided.
-  levada_operand strided() const;
+  /// Turns the rows' addresses into the table that nest.h describes, whose address becomes the
+  /// `offset` of the last axis that `follows`. False if a row is not aligned.
+  bool make_table();
+
+  /// Once it is strided, or has its table.
+  levada_operand placed() const;
 
  private:
   /// The tables at one depth.

@@ -73,6 +73,11 @@ class Run {
  private:
   bool has(int flag) const { return (nest_.flags & flag) != 0; }
 
+  bool has_table(long array) const { return nest_.reaches[array] < 'a'; }
+  Reach reach_of(long array) const {
+    return Reach{static_cast<char>(nest_.reaches[array] | ('a' - 'A'))};
+  }
+
   /// False if an element is not aligned.
   bool pass_arrays(std::span<const levada_operand> arrays) {
     auto cell = arguments_.begin();
@@ -83,7 +88,9 @@ class Run {
       (cell++)->reference = {0, array.origin};
       for (const levada_axis& axis : axes_of(array)) (cell++)->integer = std::max(axis.extent, 0L);
       for (const levada_axis& axis : axes_of(array)) {
-        (cell++)->integer = axis.stride >> shift;
+        cell->integer = axis.stride >> shift;
+        if (axis.follows != 0) cell->reference.address = reinterpret_cast<void*>(axis.offset);
+        ++cell;
         if (axis.extent > 1) offsets |= axis.stride;
       }
       is_aligned &= (offsets & (array.element_bytes - 1)) == 0 || is_empty(array);
@@ -141,12 +148,13 @@ class Run {
     long piece_count = 0;
     for (long n = 0; n < found.size(); ++n) {
       const levada_operand& operand = operands_[n];
-      if (is_empty(operand)) continue;
       const bool is_array = n < std::ssize(arrays_);
-      if (!found[n].find(operand, is_array ? Reach{nest_.reaches[n]} : Reach::AsWritten))
+      if (is_empty(operand) && is_array && has_table(n)) return LEVADA_UNFIT;
+      if (is_empty(operand)) continue;
+      if (!found[n].find(operand, is_array ? reach_of(n) : Reach::AsWritten))
         return LEVADA_SCATTERED_ROWS;
       piece_count += found[n].piece_count();
-      if (!is_array || found[n].is_strided()) continue;
+      if (!is_array || has_table(n) || found[n].is_strided()) continue;
       cost += kWorkToPackARow * static_cast<double>(row_count(operand)) +
               kWorkToPackAByte * found[n].packed_bytes();
       if ((operand.flags & LEVADA_MOVABLE) == 0 || cost > work_to_do) return LEVADA_SCATTERED_ROWS;
@@ -164,8 +172,9 @@ class Run {
     for (long n = 0; n < arrays.size(); ++n) {
       arrays[n] = arrays_[n];
       if (is_empty(arrays_[n])) continue;
-      if (!found[n].is_strided() && !found[n].pack()) return LEVADA_SCATTERED_ROWS;
-      arrays[n] = found[n].strided();
+      if (has_table(n) ? !found[n].make_table() : !found[n].is_strided() && !found[n].pack())
+        return LEVADA_SCATTERED_ROWS;
+      arrays[n] = found[n].placed();
     }
     const int outcome = launch(arrays.items());
     if (outcome == LEVADA_RAN) std::ranges::for_each(found.items(), &Rows::unpack);

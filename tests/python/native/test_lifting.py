@@ -73,3 +73,37 @@ def test_a_stencil_becomes_counted_loops_over_rows(tmp_path, level):
 def test_other_flags_agree(tmp_path, name, flags):
     _, pair = build(tmp_path, name, *flags)
     assert pair.agree().ran >= 9
+
+
+def test_scattered_rows_are_used_where_they_lie(tmp_path):
+    # So little work for each element would never pay for packing them.
+    source = """
+    KERNEL void add(double** to, double** from, int n, int m) {
+      for (int i = 0; i < n; i++)
+        for (int j = 0; j < m; j++) to[i][j] += i > 0 ? from[i - 1][j] : 1;
+    }
+    PLAIN int main(void) {
+      double *to[300], *from[300];
+      for (int i = 0; i < 300; i++) to[i] = numbers(900 + draw() % 9), from[i] = numbers(900);
+      add(to, from, 300, 900);
+      for (int i = 0; i < 300; i++) SHOW(to[i], 900);
+    }
+    """
+    assert build_both(tmp_path, source, *HARNESS, miniature=False).agree().ran == 1
+
+
+def test_a_survey_that_keeps_failing_is_seldom_tried(tmp_path):
+    source = """
+    KERNEL void gather(double* to, const double* from, const int* where, int n) {
+      for (int i = 0; i < n; i++) to[i] = from[where[i]] / 2;
+    }
+    PLAIN int main(void) {
+      double *a = numbers(50), *b = numbers(50);
+      int* where = integers(50, 50);
+      for (int call = 0; call < 160; call++) gather(a, a, where, 50);
+      for (int call = 0; call < 10; call++) gather(b, a, where, 50);
+      SHOW(b, 50);
+    }
+    """
+    run = build_both(tmp_path, source, *HARNESS).agree()
+    assert (run.count("overlap"), run.ran) == (16 + 9, 10)

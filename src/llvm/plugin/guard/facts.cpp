@@ -109,7 +109,9 @@ Value* GuardFacts::peek(const Reading& reading) {
   llvm::Type* type = reading.type;
   Value* start = base(reading.base);
   Value* address = builder_.CreatePtrAdd(start, number(reading.offset));
-  if (!is_worth_it_ && !small_calls_) spare_small_calls();
+  // It is a system call, which small calls must not each pay for.
+  constexpr std::uint32_t kSmallCalls = 256;
+  if (!is_worth_it_ && !small_calls_) small_calls_ = give_up_after(kSmallCalls);
   llvm::Module& module = *original_->getModule();
   llvm::FunctionCallee function = declare_peek(module);
   go_on_if(builder_.CreateIsNotNull(function.getCallee()));
@@ -119,19 +121,17 @@ Value* GuardFacts::peek(const Reading& reading) {
   return builder_.CreateLoad(type, copy);
 }
 
-/// A peek is a system call. After many calls in a row that were too small, few are even measured.
-void GuardFacts::spare_small_calls() {
-  constexpr std::uint32_t kPatience = 256;
-  auto* counter = new llvm::GlobalVariable(*original_->getModule(), builder_.getInt32Ty(), false,
-                                           llvm::GlobalValue::InternalLinkage, builder_.getInt32(0),
-                                           "levada.small_calls", nullptr,
-                                           llvm::GlobalValue::GeneralDynamicTLSModel);
-  small_calls_ = builder_.CreateThreadLocalAddress(counter);
-  Value* count = builder_.CreateLoad(builder_.getInt32Ty(), small_calls_);
-  builder_.CreateStore(builder_.CreateAdd(count, builder_.getInt32(1)), small_calls_);
-  Value* is_early = builder_.CreateICmpULT(count, builder_.getInt32(kPatience));
+Value* GuardFacts::give_up_after(std::uint32_t patience) {
+  auto* counter = new llvm::GlobalVariable(
+      *original_->getModule(), builder_.getInt32Ty(), false, llvm::GlobalValue::InternalLinkage,
+      builder_.getInt32(0), "levada.failures", nullptr, llvm::GlobalValue::GeneralDynamicTLSModel);
+  Value* place = builder_.CreateThreadLocalAddress(counter);
+  Value* count = builder_.CreateLoad(builder_.getInt32Ty(), place);
+  builder_.CreateStore(builder_.CreateAdd(count, builder_.getInt32(1)), place);
+  Value* is_early = builder_.CreateICmpULT(count, builder_.getInt32(patience));
   go_on_if(
-      builder_.CreateOr(is_early, builder_.CreateIsNull(builder_.CreateAnd(count, kPatience - 1))));
+      builder_.CreateOr(is_early, builder_.CreateIsNull(builder_.CreateAnd(count, patience - 1))));
+  return place;
 }
 
 Value* GuardFacts::checked(llvm::Intrinsic::ID operation, Value* left, Value* right) {

@@ -19,6 +19,9 @@ class GuardFacts {
   /// Stack memory, as aligned as a `levada_cell`.
   llvm::Value* scratch(std::size_t bytes);
 
+  /// For a test that is costly. Once it has failed `patience` times in a row, which is a power of
+  /// two, only one call in that many goes on to it. Gives the counter, which a success is to clear.
+  llvm::Value* give_up_after(std::uint32_t patience);
   /// Goes on if the nest has that much work.
   void test_work(double least);
   /// The blocks since then. The first has their scratch memory.
@@ -36,7 +39,7 @@ class GuardFacts {
   llvm::Value* from(const Source& source);
   llvm::Value* load_as(llvm::LoadInst& load);
   llvm::Value* peek(const Reading& reading);
-  void spare_small_calls();
+
   llvm::Value* atom(const sym::Atom& part);
   llvm::Value* checked(llvm::Intrinsic::ID operation, llvm::Value* left, llvm::Value* right);
   llvm::Value* estimate(const ir::Value& work);

@@ -52,6 +52,8 @@ class Guard {
     std::size_t cells = std::max<std::size_t>(LEVADA_MAX_FAILURE_VALUES, nest_.surveyed.size());
     for (const auto& dtypes : lifted_.sketch.results) cells = std::max(cells, dtypes.size());
     results_ = facts_.scratch(cells * sizeof(levada_cell));
+    constexpr std::uint32_t kCostlyFailures = 16;
+    Value* failures = is_costly() ? facts_.give_up_after(kCostlyFailures) : nullptr;
     if (nest_.survey) survey(compiled.survey);
 
     Value* form = run(compiled.nest, nest_.task, {});
@@ -62,6 +64,7 @@ class Guard {
                                        original_);
       choice->addCase(builder_.getInt32(number), block);
       builder_.SetInsertPoint(block);
+      if (failures) builder_.CreateStore(builder_.getInt32(0), failures);
       leave(lifted_.exits[number]);
       rest.push_back(block);
     }
@@ -69,6 +72,13 @@ class Guard {
   }
 
  private:
+  bool is_costly() const {
+    return nest_.survey ||
+           std::ranges::any_of(nest_.task.operands, [](const lift::Operand& operand) {
+             return std::ranges::any_of(operand.axes, &lift::Axis::follows);
+           });
+  }
+
   Value* at(Value* start, std::size_t bytes) {
     return builder_.CreateConstGEP1_64(builder_.getInt8Ty(), start, bytes);
   }

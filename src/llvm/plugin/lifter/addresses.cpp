@@ -72,7 +72,7 @@ Address selected(Context& context, llvm::SelectInst& select) {
     const std::int64_t unit = lift::common_factor(offset, other);
     const Expr yes = *lift::divide_exactly(offset, unit);
     const Expr no = *lift::divide_exactly(other, unit);
-    const auto expr = lift::chosen(condition, yes, no, context.out.scope());
+    const auto expr = context.out.choose(condition, yes, no);
     offset = unit * (expr ? *expr
                           : context.out.let_index(
                                 ir::apply(Op::Select, {condition, ir::index(yes), ir::index(no)})));
@@ -91,7 +91,7 @@ Address computed(Context& context, llvm::Value* pointer) {
     return address;
   }
   if (context.census.is_local(pointer))
-    throw lift::Unliftable("it uses an array where that may not have been declared");
+    throw lift::Unliftable("a local array lives on from one iteration to the next");
   if (!context.lessons.rows.contains(pointer)) {
     if (const auto source = source_of(context, pointer)) return {fixed_base(context, *source), {0}};
   }

@@ -124,11 +124,10 @@ Maybe of_intrinsic(Context& context, llvm::IntrinsicInst& call) {
 }
 
 Maybe choice(Context& context, llvm::Value* test, const std::function<Expr(bool)>& arm) {
-  if (!context.census.is_index(test)) return std::nullopt;
   const ir::Value condition = value_of(context, test);
   const Expr first = arm(true);
   const Expr second = arm(false);
-  return lift::chosen(condition, first, second, context.out.scope());
+  return context.out.choose(condition, first, second);
 }
 
 Maybe extended(Context& context, Instruction& instruction) {

@@ -1,4 +1,5 @@
 #include <fmt/core.h>
+#include <llvm/Demangle/Demangle.h>
 #include <llvm/IR/DebugInfo.h>
 #include <llvm/IR/GlobalValue.h>
 #include <llvm/IR/IntrinsicInst.h>
@@ -17,19 +18,21 @@ using ir::DType;
 constexpr std::int64_t kLargestSize = std::int64_t{1} << 40;
 
 /// Locals have names only with `-g`.
+std::optional<std::string> users_name(const Source& source) {
+  if (source.kind != Source::Kind::Given) return std::nullopt;
+  llvm::SmallVector<llvm::DbgValueInst*> calls;
+  llvm::SmallVector<llvm::DbgVariableRecord*> records;
+  if (!llvm::isa<llvm::Constant>(source.value)) llvm::findDbgValues(calls, source.value, &records);
+  if (!records.empty()) return records.front()->getVariable()->getName().str();
+  if (llvm::isa<llvm::GlobalValue, llvm::Argument>(source.value) && source.value->hasName())
+    return llvm::demangle(source.value->getName());
+  return std::nullopt;
+}
+
 std::string name_of(const Source& source, std::string_view what, std::size_t number) {
-  if (source.kind == Source::Kind::Given) {
-    if (llvm::isa<llvm::GlobalValue>(source.value)) return source.value->getName().str();
-    llvm::SmallVector<llvm::DbgValueInst*> calls;
-    llvm::SmallVector<llvm::DbgVariableRecord*> records;
-    if (!llvm::isa<llvm::Constant>(source.value))
-      llvm::findDbgValues(calls, source.value, &records);
-    if (!records.empty()) return records.front()->getVariable()->getName().str();
-    if (const auto* argument = llvm::dyn_cast<llvm::Argument>(source.value))
-      return argument->hasName() ? argument->getName().str()
-                                 : fmt::format("argument_{}", argument->getArgNo() + 1);
-  }
-  return fmt::format("{}_{}", what, number + 1);
+  const auto* argument = llvm::dyn_cast_or_null<llvm::Argument>(source.value);
+  return users_name(source).value_or(argument ? fmt::format("argument_{}", argument->getArgNo() + 1)
+                                              : fmt::format("{}_{}", what, number + 1));
 }
 
 ir::Symbol new_input(Context& context, const Source& source, DType dtype) {
@@ -112,13 +115,20 @@ lift::BaseId fixed_base(Context& context, const Source& source) {
     if (known == source) return base;
   std::vector<lift::Base>& bases = context.sketch.bases;
   context.lifted.bases.emplace(bases.size(), source);
-  bases.push_back({lift::Base::Kind::Fixed, name_of(source, "array", bases.size())});
+  bases.push_back({lift::Base::Kind::Fixed,
+                   name_of(source, "array", bases.size()),
+                   0,
+                   {},
+                   users_name(source).has_value()});
   return bases.size() - 1;
 }
 
+bool is_in_library(const llvm::DILocation& place) {
+  return place.getFilename().contains("include/c++/");
+}
+
 const llvm::DILocation* users_place(const llvm::DILocation* place) {
-  while (place && place->getInlinedAt() && place->getFilename().contains("include/c++/"))
-    place = place->getInlinedAt();
+  while (place && place->getInlinedAt() && is_in_library(*place)) place = place->getInlinedAt();
   return place;
 }
 

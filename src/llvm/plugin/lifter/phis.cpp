@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "lift/conditions.hpp"
 #include "lift/polynomials.hpp"
 #include "llvm/plugin/lifter/control.hpp"
 
@@ -88,8 +87,8 @@ class Merger {
 
   std::optional<Expr> chosen_index(Expr first, Expr second, bool is_offset) const {
     const std::int64_t unit = is_offset ? lift::common_factor(first, second) : 1;
-    const auto expr = lift::chosen(condition_, *lift::divide_exactly(first, unit),
-                                   *lift::divide_exactly(second, unit), out_.scope());
+    const auto expr = out_.choose(condition_, *lift::divide_exactly(first, unit),
+                                  *lift::divide_exactly(second, unit));
     return expr ? std::optional(unit * *expr) : std::nullopt;
   }
 

@@ -115,7 +115,7 @@ void lift_call(Context& context, llvm::CallBase& call) {
     case CallKind::Free:
       if (context.sketch.bases[address_of(context, call.getArgOperand(0)).base].kind !=
           lift::Base::Kind::Local)
-        throw lift::Unliftable("it frees memory that it has not allocated");
+        throw lift::Unliftable("it frees memory from before the loop");
       return;
     case CallKind::Hint:
     case CallKind::Arithmetic:

@@ -52,7 +52,7 @@ KERNEL double through_a_cursor(Cursor* cursor, const Cursor* all, int n) {
 }
 
 KERNEL void ragged(double* y, const double* x, int** picks, const int* lengths, int n) {
-  for (int i = 0; i < n; i++)
+  for (int i = 0; i < n; i++) // runs
     for (int k = 0; k < lengths[i]; k++) y[i] += x[picks[i][k]] + (picks[i][k] > 9 ? (y[n + picks[i][k]] += 1) : 0);
 }
 

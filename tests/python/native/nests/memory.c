@@ -80,6 +80,19 @@ KERNEL void periodic(double* to, const double* from, int n, int m) {
       to[i * m + j] = from[(i + 1) % n * m + j] + from[i * m + (j == 0 ? m - 1 : j - 1)];
 }
 
+KERNEL void upwind(double* to, const double* from, const double* wind, int n, int m) {
+  for (int i = 1; i < n - 1; i++) // runs
+    for (int j = 1; j < m - 1; j++)
+      to[i * m + j] = from[(wind[i * m + j] > 0 ? i - 1 : i + 1) * m + (wind[j] > 0.3 ? j : j + 1)];
+}
+
+KERNEL void blocks_of_rows(double*** to, double (**from)[4], int count, int n, int m) {
+  for (int k = 0; k < count; k++) // runs
+    for (int i = 1; i < n; i++)
+      for (int j = 0; j < m / 4; j++)
+        if (j > 0) to[k][i][j] += from[i - 1][j - 1][k] - from[i][j][3];
+}
+
 KERNEL double* swapped(double* now, double* next, int n, int steps) {
   for (int step = 0; step < steps; step++) { // runs
     for (int i = 1; i < n - 1; i++) next[i] = (now[i - 1] + now[i + 1]) / 2;
@@ -173,12 +186,15 @@ PLAIN int main(void) {
       double **to = rows_of(n, m, are_even), **from = rows_of(n, m, are_even);
       row_stencil(to, from, n, m); show_rows(to, n, m);
       row_elimination(to, n); show_rows(to, n, m);
+      double** planes[] = {to, rows_of(n, m, are_even)};
+      blocks_of_rows(planes, (void*)from, 2, n, m); show_rows(to, n, m); show_rows(planes[1], n, m);
       from_the_first_row(to, n, m); show_rows(to, n, m);
     }
     sparse_product(a, starts, columns, b, c, n); SHOW(a, 4000);
     short entries[50] = {0};
     count_entries(entries, starts, columns, n); SHOW(entries, 50);
     histogram(counts, m, b, n * m); SHOW(counts, 4000);
+    upwind(a, b, c, n, m); SHOW(a, 4000);
     periodic(a, b, n, m); SHOW(a, 4000);
     printf("%d\n", swapped(a, b, n * m, n) == a); SHOW(a, 4000); SHOW(b, 4000);
     three_in_turn(a, b, c, n * m, m); SHOW(a, 4000); SHOW(b, 4000); SHOW(c, 4000);
