@@ -84,6 +84,11 @@ void Scope::enter_loop(Symbol index, Expr begin, std::optional<Expr> end) {
   if (end) {
     facts_.declare_index(index, begin, *end);
     constraints_.push_back(*end - 1 - index);
+    // A triangle's empty row would stretch an array past its end, perhaps over another.
+    const Expr is_entered = *end - 1 - begin;
+    for (Expr& known : constraints_) {
+      if ((known - is_entered).as_constant().value_or(0) > 0) known = is_entered;
+    }
   } else {
     facts_.declare(index);
     facts_.assume_nonnegative(index - begin);

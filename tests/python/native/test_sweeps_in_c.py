@@ -56,3 +56,11 @@ def test_a_pass_fires_and_changes_no_bit(tmp_path, remark):
     assert pair.agree(75, 6).ran
     for size, reach in [(3, 5), (18, 9), (41, 1), (41, 0)]:
         pair.agree(size, reach)
+
+
+def test_a_row_below_an_empty_loop_is_no_part_of_the_array(tmp_path):
+    nest = """for (int i = n - 1; i >= 0; i--)
+      FOR(j, i + 1, n) a[i][j] += a[i + 1][j] + b[0][j];"""
+    pair = build_both(tmp_path, PROGRAM.replace("NEST", nest), "-DT=int")
+    run = pair.agree(30, 0)
+    assert run.ran and not run.count("overlap")
