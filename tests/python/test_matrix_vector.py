@@ -193,3 +193,32 @@ def test_random_programs(tmp_path):
                 agree(function, *operands(*shape), compiled=compiled)
             seen |= remarks(compiled, *operands(*SHAPES[0]))
     assert {SHARED, JAMMED} <= seen
+
+
+def test_long_rows_of_a_literal_length_are_jammed():
+    def by_literals(a, x):
+        y = np.zeros(300)
+        for i in range(300):
+            for j in range(301):
+                y[i] += a[i, j] * x[j]
+        return y
+
+    a, x = np.random.default_rng(1).random((300, 301)), np.arange(301.0)
+    assert "several rows at a time" in str(agree(by_literals, a, x).explain(a, x))
+
+
+def test_a_dot_sees_what_its_row_has_written():
+    def scaled_first(a, x, y):
+        for i in range(len(a)):
+            a[i, 0] *= 3.0
+            y[i] = a[i] @ x
+            a[i, 1] = y[i]
+
+    def marked_later(a, x, y):
+        for i in range(len(a)):
+            y[i] = a[i] @ x
+            a[i, 1] = y[i]
+
+    arguments = np.random.default_rng(1).random((37, 41)), np.arange(41.0), np.zeros(37)
+    agree(scaled_first, *arguments)
+    assert "several rows at a time" in str(agree(marked_later, *arguments).explain(*arguments))

@@ -214,7 +214,7 @@ class NestTiler {
         std::min(kMostPivots / (has_dots ? 2 : 1), machine::capacities().l1_bytes / 64);
     const Value is_worthwhile =
         is_large(staging->statements.front().statement, 8 * least_work(), facts) &&
-        less_equal(2 * usual, staging->range.end - staging->range.begin);
+        less_equal(3 * usual, staging->range.end - staging->range.begin);
     const auto groups_for = [&](Range block, const Facts& inside) {
       return distributed(pieces_by_places(*staging, block, inside), inside, names_);
     };

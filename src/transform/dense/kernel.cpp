@@ -1,7 +1,6 @@
 #include "transform/dense/kernel.hpp"
 
 #include <algorithm>
-#include <array>
 
 #include "ir/walk.hpp"
 #include "machine/capacities.hpp"
@@ -21,6 +20,10 @@ constexpr std::int64_t kMostDepth = 256;
 constexpr std::int64_t kMostBlockColumns = 4096;
 /// Keeps the rows of a packed factor out of one set of the cache.
 constexpr std::int64_t kPadding = 8;
+/// Up to this depth, the target costs more to fetch than the factors, so tiles go along its rows.
+constexpr std::int64_t kShallow = 96;
+/// The rows of a factor that are read abreast, where a strip takes only a little of each.
+constexpr std::int64_t kStreams = 8;
 
 struct Sizes {
   std::int64_t lanes;
@@ -30,8 +33,6 @@ struct Sizes {
   // In tiles.
   std::int64_t block_rows;
   std::int64_t block_columns;
-  /// The target then costs more to fetch than the factors, so the tiles go along its rows.
-  bool is_shallow;
   bool has_threads;
 };
 
@@ -60,11 +61,11 @@ Sizes sizes_for(const Update& update, std::int64_t most_depth, const Node& site,
   const std::int64_t strip_bytes = sizes.tile_columns * bytes_of(update.right);
   sizes.depth =
       choose("depth", std::clamp<std::int64_t>(machine.l1_bytes / 2 / strip_bytes, 8, kMostDepth));
-  sizes.is_shallow = most_depth != 0 && most_depth <= sizes.depth;
-  if (sizes.is_shallow) sizes.depth = most_depth;
+  const bool is_shallow = most_depth != 0 && most_depth <= sizes.depth;
+  if (is_shallow) sizes.depth = most_depth;
   const std::int64_t left_bytes = sizes.tile_rows * sizes.depth * bytes_of(update.left);
   sizes.block_rows = std::max<std::int64_t>(machine.l2_bytes / 2 / left_bytes, 1);
-  const std::int64_t room = sizes.is_shallow ? machine.l2_bytes / 2 : machine.l3_bytes / 4;
+  const std::int64_t room = is_shallow ? machine.l2_bytes / 2 : machine.l3_bytes / 4;
   sizes.block_columns = std::clamp<std::int64_t>(room / (sizes.depth * strip_bytes), 1,
                                                  kMostBlockColumns / sizes.tile_columns);
   sizes.has_threads = settings.decide("use threads", site);
@@ -103,13 +104,13 @@ class KernelWriter : Scribe {
     const Range all = named(nodes, hull(update_.domain, update_.depth));
     const Range columns = hull(update_.domain, update_.column);
     const Expr blocks = named(nodes, count_of(length_of(all), sizes_.depth));
-    const Expr step = named(nodes, count_of(length_of(all), blocks));
+    step_ = named(nodes, sym::max(count_of(length_of(all), blocks), 1));
     const Expr strips = count_of(sym::max(length_of(columns), 1), right_.width);
     allocate(nodes, right_, sym::min(strips, sizes_.block_columns));
     nodes.push_back(in_order({0, blocks}, [&](Expr block) {
       Nodes body;
-      depth_.begin = named(body, all.begin + block * step);
-      depth_.end = named(body, sym::min(depth_.begin + step, all.end));
+      depth_.begin = named(body, all.begin + block * step_);
+      depth_.end = named(body, sym::min(depth_.begin + step_, all.end));
       const Range whole = hull(update_.domain, update_.depth);
       known_ = Domain()
                    .with(depth_.begin - whole.begin)
@@ -151,13 +152,29 @@ class KernelWriter : Scribe {
   void allocate(Nodes& nodes, const Packing& side, Expr strips) const {
     const std::vector<Expr> shape =
         side.lies_along_depth ? std::vector<Expr>{strips, side.width, sizes_.depth + kPadding}
-                              : std::vector<Expr>{strips, sizes_.depth, side.width};
+                              : std::vector<Expr>{strips, step_ + 1, side.width};
     for (const Container array : side.arrays)
       nodes.push_back(make().block(Allocate{array, dense_layout(shape)}));
   }
 
-  /// Packs one strip, whose first row or column is `first`.
-  Nodes pack(const Packing& side, Expr strip, Expr first) const {
+  /// Packs the strips from the row or column `first` on, in the order in which they lie in memory.
+  NodePtr pack_all(const Packing& side, Expr strips, Expr first, const Schedule& schedule) const {
+    const auto each_strip = [&](Range steps, const Schedule& own) {
+      return in_any_order(
+          {0, strips},
+          [&](Expr strip) { return pack(side, strip, first + side.width * strip, steps); }, own);
+    };
+    if (side.reads_along_depth) return each_strip(depth_, schedule);
+    const auto one_stretch = [&](Expr stretch) {
+      Nodes body;
+      const Expr begin = named(body, depth_.begin + kStreams * stretch);
+      body.push_back(each_strip({begin, named(body, sym::min(begin + kStreams, depth_.end))}, {}));
+      return body;
+    };
+    return in_any_order({0, count_of(length_of(depth_), kStreams)}, one_stretch, schedule);
+  }
+
+  Nodes pack(const Packing& side, Expr strip, Expr first, Range steps) const {
     Nodes copy;
     Nodes clear;
     for (std::size_t n = 0; n < side.factors.size(); ++n) {
@@ -165,7 +182,7 @@ class KernelWriter : Scribe {
       copy.push_back(store(place, side.factors[n]));
       clear.push_back(store(place, integer(0, place.container.dtype)));
     }
-    Box box{{update_.depth, depth_}, {side.index, {first, first + side.width}}};
+    Box box{{update_.depth, steps}, {side.index, {first, first + side.width}}};
     if (side.lies_along_depth) std::swap(box[0], box[1]);
     const Symbol other = side.index == update_.row ? update_.column : update_.row;
     const Domain read =
@@ -186,10 +203,8 @@ class KernelWriter : Scribe {
       columns_.begin = named(body, columns.begin + width * block);
       columns_.end = named(body, sym::min(columns_.begin + width, columns.end));
       const Value area = apply(Op::Multiply, {real(length_of(columns_)), real(length_of(depth_))});
-      body.push_back(in_any_order(
-          {0, count_of(length_of(columns_), right_.width)},
-          [&](Expr strip) { return pack(right_, strip, columns_.begin + right_.width * strip); },
-          {.threaded_work = area}));
+      body.push_back(pack_all(right_, count_of(length_of(columns_), right_.width), columns_.begin,
+                              {.threaded_work = area}));
       row_blocks(body, area);
       return body;
     }));
@@ -215,16 +230,15 @@ class KernelWriter : Scribe {
       const Expr count = named(body, sym::floor_div((block + 1) * strips, blocks) - first);
       const Expr top = named(body, rows.begin + left_.width * first);
       allocate(body, left_, count);
-      body.push_back(in_any_order(
-          {0, count}, [&](Expr strip) { return pack(left_, strip, top + left_.width * strip); }));
-      std::array<Range, 2> tiles{{{0, count_of(length_of(columns_), right_.width)}, {0, count}}};
-      if (sizes_.is_shallow) std::swap(tiles[0], tiles[1]);
-      body.push_back(in_any_order(tiles[0], [&](Expr outer) {
-        return Nodes{in_any_order(tiles[1], [&](Expr inner) {
-          const Expr down = sizes_.is_shallow ? outer : inner;
-          const Expr across = sizes_.is_shallow ? inner : outer;
-          return tile(down, across, top + left_.width * down,
-                      columns_.begin + right_.width * across);
+      body.push_back(pack_all(left_, count, top, {}));
+      const Expr width = named(body, count_of(length_of(columns_), right_.width));
+      const auto either = [&](Expr if_shallow, Expr if_deep) {
+        return sizes_.depth <= kShallow ? if_shallow
+                                        : sym::select(kShallow - step_, if_shallow, if_deep);
+      };
+      body.push_back(in_any_order({0, either(count, width)}, [&](Expr outer) {
+        return Nodes{in_any_order({0, either(width, count)}, [&](Expr inner) {
+          return tile(either(outer, inner), either(inner, outer), top);
         })};
       }));
       return body;
@@ -233,10 +247,12 @@ class KernelWriter : Scribe {
         in_any_order({0, blocks}, one_block, {.threaded_work = work, .uniform = is_box}));
   }
 
-  Nodes tile(Expr down, Expr across, Expr top, Expr first) {
+  Nodes tile(Expr down, Expr across, Expr top_of_block) {
     Nodes nodes;
-    top = named(nodes, top);
-    first = named(nodes, first);
+    down = named(nodes, down);
+    across = named(nodes, across);
+    const Expr top = named(nodes, top_of_block + left_.width * down);
+    const Expr first = named(nodes, columns_.begin + right_.width * across);
     const Box box{{update_.row, {top, top + left_.width}},
                   {update_.column, {first, first + right_.width}}};
     const Domain elements = domain_.projected(update_.depth).pruned(facts_, known_);
@@ -311,6 +327,7 @@ class KernelWriter : Scribe {
   const Facts& facts_;
   Packing left_;
   Packing right_;
+  Expr step_;  ///< The most depth of a block.
   // Of the block that is being written.
   Range depth_;
   Range columns_;

@@ -52,11 +52,16 @@ class DotJammer {
           first.begin.uses(rows.index) || first.end.uses(rows.index)) {
         return {};
       }
+      // The rows are independent, so a dot can only miss what its own row has written before it.
+      const std::vector<NodePtr>& body = nodes_of(rows.body);
+      const NodePtr so_far =
+          with_nodes(rows.body, {body.begin(), std::ranges::find(body, dot.node) + 1});
+      const std::set<Container> writes = analysis::effects_of(so_far).writes;
       for (const Memlet& element : loads_in(dot.node)) {
         const auto overlaps = [&](Container written) {
           return aliasing_.may_overlap(written, element.container);
         };
-        if (std::ranges::any_of(effects.writes, overlaps)) return {};
+        if (std::ranges::any_of(writes, overlaps)) return {};
       }
     }
     return dots;

@@ -1,7 +1,7 @@
 """Dense linear algebra in C gets generated kernels, and keeps clang's bits."""
 
 import pytest
-from native_builds import build_both, needs_drivers
+from native_builds import build_both, execute, needs_drivers
 
 pytestmark = needs_drivers
 
@@ -55,6 +55,10 @@ KERNELS = {
       for (int k = 0; k < n; k++) sum += a[i][k] * b[j][k];
       c[j][i] = 0.7 * sum + c[j][i];
     }"""),
+    "two scaled products": (TILED, """
+  for (int i = 0; i < n; i++)
+    for (int k = 0; k < n; k++)
+      for (int j = 0; j <= i; j++) c[i][j] -= 0.3 * (a[i][k] * b[j][k] + b[i][k] * a[j][k]);"""),
     "elimination": (TILED, """
   for (int k = 0; k < n; k++)
     for (int i = k + 1; i < n; i++) {
@@ -109,6 +113,17 @@ def test_kernels_keep_every_bit(name, tmp_path):
     assert pair.said(remark)
     for size in (43, 32, 9):
         assert pair.agree(size, 0).ran
+
+
+@pytest.mark.parametrize("name", ["two scaled products", "elimination", "substitution"])
+def test_kernels_that_may_reorder_stay_close(name, tmp_path):
+    remark, loops = KERNELS[name]
+    pair = build_both(tmp_path, PROGRAM % loops, "-O3", "-march=native", "-ffast-math")
+    assert pair.said(remark)
+    wanted, found = (execute(each, 43, 0) for each in (pair.reference, pair.program))
+    assert found.ran
+    numbers = [[float.fromhex(word) for word in run.output.split()] for run in (found, wanted)]
+    assert numbers[0] == pytest.approx(numbers[1], rel=1e-11, abs=1e-11)
 
 
 def test_a_tile_touches_nothing_beyond_its_triangle(tmp_path):
