@@ -6,6 +6,8 @@
 
 #include <algorithm>
 #include <csignal>
+#include <set>
+#include <tuple>
 
 #include "driver/native/gain.hpp"
 #include "driver/native/nest.hpp"
@@ -71,9 +73,12 @@ Answer optimize(const fs::path& folder, const Request& request, std::size_t numb
     replace_file(folder / (answer.units.emplace_back(fmt::format("{}-{}", number, unit)) + ".c"),
                  text);
   }
+  // The copies that passes make of a loop all have its line.
+  std::set<std::tuple<std::uint32_t, std::uint32_t, std::string>> said;
   for (const transform::Remark& remark : code.remarks) {
     const auto& [file, line, site] = remark.location;
-    if (request.wants_remarks && file < program.files.size())
+    if (request.wants_remarks && file < program.files.size() &&
+        said.emplace(file, line, remark.text).second)
       answer.remarks.push_back({program.files[file], line, remark.text});
   }
   return answer;

@@ -238,6 +238,16 @@ def test_remarks_need_no_debug_information_and_leave_the_users_own():
     assert "add -O2" in run([CC, "--levada-explain", "-c", "kernel.c"]).stderr
 
 
+def test_each_remark_is_made_once():
+    product = """void f(int n, double a[n][n], double b[n][n], double c[n][n]) {
+  for (int i = 0; i < n; ++i)
+    for (int j = 0; j < n; ++j)
+      for (int k = 0; k < n; ++k) c[i][j] += a[i][k] * b[k][j];
+}"""
+    said = remarks_in(run([CC, "-O2", "--levada-explain", "-xc", "-c", "-"], input=product).stderr)
+    assert len(said) == len(set(said)) > 2
+
+
 @pytest.mark.parametrize(
     ("option", "complaint"),
     [("--levada-fast", "unknown argument"), ("--levada-target=tpu", "invalid value 'tpu'")],
