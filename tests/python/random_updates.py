@@ -64,3 +64,36 @@ def write_updates(random):
     return "import numpy as np\n\ndef kernel(a, b, c):\n" + "".join(
         f"    {line}\n" for line in lines
     )
+
+
+def write_column_updates(random):
+    """The same, for a sum down each column and then an update of it, as in Gram-Schmidt."""
+
+    def rarely(usual, *others):
+        return random.choice(others) if random.random() < 0.15 else usual
+
+    def element(array, row, column):
+        row, column = rarely(row, f"{row} - 1", "k"), rarely(column, column, column, "k", "j - 1")
+        return f"{array}[{column}, {row}]" if is_turned else f"{array}[{row}, {column}]"
+
+    def down():
+        return (
+            f"for i in range({rarely('1, n', '2, n', '1, n - 1', 'k, n', 'n - 1, 0, -1', '1, j')}):"
+        )
+
+    is_turned, vectors = random.random() < 0.3, random.choice("aac")
+    total = random.choice(["w", "b[k, j]", "b[0, j]"])
+    outer, inner = random.choice(
+        [("k in range(1, n)", f"j in range({first}, n)") for first in ("1", "k + 1", "k + 1", "k")]
+        + [("j in range(1, n)", "k in range(1, j)"), ("j in range(1, n)", "k in range(1, n)")]
+    )
+    shift = rarely("1", "j")
+    lines = [
+        f"{total} = np.int64(1)" if total == "w" or random.random() < 0.5 else "pass",
+        down(),
+        f"    {total} = 3 * {total} + {element(vectors, 'i', 'k')} * {element('c', 'i', 'j')}",
+        down(),
+        f"    {element('c', 'i', 'j')} -= {element(vectors, 'i', 'k')} * {total} + {shift}",
+    ]
+    head = f"import numpy as np\n\ndef kernel(a, b, c):\n    n = len(a) - 1\n    for {outer}:\n"
+    return f"{head}        for {inner}:\n" + "".join(f"            {line}\n" for line in lines)

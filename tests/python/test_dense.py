@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from oracle import agree, miniature_machine
 from random_calls import load
-from random_updates import write_updates
+from random_updates import write_column_updates, write_updates
 
 import levada
 
@@ -98,9 +98,10 @@ def test_the_two_triangles_of_a_factorization_share_a_kernel():
     assert len(re.findall(r"allocate \w+: float64\[\d+, \d+\] .* stack", text)) == 1
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("LEVADA_TEST_PROGRAMS", "12"))))
-def test_random_updates_keep_their_order(seed, tmp_path):
-    source = write_updates(Random(seed))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("LEVADA_TEST_PROGRAMS", "8"))))
+@pytest.mark.parametrize("write", [write_updates, write_column_updates])
+def test_random_updates_keep_their_order(write, seed, tmp_path):
+    source = write(Random(seed))
     print(source)
     kernel = load(source, tmp_path)
     compiled = in_order(kernel)
