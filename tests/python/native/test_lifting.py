@@ -107,3 +107,22 @@ def test_a_survey_that_keeps_failing_is_seldom_tried(tmp_path):
     """
     run = build_both(tmp_path, source, *HARNESS).agree()
     assert (run.count("overlap"), run.ran) == (16 + 9, 10)
+
+
+def test_a_loop_is_counted_though_its_first_trip_is_set_apart(tmp_path):
+    source = """
+    void factor(int n, double* a, double* d) {
+      for (int j = 0; j < n; j++) {
+        double s = a[j * n + j];
+        for (int k = 0; k < j; k++) s -= a[j * n + k] * a[j * n + k] * d[k];
+        d[j] = s;
+        for (int i = j + 1; i < n; i++) {
+          double t = a[i * n + j];
+          for (int k = 0; k < j; k++) t -= a[i * n + k] * a[j * n + k] * d[k];
+          a[i * n + j] = t / s;
+        }
+      }
+    }
+    int main(void) {}
+    """
+    assert build_both(tmp_path, source, "-O3").said("nest optimized", 3) == ["loop nest optimized"]

@@ -170,10 +170,17 @@ class Guard {
       operands.push_back({reading.base, reading.offset, static_cast<int>(bytes), {}, false, false});
     }
     // A pointer may have brought `errno`, which math calls write, and which the runtime puts back.
-    const std::size_t count = operands.size() + 1;
+    const bool may_meet_errno =
+        lifted_.sketch.errors ||
+        std::ranges::any_of(task.operands, [](const lift::Operand& operand) {
+          return operand.is_written && operand.axes.empty() && operand.dtype == ir::DType::Int32;
+        });
+    const std::size_t count = operands.size() + (may_meet_errno ? 1 : 0);
     Value* table = facts_.scratch(count * sizeof(levada_operand));
-    describe(at(table, operands.size() * sizeof(levada_operand)), errno_address(),
-             {0, 0, sizeof(int), {}, true, false});
+    if (may_meet_errno) {
+      describe(at(table, operands.size() * sizeof(levada_operand)), errno_address(),
+               {0, 0, sizeof(int), {}, true, false});
+    }
     for (std::size_t place = 0; place < operands.size(); ++place) {
       Value* start = facts_.base(operands[place].base);
       Value* origin = builder_.CreatePtrAdd(start, facts_.number(operands[place].origin));

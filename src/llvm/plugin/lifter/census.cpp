@@ -7,7 +7,7 @@
 #include <llvm/IR/Operator.h>
 #include <llvm/Support/KnownBits.h>
 
-#include "llvm/plugin/lifter/call_kinds.hpp"
+#include "llvm/plugin/lifter/instructions.hpp"
 
 namespace levada::plugin {
 namespace {
@@ -18,29 +18,6 @@ using llvm::isa;
 using llvm::Value;
 
 constexpr int kDeepestFormula = 10;
-
-bool is_word(const Value* value) {
-  return value->getType()->isIntegerTy() && !value->getType()->isIntegerTy(1) &&
-         dtype_for(value->getType());
-}
-
-bool is_sum(const Instruction& instruction) {
-  const auto* bits = dyn_cast<llvm::PossiblyDisjointInst>(&instruction);
-  return instruction.getOpcode() == Instruction::Add || (bits && bits->isDisjoint());
-}
-
-/// Its arguments, if it is a call.
-llvm::User::op_range operands_of(Instruction& instruction) {
-  auto* call = dyn_cast<llvm::CallBase>(&instruction);
-  return call ? call->args() : instruction.operands();
-}
-
-std::pair<Value*, std::int64_t> at_constant_offset(llvm::LoadInst& load) {
-  std::int64_t offset = 0;
-  Value* base = llvm::GetPointerBaseWithConstantOffset(load.getPointerOperand(), offset,
-                                                       load.getDataLayout());
-  return {base, offset};
-}
 
 bool is_used_only_in(Value* pointer, const llvm::Loop& loop) {
   return llvm::all_of(pointer->users(), [&](llvm::User* user) {
@@ -135,28 +112,6 @@ bool Census::is_transparent(Value* value) const {
   }
 }
 
-Value* Census::plain(Value* value, int depth) const {
-  constexpr int kDeepestMerge = 4;
-  auto* phi = dyn_cast<llvm::PHINode>(value);
-  if (!phi || depth == kDeepestMerge || !is_inside(phi) ||
-      analyses_.loops.isLoopHeader(phi->getParent()))
-    return value;
-  Instruction* common = nullptr;
-  for (Value* incoming : phi->incoming_values()) {
-    auto* own = dyn_cast<Instruction>(plain(incoming, depth + 1));
-    if (!own || !is_inside(own) || !is_arithmetic(own) ||
-        !analyses_.loops.getLoopFor(own->getParent())->contains(phi) ||
-        (common && !own->isIdenticalToWhenDefined(common)))
-      return value;
-    // It may promise only what each of them does.
-    const unsigned flags = own->getRawSubclassOptionalData();
-    const unsigned shared = common ? flags & common->getRawSubclassOptionalData() : flags;
-    if (shared == flags) common = own;
-    if (shared != common->getRawSubclassOptionalData()) return value;
-  }
-  return common;
-}
-
 bool Census::runs_in_each_iteration(const Instruction& instruction, const llvm::Loop& loop) const {
   llvm::SmallVector<llvm::BasicBlock*> ends{loop.getLoopLatch()};
   loop.getExitingBlocks(ends);
@@ -203,44 +158,6 @@ bool Census::is_sure(llvm::LoadInst* load) {
   auto* earlier = dyn_cast<llvm::LoadInst>(base);
   return is_inside(load) && runs_in_each_iteration(*load, root_) &&
          (!is_inside(base) || (earlier && is_sure(earlier) && precedes_all_stores(*earlier)));
-}
-
-const Steady* Census::steady(Value* value) {
-  auto* phi = dyn_cast<llvm::PHINode>(value);
-  if (!phi || !is_inside(phi) || phi->getType()->isFloatingPointTy()) return nullptr;
-  const auto [known, is_new] = steady_.emplace(value, std::nullopt);
-  if (is_new) known->second = find_steady(phi);
-  return known->second ? &*known->second : nullptr;
-}
-
-std::optional<Steady> Census::find_steady(llvm::PHINode* phi) {
-  Steady found{nullptr, {}};
-  std::set<Value*> seen{phi};
-  for (std::vector<llvm::PHINode*> pending{phi}; !pending.empty();) {
-    llvm::PHINode* next = pending.back();
-    pending.pop_back();
-    for (Value* incoming : next->incoming_values()) {
-      if (!seen.insert(incoming).second) continue;
-      auto* load = dyn_cast<llvm::LoadInst>(incoming);
-      if (!is_inside(incoming)) {
-        if (!load && !isa<llvm::PHINode>(incoming)) return std::nullopt;
-        found.initial.push_back(incoming);
-      } else if (auto* other = dyn_cast<llvm::PHINode>(incoming)) {
-        pending.push_back(other);
-      } else if (is_hoisted(incoming) &&
-                 (!found.load || at_constant_offset(*found.load) == at_constant_offset(*load))) {
-        if (!found.load || is_sure(load)) found.load = load;
-      } else {
-        return std::nullopt;
-      }
-    }
-  }
-  const auto is_from_elsewhere = [&](Value* initial) {
-    auto* load = dyn_cast<llvm::LoadInst>(initial);
-    return load && at_constant_offset(*load).second != at_constant_offset(*found.load).second;
-  };
-  if (!found.load || llvm::any_of(found.initial, is_from_elsewhere)) return std::nullopt;
-  return found;
 }
 
 bool Census::is_invariant(Value* value, const llvm::Loop& loop) {
@@ -363,24 +280,6 @@ bool Census::is_index(Value* value, int depth) {
     return true;
   return is_word(value) && value->getType()->getIntegerBitWidth() <= 32 && !is_transparent(value) &&
          (!is_inside(value) || is_hoisted(value));
-}
-
-const std::set<Value*>& Census::ancestors(llvm::PHINode* phi) {
-  const auto [known, is_new] = ancestors_.try_emplace(phi);
-  for (std::vector<Instruction*> pending{phi}; is_new && !pending.empty();) {
-    Instruction* next = pending.back();
-    pending.pop_back();
-    for (Value* operand : operands_of(*next)) {
-      if (operand->getType() == phi->getType() && is_inside(operand) &&
-          known->second.insert(operand).second)
-        pending.push_back(llvm::cast<Instruction>(operand));
-    }
-  }
-  return known->second;
-}
-
-bool Census::are_kin(llvm::PHINode* first, llvm::PHINode* second) {
-  return ancestors(first).contains(second) && ancestors(second).contains(first);
 }
 
 }  // namespace levada::plugin
