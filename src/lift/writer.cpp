@@ -5,6 +5,7 @@
 #include "analysis/effects.hpp"
 #include "ir/walk.hpp"
 #include "lift/conditions.hpp"
+#include "lift/polynomials.hpp"
 #include "lift/wrapping.hpp"
 
 namespace levada::lift {
@@ -21,12 +22,31 @@ bool Frame::holds(const Memlet& place, const Value& value) const {
   });
 }
 
+namespace {
+
+bool may_be_zero(Expr gap, const Scope& scope) {
+  if (const auto number = gap.as_constant()) return *number == 0;
+  // Time levels are picked by a remainder, which has few cases.
+  constexpr std::int64_t kMostLevels = 4;
+  for (const sym::Term& term : gap.size() < 40 ? gap.terms() : std::span<const sym::Term>{}) {
+    for (const sym::Atom& atom : term.factors) {
+      const std::int64_t levels =
+          atom.kind == sym::AtomKind::Mod ? atom.operands[1].as_constant().value_or(0) : 0;
+      const auto parts =
+          0 < levels && levels <= kMostLevels ? as_linear_in(gap, atom) : std::nullopt;
+      if (!parts) continue;
+      for (std::int64_t level = 0; level < levels; ++level)
+        if (may_be_zero(parts->slope * level + parts->rest, scope)) return true;
+      return false;
+    }
+  }
+  return !scope.proves(gap - 1) && !scope.proves(-gap - 1);
+}
+
+}  // namespace
+
 bool may_coincide(const Memlet& first, const Memlet& second, const Scope& scope) {
-  const auto may_equal = [&](Expr left, Expr right) {
-    const Expr gap = left - right;
-    if (const auto number = gap.as_constant()) return *number == 0;
-    return !scope.proves(gap - 1) && !scope.proves(-gap - 1);
-  };
+  const auto may_equal = [&](Expr left, Expr right) { return may_be_zero(left - right, scope); };
   return first.container == second.container &&
          std::ranges::equal(first.subscripts, second.subscripts, may_equal);
 }

@@ -10,6 +10,7 @@
 #include "machine/capacities.hpp"
 #include "transform/accumulators.hpp"
 #include "transform/backing.hpp"
+#include "transform/lanes/delays.hpp"
 #include "transform/lanes/lanes.hpp"
 #include "transform/lanes/late_stores.hpp"
 #include "transform/lanes/predication.hpp"
@@ -202,6 +203,12 @@ class LaneFinder {
         layouts_(backed_layouts(function)),
         readable_(readable_layouts(function)),
         registers_(registers_in(function.body)),
+        is_from_c_(std::ranges::any_of(function.parameters,
+                                       [](const Parameter& parameter) {
+                                         const auto* array =
+                                             std::get_if<ArrayParameter>(&parameter.kind);
+                                         return array && array->reach != Reach::Whole;
+                                       })),
         names_(names),
         settings_(settings) {}
 
@@ -235,7 +242,8 @@ class LaneFinder {
     const bool in_vectors = survey.suits_vectors && !survey.has_sized_array;
     const bool in_rows = survey.writes_floats && !survey.has_jumps && !survey.has_branches &&
                          !effects.may_fail && survey.nodes <= kMostNodesInRows;
-    if (!settings_.decide("run in lanes", *node, in_vectors || in_rows)) return nullptr;
+    const bool pays = (in_vectors || in_rows) && !(is_from_c_ && only_delays(loop.body));
+    if (!settings_.decide("run in lanes", *node, pays)) return nullptr;
 
     const machine::Capacities& machine = machine::capacities();
     const std::int64_t vector = machine.vector_bytes / 8;
@@ -342,6 +350,7 @@ class LaneFinder {
   std::map<Container, Layout> layouts_;
   std::map<Container, Layout> readable_;
   std::set<Container> registers_;
+  bool is_from_c_;  ///< Then clang compiles it.
   Names& names_;
   const Settings& settings_;
 };

@@ -126,3 +126,30 @@ def test_a_loop_is_counted_though_its_first_trip_is_set_apart(tmp_path):
     int main(void) {}
     """
     assert build_both(tmp_path, source, "-O3").said("nest optimized", 3) == ["loop nest optimized"]
+
+
+def test_values_that_are_only_handed_on_are_no_recurrence(tmp_path):
+    source = """
+    float levels[2][40][40];
+    void by_parity(int steps) {
+      for (int t = 0; t < steps; t++)
+        for (int i = 1; i < 39; i++)
+          for (int j = 1; j < 39; j++)
+            levels[1 - (t & 1)][i][j] = levels[t & 1][i][j] + levels[t & 1][i][j + 1];
+    }
+    void by_fluxes(double* to, const double* from, int n, int m) {
+      for (int i = 0; i < n; i++) {
+        double left = 0;
+        for (int j = 0; j < m; j++) {
+          const double right = from[i * m + j] * from[i * m + j];
+          to[i * m + j] = right - left;
+          left = right;
+        }
+      }
+    }
+    int main(void) {}
+    """
+    pair = build_both(tmp_path, source, "-O3")
+    assert len(pair.said("nest optimized")) == 2
+    assert pair.said("vectorized", 6)
+    assert not pair.said("in step")

@@ -2,6 +2,7 @@
 
 #include <llvm/Analysis/LoopInfo.h>
 #include <llvm/Analysis/ValueTracking.h>
+#include <llvm/IR/MDBuilder.h>
 #include <llvm/IR/Module.h>
 
 #include <algorithm>
@@ -30,7 +31,12 @@ Value* GuardFacts::scratch(std::size_t bytes) {
 void GuardFacts::test_work(double least) {
   Value* work = estimate(lifted_.nest->work);
   is_worth_it_ = true;
+  llvm::BasicBlock* test = builder_.GetInsertBlock();
   go_on_if(builder_.CreateFCmpOGE(work, llvm::ConstantFP::get(work->getType(), least)));
+  // Only a small call can feel what is spilled around the rest.
+  test->getTerminator()->setMetadata(
+      llvm::LLVMContext::MD_prof,
+      llvm::MDBuilder(builder_.getContext()).createUnlikelyBranchWeights());
   if (small_calls_) builder_.CreateStore(builder_.getInt32(0), small_calls_);
   // What the estimate needed is computed again with tests, which a small call is spared.
   numbers_.clear();
