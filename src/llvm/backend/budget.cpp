@@ -5,7 +5,7 @@
 namespace levada::backend {
 namespace {
 
-// In milliseconds, as measured with clang 19 at -O3 on one core of Zen 5. Only their ratios count.
+// In milliseconds, as measured with clang 19 at -O3 on one core of Zen 3. Only their ratios count.
 constexpr double kToStartClang = 50;
 constexpr double kForAnInstruction = 0.12;
 constexpr double kForAByteOfC = 1 / 200.0;
