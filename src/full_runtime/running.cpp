@@ -4,7 +4,7 @@
 
 #include "driver/disk_cache.hpp"
 #include "full_runtime/profiling.hpp"
-#include "runtime/device/session.hpp"
+#include "runtime/device/finishing.hpp"
 #include "runtime/host.hpp"
 #include "runtime/native/team.hpp"
 #include "runtime/profile/recorder.hpp"
@@ -51,13 +51,7 @@ int run_in_session(const Call& call, levada_function* entry, levada_runtime& tab
                                    kernel_store());
   table.device = session.table();
   const int status = entry(&table, call.arguments, call.results);
-  host.team.dismiss();
-  if (host.recorder != nullptr) {
-    host.recorder->fail_open_regions();
-    host.recorder->enter(runtime::profile::kResultsSite);
-  }
-  const std::exception_ptr error = session.finish();
-  if (host.recorder != nullptr) host.recorder->leave(runtime::profile::Work{});
+  const std::exception_ptr error = runtime::device::finish_call(host, session);
   if (error) std::rethrow_exception(error);
   return status;
 }

@@ -10,7 +10,7 @@
 #include "python/profiling.hpp"
 #include "python/scipy_blas.hpp"
 #include "python/signal_timer.hpp"
-#include "runtime/device/session.hpp"
+#include "runtime/device/finishing.hpp"
 #include "runtime/host.hpp"
 #include "runtime/profile/recorder.hpp"
 #include "sparse/host_product.hpp"
@@ -87,13 +87,7 @@ class PythonHost final : public runtime::Host {
   runtime.device = session.table();
   PyThreadState* thread = PyEval_SaveThread();
   const int status = executable.entry(&runtime, arguments, results);
-  host.team.dismiss();
-  if (host.recorder != nullptr) {
-    host.recorder->fail_open_regions();
-    host.recorder->enter(runtime::profile::kResultsSite);
-  }
-  const std::exception_ptr error = session.finish();
-  if (host.recorder != nullptr) host.recorder->leave(runtime::profile::Work{});
+  const std::exception_ptr error = runtime::device::finish_call(host, session);
   take_gil([thread] { PyEval_RestoreThread(thread); });
   return {status, error ? error : host.error()};
 }
