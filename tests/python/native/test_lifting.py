@@ -153,3 +153,48 @@ def test_values_that_are_only_handed_on_are_no_recurrence(tmp_path):
     assert len(pair.said("nest optimized")) == 2
     assert pair.said("vectorized", 6)
     assert not pair.said("in step")
+
+
+def test_the_users_openmp_is_left_alone(tmp_path):
+    source = """
+    KERNEL void scale(double* a, int n) {
+      for (int i = 0; i < n; i++) a[i] *= 3;
+    }
+    int main(void) {
+      double* a = numbers(4000);
+    #pragma omp parallel for num_threads(2)
+      for (int row = 0; row < 40; row++) scale(a + 100 * row, 90 + row % 9);
+    #pragma omp simd
+      for (int i = 0; i < 4000; i++) a[i] += i;
+      SHOW(a, 4000);
+    }
+    """
+    pair = build_both(tmp_path, source, *HARNESS, "-fopenmp")
+    assert pair.said("parallel region of OpenMP")
+    assert pair.said("a pragma says how to vectorize it")
+    run = pair.agree()
+    assert run.count("ran", 3) == run.ran == 40
+
+
+@pytest.mark.parametrize(
+    ("flags", "reorders"),
+    [
+        ([], False),
+        (["--levada-reorder"], True),
+        (["-fassociative-math", "-fno-signed-zeros"], True),
+        (["-ffast-math"], True),
+    ],
+)
+def test_a_sum_is_reordered_only_if_a_flag_allows(tmp_path, flags, reorders):
+    source = """
+    KERNEL double total(const double* a, int n) {
+      double sum = 0;
+      for (int i = 0; i < n; i++) sum += a[i] * a[i];
+      return sum;
+    }
+    PLAIN int main(void) { printf("%.6f\\n", total(numbers(999), 999)); }
+    """
+    pair = build_both(tmp_path, source, *HARNESS, *flags)
+    assert bool(pair.said("keeps the order of its sum")) != reorders
+    assert bool(pair.said("reduction vectorized")) == reorders
+    assert pair.agree().ran == 1

@@ -146,6 +146,14 @@ KERNEL void with_work_arrays(double* a, int n, int m) {
   }
 }
 
+KERNEL void with_alloca(double* a, int n, int m) {
+  for (int i = 0; i < n; i++) { // runs
+    double* row = alloca(m * sizeof *row);
+    for (int j = 0; j < m; j++) row[j] = a[i * m + j] + j;
+    for (int j = 0; j < m; j++) a[i * m + j] = row[m - 1 - j];
+  }
+}
+
 KERNEL void recurrence(double* a, const double* b, int n, int m) {
   for (int i = 0; i < n; i++) // runs
     for (int j = 2; j < m; j++) a[i * m + j] = a[i * m + j - 1] * b[j] - a[i * m + j - 2];
@@ -202,6 +210,7 @@ PLAIN int main(void) {
     copied_back(a, b, n, m, 5); SHOW(a, 4000); SHOW(b, 4000);
     shifted_rows(c, n, m, 0, 2); shifted_rows(c, n, m, 3, 1); SHOW(c, 4000);
     with_work_arrays(c, n, m); SHOW(c, 4000);
+    with_alloca(c, n, m); SHOW(c, 4000);
     recurrence(a, c, n, m); SHOW(a, 4000);
     by_an_element(c, n * m, n); SHOW(c, 4000);
   }
