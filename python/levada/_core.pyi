@@ -71,6 +71,8 @@ def literal(number: complex, dtype: str) -> Value:
 
 def index(expr: Index) -> Value: ...
 def apply(op: str, *operands: Value) -> Value: ...
+def ufunc_formula(name: str, operands: Sequence[Value]) -> Value:
+    """What a ufunc computes from operands of one dtype, with no promotion and no check."""
 
 @final
 class View:
@@ -86,6 +88,10 @@ class View:
     def newest_name(self) -> int: ...
     def at(self, indices: Sequence[Index]) -> View:
         """Fixes the leading axes, with no check."""
+    def sliced(self, axis: int, start: Index, extent: Index, step: Index) -> View:
+        """With no check."""
+    def with_axes(self, axes: Sequence[int | None]) -> View:
+        """None is a new unit axis. Axes that are left out stay at their first element."""
     def load(self) -> Value:
         """The one element of a view of rank 0, read wherever the value is used."""
     def __eq__(self, other: object, /) -> bool: ...
@@ -214,6 +220,11 @@ class Builder:
     def name_index(self, expr: Expr) -> Expr:
         """A new symbol for `expr`, however simple that is."""
     def store(self, target: View, value: Value) -> None: ...
+    def combine(self, target: View, value: Value, combiner: str) -> None: ...
+    def multiply_tiles(self, result: View, left: View, right: View, adds: bool) -> None:
+        """A product of matrices by the runtime's own kernels."""
+    def allocate_in_order(self, shape: Sequence[Index], dtype: str, order: Sequence[int]) -> View:
+        """`order` lists the axes from slowest to fastest."""
     def variable(self, dtype: str) -> View: ...
     def allocate(self, dtype: str, length: Index) -> View:
         """A vector, of any dtype. References start out null."""
@@ -248,6 +259,11 @@ class Builder:
     def open_if(self, condition: Value) -> tuple[int, int]: ...
     def open_for(self, begin: Index, end: Index) -> tuple[int, int, Expr]:
         """The body, the loop's id and its index."""
+    def open_map(self, begin: Index, end: Index, work: Value | None = None) -> tuple[int, Expr]:
+        """The body and the index. With an estimate of its work, the loop is one for threads."""
+    def open_reduce(
+        self, begin: Index, end: Index, total: View, combiner: str
+    ) -> tuple[int, Expr]: ...
     def open_while(self) -> tuple[int, int]: ...
     def open_label(self) -> tuple[int, int]: ...
 
@@ -441,6 +457,13 @@ def has_vector_math() -> bool: ...
 def openmp_library() -> str:
     """Its path, or an empty string."""
 
+def prefer_openmp_of(path: str) -> None:
+    """Takes the one that a loaded shared object uses, unless one is in use already."""
+
+def processor_count() -> int: ...
+def panel_shape(bytes: int) -> tuple[int, int, int, int]:
+    """See `kernels::PanelShape`."""
+
 def thread_count() -> int: ...
 def digest(text: str) -> str: ...
 
@@ -614,6 +637,11 @@ def set_loan(loan: Loan | None) -> None:
     """For this thread's runs from now on. The caller keeps it alive."""
 
 def untouched_bytes(count: int) -> Any: ...
+def borrowed_array(
+    owner: object, address: int, dtype: Any, shape: Sequence[int], strides: Sequence[int]
+) -> Any:
+    """For compiled code alone, over memory that `owner` keeps alive. Strides count elements."""
+
 def from_dlpack_capsule(
     capsule: object,
 ) -> tuple[int, tuple[int, ...], tuple[int, ...], tuple[int, int, int], object]:

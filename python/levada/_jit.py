@@ -249,10 +249,11 @@ class JitFunction(_core.Dispatcher):
     def _in_python(self, function: types.FunctionType, arguments: tuple[Any, ...]) -> Any:
         if not _core.is_profiling():
             return self._interpret(function, arguments)
-        from levada._measure.descriptions import as_fallback
+        from levada._measure.descriptions import Subject, as_fallback
 
         action = functools.partial(self._interpret, function, arguments)
-        return as_fallback(self.py_func, self._options.target, self._fallback.causes, action)
+        subject = Subject.of(self.py_func, self._options.target)
+        return as_fallback(subject, self._fallback.causes, action)
 
     def _interpret(self, function: types.FunctionType, arguments: tuple[Any, ...]) -> Any:
         if self._options.target != "cpu":

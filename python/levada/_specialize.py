@@ -123,18 +123,18 @@ class ProfilingSpecializer(Specializer):
     """Makes variants that time and count their regions."""
 
     def variant(self, arguments: tuple[Any, ...]) -> _core.Variant:
-        from levada._measure.descriptions import as_compilation
+        from levada._measure.descriptions import Subject, as_compilation
 
         action = functools.partial(super().variant, arguments)
-        return as_compilation(self._function, self._options.target, action)
+        return as_compilation(Subject.of(self._function, self._options.target), action)
 
     def _disk(self) -> None:
         """A stored variant lacks the program and the remarks. The machine code is cached anyway."""
 
     def _build(self, reading: "Reading") -> tuple[Blueprint, _core.Executable]:
-        from levada._measure.descriptions import of_program
+        from levada._measure.descriptions import Subject, of_program
 
         (optimized, blueprint), options = self._optimize(reading), self._options
         explained = self._explain(reading.program, reading.integers)
-        description = of_program(self._function, options, explained, optimized)
+        description = of_program(Subject.of(self._function, options.target), explained, optimized)
         return blueprint, optimized.load_for_profile(options.cache, options.target, description)

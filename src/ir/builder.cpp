@@ -414,7 +414,7 @@ void Builder::map_nest(const std::vector<Expr>& extents, const std::vector<int>&
   state_->write_in(current(), [&] {
     for (const int axis : order) {
       if (facts().simplify(extents.at(axis)) == 1) continue;
-      const Opened loop = state_->open_loop<Map>(0, extents[axis], Schedule{});
+      const Opened loop = open_map(0, extents[axis]);
       indices[axis] = loop.index;
       resume(loop.body);
     }
@@ -423,7 +423,7 @@ void Builder::map_nest(const std::vector<Expr>& extents, const std::vector<int>&
 }
 
 void Builder::map_loop(Expr begin, Expr end, const LoopBody& body) {
-  state_->fill(state_->open_loop<Map>(begin, end, Schedule{}), body);
+  state_->fill(open_map(begin, end), body);
 }
 
 void Builder::for_loop(Expr begin, Expr end, const LoopBody& body) {
@@ -432,7 +432,7 @@ void Builder::for_loop(Expr begin, Expr end, const LoopBody& body) {
 
 void Builder::reduce_loop(Expr begin, Expr end, std::vector<Accumulator> accumulators,
                           const LoopBody& body) {
-  state_->fill(state_->open_loop<Reduce>(begin, end, std::move(accumulators), Schedule{}), body);
+  state_->fill(open_reduce(begin, end, std::move(accumulators)), body);
 }
 
 void Builder::if_else(const Value& condition, const std::function<void()>& then,
@@ -479,6 +479,14 @@ std::pair<Draft, Draft> Builder::open_if(const Value& condition) {
 
 Builder::Opened Builder::open_for(Expr begin, Expr end) {
   return state_->open_loop<For>(begin, end);
+}
+
+Builder::Opened Builder::open_map(Expr begin, Expr end, Schedule schedule) {
+  return state_->open_loop<Map>(begin, end, std::move(schedule));
+}
+
+Builder::Opened Builder::open_reduce(Expr begin, Expr end, std::vector<Accumulator> accumulators) {
+  return state_->open_loop<Reduce>(begin, end, std::move(accumulators), Schedule{});
 }
 
 Builder::Opened Builder::open_while() {

@@ -111,7 +111,7 @@ class Builder {
   struct Opened {
     Draft body;
     NodeId id;
-    Expr index;  ///< Of a `For`.
+    Expr index;  ///< Of a counted loop.
   };
   Draft current() const;
   void resume(Draft draft);
@@ -121,6 +121,8 @@ class Builder {
   void clear(Draft draft);
   std::pair<Draft, Draft> open_if(const Value& condition);
   Opened open_for(Expr begin, Expr end);
+  Opened open_map(Expr begin, Expr end, Schedule schedule = {});
+  Opened open_reduce(Expr begin, Expr end, std::vector<Accumulator> accumulators);
   Opened open_while();
   /// A `Sequence` to break from.
   Opened open_label();

@@ -18,6 +18,7 @@ void bind_capture(nanobind::module_& module);
 void bind_drawing(nanobind::module_& module);
 void bind_ir(nanobind::module_& module);
 void bind_array(nanobind::module_& module);
+void bind_tensors(nanobind::module_& module);
 void bind_routines(nanobind::module_& module);
 void bind_calls(nanobind::module_& module);
 void bind_ufunc_loops(nanobind::module_& module);

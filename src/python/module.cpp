@@ -45,6 +45,7 @@ NB_MODULE(_core, module) {
   bind_drawing(module);
   bind_ir(module);
   bind_array(module);
+  bind_tensors(module);
   bind_routines(module);
   bind_calls(module);
   bind_ufunc_loops(module);

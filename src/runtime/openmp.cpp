@@ -103,6 +103,13 @@ std::string openmp_path() {
   return file.dli_fname;
 }
 
+void prefer_openmp_of(const std::string& path) {
+  const std::lock_guard lock(choice_mutex);
+  if (is_chosen) return;
+  chosen = entry_points(dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD));
+  is_chosen = chosen.has_value();
+}
+
 void rest_workers() {
   if (is_chosen && chosen && chosen->pause != nullptr) chosen->pause(kSoftPause);
 }

@@ -23,6 +23,9 @@ const OpenMp* openmp();
 /// Its file, or an empty string.
 std::string openmp_path();
 
+/// Chooses the library that a loaded shared object uses, unless the choice has been made.
+void prefer_openmp_of(const std::string& path);
+
 /// Stops the calling thread's idle workers from spinning, before another pool needs their cores.
 void rest_workers();
 

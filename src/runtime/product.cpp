@@ -189,6 +189,32 @@ bool suits_own_kernels(const Product<T>& product) {
 }
 
 template <class T>
+kernels::Job job_for(const Product<T>& product, bool streams) {
+  const auto plain = [](const Matrix<T>& matrix) {
+    return levada_matrix{matrix.data, matrix.row_stride, matrix.column_stride};
+  };
+  const auto& [result, left, right, accumulates] = product;
+  return {result.rows, result.columns, right.rows,  plain(result),
+          plain(left), plain(right),   accumulates, streams};
+}
+
+template <class T>
+const kernels::PanelRoutine& panel_routine() {
+  return sizeof(T) == 4 ? own_routines().float32_by_panels : own_routines().float64_by_panels;
+}
+
+/// Whether the right factor is packed already, or meets enough rows to repay that.
+template <class T>
+bool suits_panels(const Product<T>& product) {
+  constexpr long kLeastSide = 16;
+  const kernels::Job job = job_for(product, false);
+  return job.result.column_stride == 1 &&
+         (panel_routine<T>().shape.describes(job.n, job.k, job.right) ||
+          (std::min(job.n, job.k) >= kLeastSide &&
+           (job.m >= kLeastSide || job.right.column_stride != 1)));
+}
+
+template <class T>
 void run_own_kernel(const Product<T>& product) {
   const kernels::Routines& routines = own_routines();
   // In vector multiply-adds. Whatever does not lie along the vectors moves an element at a time.
@@ -202,20 +228,15 @@ void run_own_kernel(const Product<T>& product) {
   };
   const Product<T> turned = product.transposed();
   const bool lies_well = product.right.column_stride == 1 && product.result.column_stride == 1;
-  const auto& [result, left, right, accumulates] =
-      lies_well || cost(product) <= cost(turned) ? product : turned;
-  const auto plain = [](const Matrix<T>& matrix) {
-    return levada_matrix{matrix.data, matrix.row_stride, matrix.column_stride};
-  };
+  const Product<T>& way = lies_well || cost(product) <= cost(turned) ? product : turned;
   constexpr long kFewRows = 32;
   constexpr long kLongRowBytes = 1024;
   constexpr long kBytes = sizeof(T);
-  const bool streams = result.rows <= kFewRows && right.column_stride == 1 &&
-                       right.columns * kBytes >= kLongRowBytes;
+  const bool streams = way.result.rows <= kFewRows && way.right.column_stride == 1 &&
+                       way.right.columns * kBytes >= kLongRowBytes;
   const auto routine = std::is_integral_v<T> ? (kBytes == 4 ? routines.int32 : routines.int64)
                                              : (kBytes == 4 ? routines.float32 : routines.float64);
-  routine({result.rows, result.columns, right.rows, plain(result), plain(left), plain(right),
-           accumulates, streams});
+  routine(job_for(way, streams));
 }
 
 /// An extent cut into nearly even pieces.
@@ -357,6 +378,17 @@ int multiply(const levada_runtime* runtime, int type, long m, long n, long k,
   constexpr long kTinySide = 32;
   const bool is_tiny = std::max({m, n, k}) < kTinySide;
 
+  if constexpr (std::is_floating_point_v<T>) {
+    if ((type & LEVADA_BY_OWN_KERNELS) != 0 && suits_panels(whole)) {
+      const auto run = [](const Product<T>& part) {
+        panel_routine<T>().multiply(job_for(part, false));
+        return 0;
+      };
+      // Tiles would only run one after another, and they change no sum.
+      const bool is_alone = is_tiny || (is_in_parallel_loop() && stretch_count(m, n, k) == 1);
+      return is_alone ? run(whole) : share_out(whole, std::numeric_limits<long>::max(), run);
+    }
+  }
   if constexpr (std::is_arithmetic_v<T>) {
     if (std::is_integral_v<T> || (type & LEVADA_BY_OWN_KERNELS) != 0 ||
         ((type & LEVADA_BY_LIBRARY) == 0 && suits_own_kernels(whole))) {
@@ -378,6 +410,10 @@ int multiply(const levada_runtime* runtime, int type, long m, long n, long k,
 }
 
 }  // namespace
+
+kernels::PanelShape panel_shape(int bytes) {
+  return (bytes == 4 ? panel_routine<float>() : panel_routine<double>()).shape;
+}
 
 int product(const levada_runtime* runtime, int type, long m, long n, long k,
             const levada_matrix* result, const levada_matrix* left, const levada_matrix* right) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runtime/abi.h"
+#include "runtime/kernels/kernels.hpp"
 
 namespace levada::runtime {
 
@@ -8,5 +9,8 @@ namespace levada::runtime {
 /// not change with the number of threads.
 int product(const levada_runtime* runtime, int type, long m, long n, long k,
             const levada_matrix* result, const levada_matrix* left, const levada_matrix* right);
+
+/// For floats of this size. `LEVADA_BY_OWN_KERNELS` takes such a right factor as it lies.
+kernels::PanelShape panel_shape(int bytes);
 
 }  // namespace levada::runtime

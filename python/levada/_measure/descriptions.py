@@ -4,44 +4,46 @@ import functools
 import json
 import types
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from levada import _core
-from levada._options import Options
 
 Result = TypeVar("Result")
 Place = tuple[str, int]
 
 
-def of_program(
-    function: types.FunctionType,
-    options: Options,
-    explained: "_core.Explained",
-    optimized: _core.Program,
-) -> str:
+class Subject(NamedTuple):
+    """A function, or some modules of a model."""
+
+    name: str
+    place: Place
+    target: str
+
+    @classmethod
+    def of(cls, function: types.FunctionType, target: str) -> "Subject":
+        code = function.__code__
+        return cls(function.__qualname__, (code.co_filename, code.co_firstlineno), target)
+
+
+def of_program(subject: Subject, explained: "_core.Explained", optimized: _core.Program) -> str:
     remarks, fusions = explained
-    facts = _facts(function.__qualname__, options.target, (_place(function),))
+    facts = _facts(subject.name, subject.target, (subject.place,))
     return json.dumps(
         facts | {"stored": optimized.to_json(), "remarks": remarks, "fusions": fusions}
     )
 
 
-def as_compilation(
-    function: types.FunctionType, target: str, action: Callable[[], Result]
-) -> Result:
-    return _overhead("compilation", function.__qualname__, target, (_place(function),)).run(action)
+def as_compilation(subject: Subject, action: Callable[[], Result]) -> Result:
+    return _overhead("compilation", subject.name, subject.target, (subject.place,)).run(action)
 
 
 def as_fallback(
-    function: types.FunctionType,
-    target: str,
-    causes: tuple[tuple[str, int, str], ...],
-    action: Callable[[], Result],
+    subject: Subject, causes: tuple[tuple[str, int, str], ...], action: Callable[[], Result]
 ) -> Result:
     """Each cause comes with its file and line."""
-    places = tuple(dict.fromkeys(cause[:2] for cause in causes)) or (_place(function),)
+    places = tuple(dict.fromkeys(cause[:2] for cause in causes)) or (subject.place,)
     notes = tuple(f"line {line} runs in Python: {cause}" for _, line, cause in causes)
-    return _overhead("Python fallback", function.__qualname__, target, places, notes).run(action)
+    return _overhead("Python fallback", subject.name, subject.target, places, notes).run(action)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -65,7 +67,3 @@ def _sparse_site(name: str, target: str, place: Place) -> _core.SparseSite:
 
 def _facts(name: str, target: str, lines: tuple[Place, ...]) -> dict[str, Any]:
     return {"name": name, "target": target, "lines": lines}
-
-
-def _place(function: types.FunctionType) -> Place:
-    return function.__code__.co_filename, function.__code__.co_firstlineno

@@ -19,6 +19,25 @@ struct Job {
   bool streams;
 };
 
+/// The panels that a right factor can be packed into ahead of time. Sizes count elements.
+struct PanelShape {
+  long lanes;  ///< A panel's width is a multiple of this.
+  long width;  ///< At most.
+  long depth;  ///< At most.
+  long rows;   ///< Of the result, taken at a time.
+
+  [[gnu::always_inline]] bool describes(long n, long k, const levada_matrix& right) const {
+    return right.column_stride == 1 && right.row_stride == n && n <= width && n % lanes == 0 &&
+           k <= depth;
+  }
+};
+
+/// See panels.hpp.
+struct PanelRoutine {
+  PanelShape shape;
+  void (*multiply)(const Job&);
+};
+
 /// The code for one instruction set. Integers wrap, so one routine serves both signs.
 struct Routines {
   int vector_bytes;
@@ -26,6 +45,8 @@ struct Routines {
   void (*float64)(const Job&);
   void (*int32)(const Job&);
   void (*int64)(const Job&);
+  PanelRoutine float32_by_panels;
+  PanelRoutine float64_by_panels;
 };
 
 extern const Routines kPortable;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runtime/kernels/kernels.hpp"
+#include "runtime/kernels/panels.hpp"
 
 // Compiled once for each instruction set. Nothing here may call an inline function of another
 // header, since the linker could then pick that copy for a CPU that lacks the instructions.
@@ -170,8 +171,12 @@ class Tiles {
 };
 
 template <class Isa>
-constexpr Routines kRoutinesFor{Isa::kVectorBytes, Tiles<Isa, float>::multiply,
-                                Tiles<Isa, double>::multiply, Tiles<Isa, unsigned>::multiply,
-                                Tiles<Isa, unsigned long>::multiply};
+constexpr Routines kRoutinesFor{Isa::kVectorBytes,
+                                Tiles<Isa, float>::multiply,
+                                Tiles<Isa, double>::multiply,
+                                Tiles<Isa, unsigned>::multiply,
+                                Tiles<Isa, unsigned long>::multiply,
+                                {Panels<Isa, float>::kShape, Panels<Isa, float>::multiply},
+                                {Panels<Isa, double>::kShape, Panels<Isa, double>::multiply}};
 
 }  // namespace levada::runtime::kernels

@@ -101,6 +101,8 @@ std::vector<std::string> compiler_flags(bool is_clang) {
     flags.emplace_back("-fno-tree-pre");
     // gcc 12 may turn one of a loop's stores into a `memset` that runs after a load of its element.
     flags.emplace_back("-fno-tree-loop-distribute-patterns");
+    // It would count on reaching an aligned address, which a tensor mapped from a file may not.
+    flags.emplace_back("--param=vect-max-peeling-for-alignment=0");
     // A recurrence then passes its value in a register, and does not wait for memory.
     flags.emplace_back("-fpredictive-commoning");
   }

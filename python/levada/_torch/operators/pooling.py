@@ -1,0 +1,190 @@
+"""Pooling, and its gradients."""
+
+import contextlib
+import dataclasses
+import functools
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from levada._core import Expr
+from levada._torch.arrays import Array, allocate, full, size_of, variable
+from levada._torch.graph import Node
+from levada._torch.kernels.windows import Taps, Window, slide
+from levada._torch.numbers import Number, as_index, is_nan, maximum, number, where
+from levada._torch.operators.indexing import scatter_into
+from levada._torch.operators.registry import Kind, Result, aten, lowers
+from levada._torch.writing import Index, NotCovered, in_order, named, nest, raveled
+
+# For the position of a window: where it begins and ends along each axis, and its divisor.
+Boxes = Callable[[Sequence[Expr]], tuple[list[tuple[Expr, Expr]], Expr]]
+
+
+def _is_padded(node: Node) -> bool:
+    """Without padding, a pool does better in one nest with what comes before it."""
+    padding = node.arguments[3]
+    return any(padding) if isinstance(padding, Sequence) else bool(padding)
+
+
+def _lowest(dtype: str) -> float:
+    if not dtype.startswith("float"):
+        raise NotCovered("for integers")
+    return -math.inf
+
+
+def _slid(out: Result, x: Array, window: Window, border: float, element: Any) -> Array:
+    if x.rank == len(window.size) + 2:
+        return slide(out, x, window, border, element)
+    batched = dataclasses.replace(
+        out, shape=[Expr(1), *out.shape], finish=lambda value, at: out.finish(value, at[1:])
+    )
+    return slide(batched, x.with_axes([None, *range(x.rank)]), window, border, element).at(0)
+
+
+@lowers(kind=Kind.KERNEL, leads=_is_padded)
+def max_pool(out: Result, x: Array, *rest: Any) -> Array:
+    """Where the positions are not needed. The last argument is the rank."""
+    window, border = Window.of(rest[-1], *rest[:4]), _lowest(x.dtype)
+
+    def element(source: Taps, _: list[Expr]) -> Number:
+        first = source([0] * len(window.size))
+        return window.fold(
+            first, lambda top, tap: top if _is_first(tap) else maximum(top, source(tap))
+        )
+
+    return _slid(out, x, window, border, element)
+
+
+def _is_first(tap: Sequence[Index]) -> bool:
+    return all(step == 0 for step in tap)
+
+
+@contextlib.contextmanager
+def _within(ranges: Sequence[tuple[Expr, Expr]]) -> Iterator[list[Expr]]:
+    with contextlib.ExitStack() as loops:
+        yield [loops.enter_context(in_order(end, begin)) for begin, end in ranges]
+
+
+def _largest_and_position(rank: int, out: Result, x: Array, *rest: Any) -> list[Array]:
+    window, extents = Window.of(rank, *rest[:4]), x.shape[-rank:]
+    values, positions = out.allocate(x.order), allocate(out.shape, "int64", x.order)
+    with nest(out.shape, x.order) as at:
+        corner = window.source(at[-rank:], [0] * rank)
+        starts = [named(first - pad) for first, pad in zip(corner, window.padding, strict=True)]
+        taps = [
+            (
+                named(((gap - 1 - start) // gap).max(0)),
+                named(((n - 1 - start) // gap + 1).min(size)),
+            )
+            for start, gap, n, size in zip(
+                starts, window.dilation, extents, window.size, strict=True
+            )
+        ]
+
+        def source(tap: Sequence[Expr]) -> list[Expr]:
+            return [a + gap * k for a, gap, k in zip(starts, window.dilation, tap, strict=True)]
+
+        top = variable(number(_lowest(x.dtype), x.dtype))
+        found = variable(number(raveled(source([begin for begin, _ in taps]), extents), "int64"))
+        with _within(taps) as tap:
+            element = x[[*at[:-rank], *source(tap)]].now()
+            wins = ((element > top[()]) | is_nan(element)).now()
+            found[()] = where(wins, raveled(source(tap), extents), found[()])
+            top[()] = where(wins, element, top[()])
+        values[at], positions[at] = top[()], found[()]
+    return [values, positions]
+
+
+def _to_the_largest(rank: int, out: Result, gradient: Array, _: Array, *rest: Any) -> Array:
+    def planes(array: Array) -> Array:
+        return array.reshaped([*array.shape[:-rank], size_of(array.shape[-rank:])])
+
+    result = full([*out.shape[:-rank], size_of(out.shape[-rank:])], 0, out.dtype)
+    scatter_into(result, -1, planes(rest[-1]), planes(gradient), Number.__add__)
+    return result.reshaped(out.shape)
+
+
+def _regular_boxes(window: Window, extents: Sequence[Expr], counts_padding: bool, by: Any) -> Boxes:
+    def boxes(position: Sequence[Expr]) -> tuple[list[tuple[Expr, Expr]], Expr]:
+        ranges, count = [], Expr(1)
+        for k, first in enumerate(window.source(position, [0] * len(position))):
+            pad, extent = window.padding[k], extents[k]
+            begin, end = first - pad, (first - pad + window.size[k]).min(extent + pad)
+            ranges.append((begin.max(0), end.min(extent)))
+            count *= named(end - begin if counts_padding else end.min(extent) - begin.max(0))
+        return ranges, count if by is None else as_index(by)
+
+    return boxes
+
+
+def _adaptive_boxes(counts: Sequence[Expr], extents: Sequence[Expr]) -> Boxes:
+    def boxes(position: Sequence[Expr]) -> tuple[list[tuple[Expr, Expr]], Expr]:
+        ranges = [
+            (named(at * extent // count), named(((at + 1) * extent + count - 1) // count))
+            for at, count, extent in zip(position, counts, extents, strict=True)
+        ]
+        return ranges, size_of(end - begin for begin, end in ranges)
+
+    return boxes
+
+
+def _average(rank: int, out: Result, x: Array, *rest: Any) -> Array:
+    _lowest(x.dtype)
+    window = Window.of(rank, *rest[:3])
+    boxes = _regular_boxes(window, x.shape[-rank:], *rest[4:])
+
+    def element(source: Taps, at: list[Expr]) -> Number:
+        total = window.fold(number(0, x.dtype), lambda so_far, tap: so_far + source(tap))
+        return total / boxes(at[-rank:])[1]
+
+    return _slid(out, x, window, 0, element)
+
+
+def _adaptive_average(rank: int, out: Result, x: Array, _: Any) -> Array:
+    pairs = list(zip(x.shape[-rank:], out.shape[-rank:], strict=True))
+    if all(n.constant and count.constant and n % count == 0 for n, count in pairs):
+        sizes = [n // count for n, count in pairs]
+        return _average(rank, out, x, sizes, sizes, 0, False, True, None)
+    boxes = _adaptive_boxes(out.shape[-rank:], x.shape[-rank:])
+
+    def element(at: list[Expr]) -> Number:
+        (ranges, count), total = boxes(at[-rank:]), variable(number(0, x.dtype))
+        with _within(ranges) as source:
+            total[()] = total[()] + x[[*at[:-rank], *source]]
+        return total[()] / count
+
+    return out.tabulate(x.order, element)
+
+
+def _shared_out(rank: int, out: Result, gradient: Array, boxes: Boxes) -> Array:
+    result = full(out.shape, 0, out.dtype)
+    with nest(gradient.shape, ordered=range(out.rank - rank, out.rank)) as at:
+        ranges, count = boxes(at[-rank:])
+        share = (gradient[at] / count).now()
+        with _within(ranges) as source:
+            place = [*at[:-rank], *source]
+            result[place] = result[place] + share
+    return result
+
+
+def _average_gradient(rank: int, out: Result, gradient: Array, _: Array, *rest: Any) -> Array:
+    boxes = _regular_boxes(Window.of(rank, *rest[:3]), out.shape[-rank:], *rest[4:])
+    return _shared_out(rank, out, gradient, boxes)
+
+
+def _adaptive_gradient(rank: int, out: Result, gradient: Array, _: Array) -> Array:
+    boxes = _adaptive_boxes(gradient.shape[-rank:], out.shape[-rank:])
+    return _shared_out(rank, out, gradient, boxes)
+
+
+for _rank in (2, 3):
+    _pool = functools.partial(_average, _rank)
+    lowers(getattr(aten, f"avg_pool{_rank}d").default, kind=Kind.KERNEL, leads=_is_padded)(_pool)
+    for _name, _lowering in {
+        "max_pool{}d_with_indices": _largest_and_position,
+        "max_pool{}d_with_indices_backward": _to_the_largest,
+        "avg_pool{}d_backward": _average_gradient,
+        "_adaptive_avg_pool{}d": _adaptive_average,
+        "_adaptive_avg_pool{}d_backward": _adaptive_gradient,
+    }.items():
+        lowers(getattr(aten, _name.format(_rank)).default)(functools.partial(_lowering, _rank))
