@@ -46,11 +46,13 @@ minimal: build-packages .venv/has-build
 demo: minimal
 	$(BIN)/python examples/acoustic_lens.py
 
+# PyTorch brings its own OpenMP and CUDA libraries, so its tests get processes of their own.
 test: setup
 	cmake --build build --parallel $(JOBS)
 	ctest --test-dir build --parallel $(JOBS) --output-on-failure --no-tests=error
 	cache=$$(mktemp -d) && trap 'rm -rf "$$cache"' EXIT && \
-	  LEVADA_CACHE_DIR=$$cache $(BIN)/pytest --numprocesses $(JOBS) --dist worksteal
+	  LEVADA_CACHE_DIR=$$cache $(BIN)/pytest --numprocesses $(JOBS) --dist worksteal && \
+	  LEVADA_CACHE_DIR=$$cache $(BIN)/pytest --numprocesses $(JOBS) --dist worksteal tests/torch
 
 # The tests under AddressSanitizer and UndefinedBehaviorSanitizer, in a build of their own.
 sanitize: dev-packages .venv/has-build .venv/has-dev
@@ -76,7 +78,7 @@ docs: .venv/has-docs minimal
 	$(BIN)/python scripts/draw_speedups.py
 	$(BIN)/python scripts/list_supported.py > docs/supported.md
 
-bench: .venv/has-bench minimal
+bench: .venv/has-bench .venv/has-dev minimal
 	$(BIN)/python benchmarks/run.py
 	$(BIN)/python benchmarks/spellings.py
 	$(BIN)/python benchmarks/overheads.py
@@ -84,6 +86,8 @@ bench: .venv/has-bench minimal
 	$(BIN)/python benchmarks/profiling.py
 	$(BIN)/python benchmarks/sparse.py
 	$(BIN)/levada bench benchmarks/early_exit.py
+	$(BIN)/python benchmarks/torch_backend.py
+	$(BIN)/python benchmarks/torch_layers.py
 
 gpu-bundle: build-packages
 	scripts/gpu-bundle $(JOBS)

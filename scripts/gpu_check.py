@@ -24,6 +24,7 @@ TESTS = ROOT / "tests/python/gpu"
 # Each is a process, and the longest come first.
 TEST_GROUPS = {
     "programs": ("test_device_programs.py", "test_program"),
+    "PyTorch": ("../torch/test_devices.py", ""),
     "random programs": ("test_device_programs.py", "test_a_random"),
     "traps": ("test_device_programs.py", "test_trap"),
     "schedules": ("test_schedules.py", ""),

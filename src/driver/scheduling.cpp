@@ -17,13 +17,15 @@ bool needs_device(const Node& node) {
          (product && product->implementation == ProductImplementation::Device);
 }
 
+/// A front end that writes tiles may itself ask for dynamic threads and for the own kernels.
 bool is_scheduled(const Node& node) {
   const Schedule* schedule = node.schedule();
   const auto* product = node.as<Product>();
   const auto* open = node.as<Open>();
   return node.as<Release>() || (open && open->borrows) ||
-         (schedule && (schedule->vector || schedule->threaded_work)) ||
-         (product && product->implementation != ProductImplementation::Undecided);
+         (schedule && (schedule->vector || (schedule->threaded_work && schedule->uniform))) ||
+         (product && product->implementation != ProductImplementation::Undecided &&
+          product->implementation != ProductImplementation::OwnKernels);
 }
 
 }  // namespace

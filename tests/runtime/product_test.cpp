@@ -13,6 +13,7 @@
 #include "runtime/buffers.hpp"
 #include "runtime/host.hpp"
 #include "runtime/kernels/kernels.hpp"
+#include "runtime/kernels/panels.hpp"
 #include "thread_limit.hpp"
 
 namespace levada::runtime {
@@ -206,6 +207,40 @@ TEST_F(Products, AreRightInEveryInstructionSet) {
     }
     check<double>(LEVADA_FLOAT64, 261, 27, 131, {Layout::Rows, Layout::Columns, Layout::Rows});
   }
+}
+
+/// The sizes of AVX-512, in whatever instructions the compiler has.
+struct WideVectors {
+  static constexpr int kVectorBytes = 64;
+  static constexpr int kRegisters = 32;
+};
+
+TEST_F(Products, AreRightByPanels) {
+  using Wide = kernels::Panels<WideVectors, float>;
+  std::vector<kernels::PanelRoutine> routines{kernels::kPortable.float32_by_panels,
+                                              {Wide::kShape, Wide::multiply}};
+#if defined(__x86_64__)
+  if (machine::vector_bytes() >= 32 && machine::has_fma())
+    routines.push_back(kernels::kAvx2.float32_by_panels);
+  if (__builtin_cpu_supports("avx512dq")) routines.push_back(kernels::kAvx512.float32_by_panels);
+#endif
+  for (const auto& [shape, multiply] : routines) {
+    kernel_ = multiply;
+    for (const int type : {LEVADA_FLOAT32 + 0, LEVADA_FLOAT32 + kAdds}) {
+      for (long rows = 1; rows <= 2 * shape.rows + 1; ++rows) {
+        const long width = shape.lanes * (1 + rows % (shape.width / shape.lanes));
+        check<float>(type, rows, width, rows + 3, {Layout::PaddedRows, Layout::Rows, Layout::Rows});
+      }
+      for (const Layout right :
+           {Layout::Rows, Layout::Columns, Layout::Strided, Layout::Reversed}) {
+        check<float>(type, 7, shape.width + 5, shape.depth + 7,
+                     {Layout::Rows, Layout::Columns, right});
+        check<float>(type, 263, 3, 5, {Layout::PaddedRows, Layout::Broadcast, right});
+      }
+    }
+  }
+  kernel_ = nullptr;
+  check_at_random<double>(LEVADA_FLOAT64 + int{LEVADA_BY_OWN_KERNELS}, {1, 8, 17, 40, 70}, 100);
 }
 
 TEST_F(Products, CutLongSumsIntoStretches) {

@@ -16,7 +16,7 @@ from levada._specialize import Specializer
 if TYPE_CHECKING:
     from levada._reader.entry import Reading
 
-_HOOK = ("constant", np.uint64(_core.CAPTURE_HOOK)), ("scalar", np.uint64)
+HOOK = ("constant", np.uint64(_core.CAPTURE_HOOK)), ("scalar", np.uint64)
 
 
 class CapturingSpecializer(Specializer):
@@ -59,13 +59,13 @@ class CapturingSpecializer(Specializer):
 
     def _build(self, reading: "Reading") -> tuple[Blueprint, _core.Executable]:
         target, reorder = self._options.target, self._options.reorder
-        name, line = _storable(self._function.__qualname__), self._function.__code__.co_firstlineno
+        name, line = storable(self._function.__qualname__), self._function.__code__.co_firstlineno
         program, self._plan = reading.program.normalized(reorder).instrumented(
             name, self._scope == "region", target, reorder, line, reading.labels
         )
         executable = program.specialized(reorder, target).load(self._options.cache, target)
-        return reading.blueprint._replace(steps=[*reading.blueprint.steps, _HOOK]), executable
+        return reading.blueprint._replace(steps=[*reading.blueprint.steps, HOOK]), executable
 
 
-def _storable(name: str) -> str:
+def storable(name: str) -> str:
     return name[:1000].encode(errors="replace").decode()

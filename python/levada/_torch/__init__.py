@@ -1,5 +1,6 @@
 """The backend of `torch.compile`, which PyTorch finds through an entry point."""
 
+import functools
 import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -10,7 +11,7 @@ from torch._dynamo.backends.common import aot_autograd
 from levada import _core
 from levada._options import Options, is_disabled, resolve
 from levada._torch.decompositions import decompositions
-from levada._torch.reading import read, steady_inputs
+from levada._torch.reading import fix_filter_sizes, read, steady_inputs
 from levada._torch.running import CompiledGraph
 
 _core.prefer_openmp_of(os.path.join(os.path.dirname(torch.__file__), "lib", "libtorch_cpu.so"))
@@ -30,14 +31,15 @@ def backend(
         return module.forward
     settings = resolve(**dict.fromkeys(Options._fields))
 
-    def for_training(traced: torch.fx.GraphModule, _: Sequence[Any]) -> CompiledGraph:
-        return CompiledGraph(read(traced), settings)
-
-    def for_inference(traced: torch.fx.GraphModule, _: Sequence[Any]) -> CompiledGraph:
+    def forward(traced: torch.fx.GraphModule, _: Any, *, freezes: bool = False) -> CompiledGraph:
+        fix_filter_sizes(traced)
         return CompiledGraph(read(traced, steady_inputs() if freezes else None), settings)
 
     compiler = aot_autograd(
-        fw_compiler=for_training, inference_compiler=for_inference, decompositions=decompositions()
+        inference_compiler=functools.partial(forward, freezes=freezes),
+        fw_compiler=forward,
+        bw_compiler=lambda traced, _: CompiledGraph(read(traced), settings),
+        decompositions=decompositions(),
     )
     return compiler(module, examples)
 

@@ -91,6 +91,9 @@ class Array:
         with nest(self.shape, self.order) as indices:
             self[indices] = formula(indices)
 
+    def add(self, terms: Array) -> None:
+        self.fill(lambda at: self[at] + terms[at])
+
 
 def size_of(shape: Iterable[Index]) -> Expr:
     return math.prod(shape, start=Expr(1))

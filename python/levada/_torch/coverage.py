@@ -21,6 +21,8 @@ _BOOKKEEPING = (
     aten._assert_async,
     aten._assert_scalar,
     aten._local_scalar_dense,
+    aten.as_strided_copy,
+    aten.as_strided_scatter,
     aten.sym_constrain_range,
     aten.sym_constrain_range_for_size,
 )

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch._decomp import _core_aten_decompositions_post_autograd, get_decompositions
 
+from levada._torch import fused_layers
 from levada._torch.operators import operator_for
 
 aten = torch.ops.aten
@@ -35,4 +36,6 @@ _BEYOND_CORE = [
 def decompositions() -> dict[Any, Callable[..., Any]]:
     """An operator with a lowering of its own stays whole, which is also quicker to trace."""
     table = {**_core_aten_decompositions_post_autograd(), **get_decompositions(_BEYOND_CORE)}
+    table[aten._native_multi_head_attention.default] = fused_layers.multi_head_attention
+    table[aten._transformer_encoder_layer_fwd.default] = fused_layers.encoder_layer
     return {op: function for op, function in table.items() if operator_for(op) is None}

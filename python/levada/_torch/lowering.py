@@ -32,6 +32,7 @@ class Declined(Exception):
 class Lowered(NamedTuple):
     program: _core.Program
     parameters: list[int | Scalar]  # an int is the position of an input
+    integers: list[Size]  # what each int64 parameter holds
     strides: list[tuple[Size, ...]]  # of each output
 
 
@@ -77,7 +78,8 @@ class _Lowering:
         builder.finish()
         program = self._writer.program
         program.describe([("tuple", [("array", it.dtype, it.rank) for it, _ in outputs])], [], [])
-        return Lowered(program, self._parameters.order, [strides for _, strides in outputs])
+        order, integers = self._parameters.order, self._parameters.integers
+        return Lowered(program, order, integers, [strides for _, strides in outputs])
 
     def _move_to(self, node: Node) -> None:
         self._node = node

@@ -22,6 +22,7 @@ _INT64_MAX = 2**63 - 1
 class Parameters:
     def __init__(self, builder: _core.Builder, ranges: dict[Any, Any]) -> None:
         self.order: list[int | Scalar] = []
+        self.integers: list[Size] = []  # what each int64 parameter holds
         self._builder, self._ranges = builder, ranges
         self._scalars: dict[Any, Any] = {}
 
@@ -41,6 +42,7 @@ class Parameters:
                     is_equal = _core.apply("equal", _core.index(passed), _core.index(size))
                     self._builder.require(is_equal)
         self.order.append(position)
+        self.integers += [*spec.shape, *layout]
         dtype = DTYPES[spec.dtype]
         return Array(self._builder.array_parameter(name, dtype, shape, strides, 2 * len(shape)))
 
@@ -69,5 +71,6 @@ class Parameters:
             low, high = int(max(bounds.lower, -most)), int(min(bounds.upper, most))
             self._scalars[size] = self._builder.index_parameter(str(size), low, high, None)
             self.order.append(Scalar(size, "int64"))
+            self.integers.append(size)
         found: Expr = self._scalars[size]
         return found

@@ -13,7 +13,7 @@ from levada._torch.constants import Constant
 from levada._torch.coverage import name_of, uncovered
 from levada._torch.graph import Graph, Node, Value, mapped
 from levada._torch.lowering import Declined
-from levada._torch.sizes import Size
+from levada._torch.sizes import Size, Sizes
 from levada._torch.stages import Stage, steps_of
 
 
@@ -21,6 +21,7 @@ class Call(NamedTuple):
     stage: Stage
     code: Code
     layouts: list[tuple[Size, ...]]  # of its inputs
+    with_gaps: list[Value]  # outputs that PyTorch is to get with strides that are not dense
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,9 +31,9 @@ class Plan:
     causes: dict[Node, str]  # for the nodes that are left to PyTorch
 
 
-def plan(graph: Graph, options: Options, is_for_profile: bool) -> Plan:
+def plan(graph: Graph, options: Options, is_for_profile: bool, sizes: Sizes) -> Plan:
     causes = uncovered(graph)
-    with Workshop(options, is_for_profile) as workshop:
+    with Workshop(options, is_for_profile, sizes) as workshop:
         while True:
             try:
                 attempt = _attempt(graph, causes, options, workshop)
@@ -46,6 +47,7 @@ def plan(graph: Graph, options: Options, is_for_profile: bool) -> Plan:
 
 def _attempt(graph: Graph, eager: dict[Node, str], options: Options, workshop: Workshop) -> Plan:
     freezes = graph.frozen is not None
+    graph = rewrites.without_repeats(graph, eager)
     if freezes:  # while each layer still has its bias
         graph = freezing.with_folded_normalization(graph, eager)
     graph = rewrites.rewritten(graph, eager, rewrites.take_apart)
@@ -70,8 +72,10 @@ def _attempt(graph: Graph, eager: dict[Node, str], options: Options, workshop: W
             if value in once.producers and value not in graph.producers and value not in constants:
                 constants[value] = Constant(value, once)
         code = workshop.code_for(step, graph, layouts, exposed)
-        steps.append(Call(step, code, [layouts[value] for value in step.inputs]))
-        layouts.update(zip(step.outputs, code.lowered.strides, strict=True))
+        made = dict(zip(step.outputs, code.lowered.strides, strict=True))
+        with_gaps = [it for it in made if it in exposed and made[it] != it.tensor.strides]
+        steps.append(Call(step, code, [layouts[value] for value in step.inputs], with_gaps))
+        layouts |= made | {value: value.tensor.strides for value in with_gaps}
     return Plan(list(constants.values()), steps, dict(eager))
 
 

@@ -13,7 +13,7 @@ from torch.fx.node import map_arg
 from torch.utils._pytree import tree_leaves, tree_map
 
 from levada._torch.graph import Graph, Node, Place, Scalar, Spec, Value
-from levada._torch.sizes import Size, are_equal, dense_order
+from levada._torch.sizes import Size, are_equal, as_if_not_empty, dense_order
 
 aten = torch.ops.aten
 
@@ -30,6 +30,14 @@ def steady_inputs() -> set[int]:
         return set()  # effects and subclasses add inputs, which moves the positions
     changed = {k for k, info in enumerate(facts.input_info) if info.mutates_data}
     return set(facts.static_input_indices) - changed
+
+
+def fix_filter_sizes(module: torch.fx.GraphModule) -> None:
+    """Tiles need them. Asking for a dynamic size's value makes Dynamo guard it."""
+    for node in module.graph.find_nodes(op="call_function", target=aten.convolution.default):
+        _, weight, *_, groups = map_arg(node.args, lambda operand: operand.meta["val"])
+        for size in (*weight.shape, groups):
+            int(size)
 
 
 def read(module: torch.fx.GraphModule, frozen: set[int] | None = None) -> Graph:
@@ -79,7 +87,9 @@ class _Reader:
         if isinstance(op, torch._ops.OpOverload):
             args, kwargs = _by_schema(op, args, kwargs)
         results = tree_map(self._value, example)
-        self.nodes.append(Node(op, args, kwargs, tuple(tree_leaves(results)), _place(node)))
+        has_place = node.meta.get("stack_trace") or not self.nodes
+        place = _place(node) if has_place else self.nodes[-1].place
+        self.nodes.append(Node(op, args, kwargs, tuple(tree_leaves(results)), place))
         return tree_map(self._stand_in, results, example)
 
     def _converted(self, arguments: Any) -> Any:
@@ -101,8 +111,8 @@ class _Reader:
         if oddity := _oddity(example):
             return Value(Spec(example.dtype, example.device, (), (), False, oddity))
         shape = tuple(map(self._size, example.shape))
-        strides = tuple(map(self._size, example.stride()))
-        held = self._size(example.untyped_storage().nbytes())
+        strides = tuple(as_if_not_empty(self._size(step)) for step in example.stride())
+        held = as_if_not_empty(self._size(example.untyped_storage().nbytes()))
         fills = are_equal(held, math.prod(shape) * example.itemsize)
         fills = fills and dense_order(shape, strides) is not None
         return Value(Spec(example.dtype, example.device, shape, strides, fills))

@@ -6,7 +6,7 @@ import dataclasses
 from collections.abc import Callable, Container, Sequence
 from typing import Any
 
-from levada._torch.graph import Graph, Node, Spec, Value
+from levada._torch.graph import Graph, Node, Spec, Value, mapped
 from levada._torch.operators.pooling import max_pool
 from levada._torch.operators.registry import Kind, aten, kind_of
 
@@ -60,6 +60,24 @@ def without_dead_nodes(graph: Graph, eager: Container[Node]) -> Graph:
             needed.update(node.operands)
             nodes.append(node)
     return graph.with_nodes(nodes[::-1])
+
+
+def without_repeats(graph: Graph, eager: Container[Node]) -> Graph:
+    """A repeated node becomes a copy of the first one's result, which most users do not need."""
+    firsts: dict[str, Value] = {}
+    same: dict[Value, Value] = {}
+
+    def replace(r: Rewriter) -> None:
+        if len(r.node.results) == 1:
+            arguments = mapped(
+                r.node.arguments, lambda value: f"%{id(same.get(value, value))}", repr
+            )
+            first = firsts.setdefault(repr((r.node.op, arguments)), r.node.result)
+            same[r.node.result] = first
+            if first is not r.node.result and kind_of(r.node) is not Kind.VIEW:
+                r.finish(aten.clone.default, first)
+
+    return rewritten(graph, eager, replace)
 
 
 def is_batch_norm(r: Rewriter) -> bool:

@@ -12,20 +12,19 @@ import torch
 from levada import _core
 from levada._errors import CompileError, FallbackWarning
 from levada._options import Options
+from levada._torch.building import DECLINED
 from levada._torch.eager import as_argument, as_tensor, run_node, with_strides
 from levada._torch.graph import Graph, Node, Place, Scalar, Value, mapped
 from levada._torch.planning import Call, Plan, plan
 from levada._torch.sizes import LARGEST_SYMBOL, Sizes
 
-_DECLINED = object()
 _NO_SIZES = Sizes(())
 _warned: dict[Any, Any] = {}  # Python's record, by which it shows a warning once
 
 
 class CompiledGraph:
-    _boxed_call = True  # AOTAutograd passes a list, which is emptied so that tensors can go early
-
     def __init__(self, graph: Graph, options: Options) -> None:
+        self._boxed_call = True  # AOTAutograd passes a list, to be emptied so that tensors go early
         self._graph, self._options = graph, options
         self._runners: dict[Any, _Runner] = {}
         self._told: set[str] = set()
@@ -39,21 +38,21 @@ class CompiledGraph:
         known = _values_of(self._input_symbols, values)
         is_huge = any(type(n) is int and s.is_Symbol and abs(n) > LARGEST_SYMBOL for s, n in known)
         key = _core.is_profiling(), is_huge
-        runner = self._runners.get(key) or self._compile(*key)
-        return runner.run(values, _NO_SIZES.knowing(known) if known else _NO_SIZES)
+        sizes = _NO_SIZES.knowing(known) if known else _NO_SIZES
+        return (self._runners.get(key) or self._compile(*key, sizes)).run(values, sizes)
 
-    def _compile(self, is_for_profile: bool, is_huge: bool) -> _Runner:
+    def _compile(self, is_for_profile: bool, is_huge: bool, sizes: Sizes) -> _Runner:
         with self._lock:
             if (is_for_profile, is_huge) not in self._runners:
-                made = self._eager_plan() if is_huge else self._plan(is_for_profile)
+                made = self._eager_plan() if is_huge else self._plan(is_for_profile, sizes)
                 for node, cause in made.causes.items():
                     self._tell(cause, node.place)
                 runner = _Runner(self._graph, made, {symbol for symbol, *_ in self._input_symbols})
                 self._runners[is_for_profile, is_huge] = runner
             return self._runners[is_for_profile, is_huge]
 
-    def _plan(self, is_for_profile: bool) -> Plan:
-        action = functools.partial(plan, self._graph, self._options, is_for_profile)
+    def _plan(self, is_for_profile: bool, sizes: Sizes) -> Plan:
+        action = functools.partial(plan, self._graph, self._options, is_for_profile, sizes)
         if not is_for_profile or not self._graph.nodes:
             return action()
         from levada._measure.descriptions import Subject, as_compilation
@@ -151,8 +150,8 @@ def _in_pytorch(node: Node, cause: str, values: dict[Value, Any], sizes: Sizes) 
 
 
 def _caller(call: Call) -> Any:
-    stage, code, layouts = call
-    variant, is_on_device = code.built.result(), stage.device.type != "cpu"
+    stage, code, layouts, with_gaps = call
+    is_on_device = stage.device.type != "cpu"
     sources = [it if isinstance(it, Scalar) else stage.inputs[it] for it in code.lowered.parameters]
 
     def attempt(values: dict[Value, Any], sizes: Sizes) -> Any:
@@ -162,18 +161,23 @@ def _caller(call: Call) -> Any:
         if is_on_device and (lent := [it for it in arguments if isinstance(it, torch.Tensor)]):
             from levada._device_arrays import Loan
 
-            return Loan(code.target, lent).run(lambda it: variant.run(it, _DECLINED), arguments)
-        return variant.run(arguments, _DECLINED)
+            return Loan(code.target, lent).run(code.run, arguments)
+        return code.run(arguments)
 
     def run(values: dict[Value, Any], sizes: Sizes) -> None:
-        if (results := attempt(values, sizes)) is _DECLINED:
+        def restrided(value: Value, strides: Any) -> torch.Tensor:
+            return with_strides(as_tensor(values[value], value), [sizes[n] for n in strides])
+
+        if (results := attempt(values, sizes)) is DECLINED:
             # An operator of PyTorch's has chosen other strides than it did while tracing.
             copies = {
-                value: with_strides(as_tensor(values[value], value), [sizes[n] for n in strides])
+                value: restrided(value, strides)
                 for value, strides in zip(stage.inputs, layouts, strict=True)
             }
-            if (results := attempt(copies, sizes)) is _DECLINED:
+            if (results := attempt(copies, sizes)) is DECLINED:
                 raise RuntimeError(f"{stage.name} got other shapes than it was traced with")
         values.update(zip(stage.outputs, results, strict=True))
+        for value in with_gaps:
+            values[value] = restrided(value, value.tensor.strides)
 
     return run

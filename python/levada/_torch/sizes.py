@@ -39,6 +39,16 @@ def dense_order(shape: Sequence[Size], strides: Sequence[Size]) -> list[int] | N
     return [axis for axis, extent in enumerate(shape) if extent == 1] + order
 
 
+def as_if_not_empty(stride: Size) -> Size:
+    """PyTorch's strides take an extent that it cannot prove positive as `Max(1, extent)`."""
+    if type(stride) is int:
+        return stride
+    return stride.replace(
+        lambda part: type(part).__name__ == "Max" and len(part.args) == 2 and part.args[0] == 1,
+        lambda part: part.args[1],
+    )
+
+
 def are_equal(first: Size, second: Size) -> bool:
     difference = first - second
     return bool(difference == 0 or (type(difference) is not int and difference.expand() == 0))

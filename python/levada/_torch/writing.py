@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import contextvars
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import Any
 
 from levada import _core
 from levada._core import Expr
@@ -22,6 +23,7 @@ class Writer:
         self.builder = _core.Builder(self.program, name)
         self.arrays = _core.Arrays(self.builder)
         self.is_for_cpu = is_for_cpu
+        self.checked: dict[object, Any] = {}  # arrays of positions, by what they were checked for
 
 
 _current: contextvars.ContextVar[Writer] = contextvars.ContextVar("writer")

@@ -11,6 +11,7 @@ namespace levada::runtime::kernels {
 template <class Isa, class T>
 class Panels {
   typedef T Vector __attribute__((vector_size(Isa::kVectorBytes)));
+  typedef T Loose __attribute__((vector_size(Isa::kVectorBytes), aligned(1), may_alias));
   typedef T Quad __attribute__((vector_size(4 * sizeof(T))));
 
   static constexpr long kSize = sizeof(T);
@@ -75,12 +76,7 @@ class Panels {
   static levada_matrix moved(const levada_matrix& matrix, long row, long column) {
     return {at(matrix, row, column), matrix.row_stride, matrix.column_stride};
   }
-  template <class Whole>
-  static Whole load(const T* from) {
-    Whole whole;
-    __builtin_memcpy(&whole, from, sizeof whole);
-    return whole;
-  }
+  static const Loose* loose(const T* place) { return reinterpret_cast<const Loose*>(place); }
   template <class Whole>
   static void store(T* to, const Whole& whole) {
     __builtin_memcpy(to, &whole, sizeof whole);
@@ -127,7 +123,7 @@ class Panels {
       columns_done = panel.width / kLanes * kLanes;
       for (long row = 0; row < rows_done; ++row) {
         for (long n = 0; n < columns_done; n += kLanes)
-          store(to + row * width + n, load<Vector>(at(from, row, 0) + n));
+          __builtin_memcpy(to + row * width + n, at(from, row, 0) + n, sizeof(Vector));
       }
     } else if (from.row_stride == 1) {
       rows_done = panel.depth / 4 * 4;
@@ -190,7 +186,7 @@ class Panels {
     const auto add_term = [&]() __attribute__((always_inline)) {
 #pragma GCC unroll 24
       for (int n = 0; n < rows * vectors; ++n)
-        sums[n] += left[n / vectors * down] * load<Vector>(right + n % vectors * kLanes);
+        sums[n] += left[n / vectors * down] * *loose(right + n % vectors * kLanes);
       left += across;
       right += vectors * kLanes;
     };
@@ -209,7 +205,7 @@ class Panels {
 #pragma GCC unroll 24
     for (int n = 0; n < rows * vectors; ++n) {
       T* const place = target + n / vectors * stride + n % vectors * kLanes;
-      store(place, adds ? sums[n] + load<Vector>(place) : sums[n]);
+      store(place, adds ? sums[n] + *loose(place) : sums[n]);
     }
     if (is_ragged) write_ragged(panel, top, rows, tile);
   }

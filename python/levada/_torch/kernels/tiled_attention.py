@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from levada._core import Expr
 from levada._torch.arrays import (
@@ -32,7 +33,7 @@ from levada._torch.writing import (
 )
 
 _MOST_QUERIES, _MOST_CAUSAL_QUERIES, _MOST_KEYS = 216, 72, 256
-_QUERIES_ON_A_DEVICE = 256
+_QUERIES_IN_A_BAND = 256
 
 
 @dataclasses.dataclass(frozen=True)
@@ -92,7 +93,7 @@ def _attend_in_tiles(task: Attention, result: Array, log_totals: Array | None) -
             multiply(scores, queries, keys.sliced(0, first, columns).transposed())
             with in_parallel(rows) as row:
                 line, place = scores.at(row), [*head, top + row]
-                line.fill(lambda at: task.masked_score(line[at], [*place, first + at[0]]))  # noqa: B023
+                line.fill(lambda at: task.masked_score(line[at], [*place, first + at[0]]))
                 _take_in(line, sums.at(row), tops.at(row), totals.at(row))
             multiply(sums, scores, values.sliced(0, first, columns), adds=True)
         with in_parallel(rows) as row:
@@ -116,21 +117,31 @@ def _take_in(scores: Array, sums: Array, top: Array, total: Array) -> None:
     sums.fill(lambda at: sums[at] * factor)
 
 
-def _attend_in_bands(task: Attention, result: Array, log_totals: Array | None) -> None:
-    """A device takes a band of queries of all heads at once, through its batched products."""
-    down = result.rank - 2
-    count = result.shape[down]
-    keys, values = (_for_each_head(task, each) for each in (task.keys, task.values))
-    height = even_part(count, _QUERIES_ON_A_DEVICE, 1)
+def _scores_of_band(task: Attention, keys: Array, top: Expr, rows: Expr) -> Array:
+    """Those of some queries of all heads."""
+    down = keys.rank - 2
+    products = matmul(task.queries.sliced(down, top, rows), keys.transposed())
+
+    def score(at: list[Expr]) -> Number:
+        return task.masked_score(products[at], [*at[:down], top + at[down], at[-1]])
+
+    return tabulate(products.shape, None, score)
+
+
+@contextlib.contextmanager
+def _bands(count: Expr) -> Iterator[tuple[Expr, Expr]]:
+    height = even_part(count, _QUERIES_IN_A_BAND, 1)
     with in_order(pieces(count, height)) as band:
         top = named(band * height)
-        rows = part_length(top, height, count)
-        products = matmul(task.queries.sliced(down, top, rows), keys.transposed())
+        yield top, part_length(top, height, count)
 
-        def score(at: list[Expr]) -> Number:
-            return task.masked_score(products[at], [*at[:down], top + at[down], at[-1]])
 
-        scores = tabulate(products.shape, None, score)
+def _attend_in_bands(task: Attention, result: Array, log_totals: Array | None) -> None:
+    """For a device, whose batched products take all heads at once."""
+    down = result.rank - 2
+    keys, values = (_for_each_head(task, each) for each in (task.keys, task.values))
+    with _bands(result.shape[down]) as (top, rows):
+        scores = _scores_of_band(task, keys, top, rows)
         shifts = elementwise(_shift, reduce("maximum", scores, [down + 1]))
         weights = elementwise(lambda s, shift: exp_of_negative(s - shift), scores, shifts)
         totals = elementwise(task.divisor, reduce("add", weights, [down + 1]))
@@ -139,6 +150,32 @@ def _attend_in_bands(task: Attention, result: Array, log_totals: Array | None) -
         if log_totals is not None:
             logs = elementwise(lambda shift, total: shift + log(total), shifts, totals)
             log_totals.sliced(down, top, rows).fill(lambda at: logs[[*at, 0]])
+
+
+def gradients_of(
+    task: Attention, scale: Number, gradient: Array, result: Array, log_totals: Array
+) -> list[Array]:
+    """Of the queries, keys and values, by batch and head. The weights are computed again."""
+    keys, values = (_for_each_head(task, each) for each in (task.keys, task.values))
+    of_queries = allocate(task.queries.shape, keys.dtype)
+    of_keys, of_values = (full(each.shape, 0, each.dtype) for each in (keys, values))
+    with _bands(result.shape[2]) as (top, rows):
+        given, made, logs, queries = (
+            each.sliced(2, top, rows)
+            for each in (gradient, result, log_totals.with_axes([0, 1, 2, None]), task.queries)
+        )
+        scores = _scores_of_band(task, keys, top, rows)
+        weights = elementwise(lambda s, total: exp_of_negative(s - total), scores, logs)
+        usual = reduce("add", elementwise(Number.__mul__, given, made), [3])
+        of_weights = matmul(given, values.transposed())
+        of_scores = elementwise(lambda w, g, u: w * (g - u) * scale, weights, of_weights, usual)
+        of_queries.sliced(2, top, rows).fill(matmul(of_scores, keys).__getitem__)
+        of_keys.add(matmul(of_scores.transposed(), queries))
+        of_values.add(matmul(weights.transposed(), given))
+    heads = task.keys.shape[1]
+    shares = keys.shape[1] // heads
+    by_key = [each.windows(1, heads, shares, shares) for each in (of_keys, of_values)]
+    return [of_queries, *(reduce("add", each, [4]).selected(4, 0) for each in by_key)]
 
 
 def _for_each_head(task: Attention, array: Array) -> Array:

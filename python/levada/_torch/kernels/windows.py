@@ -37,15 +37,24 @@ Taps = Callable[[Sequence[Index]], Number]
 
 @dataclasses.dataclass(frozen=True)
 class Window:
-    """Each field has an item for each axis after the batch and the channels."""
+    """Each list has an item for each axis after the batch and the channels."""
 
     size: list[int]
     stride: list[Expr]
     padding: list[Expr]
     dilation: list[Expr]
+    may_overhang: bool  # the last window, as under `ceil_mode`
 
     @classmethod
-    def of(cls, rank: int, size: Any, stride: Any, padding: Any, dilation: Any = 1) -> Window:
+    def of(
+        cls,
+        rank: int,
+        size: Any,
+        stride: Any,
+        padding: Any,
+        dilation: Any,
+        may_overhang: bool = False,
+    ) -> Window:
         """From ATen's arguments, where one number serves all axes and no stride is the size."""
 
         def each(given: Any) -> list[Expr]:
@@ -53,7 +62,7 @@ class Window:
             return list(map(as_index, items * rank if len(items) == 1 else items))
 
         sizes = list(map(constant, each(size)))
-        return cls(sizes, each(stride or sizes), each(padding), each(dilation))
+        return cls(sizes, each(stride or sizes), each(padding), each(dilation), may_overhang)
 
     def spans(self, counts: Sequence[Index]) -> list[Expr]:
         """The elements that so many windows in a row cover."""
@@ -65,17 +74,13 @@ class Window:
         axes = zip(position, tap, self.stride, self.dilation, strict=True)
         return [stride * at + gap * step for at, step, stride, gap in axes]
 
-    def stays_within(self, x: Array, counts: Sequence[Index]) -> bool:
-        axes = zip(self.padding, self.spans(counts), x.shape[2:], strict=True)
-        decide = writer().builder.decide
-        return all(
-            pad == 0 and decide(_core.apply("less_equal", *map(_core.index, (span, extent))))
-            for pad, span, extent in axes
-        )
+    @property
+    def stays_within(self) -> bool:
+        return not self.may_overhang and all(pad == 0 for pad in self.padding)
 
     def padded(self, x: Array, counts: Sequence[Index], value: Any, order: Any = None) -> Array:
         """What so many windows cover of `x` and its padding. With `order`, it is a new array."""
-        if order is None and self.stays_within(x, counts):
+        if order is None and self.stays_within:
             return x
         result = allocate([*x.shape[:2], *self.spans(counts)], x.dtype, order or x.order)
         copy_with_border(result, x, [0, 0, *(-pad for pad in self.padding)], value)
@@ -109,7 +114,7 @@ def slide(
     def computed(source: Array, inside: Sequence[Expr], at: list[Expr]) -> Number:
         return element(lambda tap: source[[*inside[:2], *window.source(inside[2:], tap)]], at)
 
-    if not writer().is_for_cpu or window.stays_within(x, out.shape[2:]):
+    if not writer().is_for_cpu or window.stays_within:
         whole = window.padded(x, out.shape[2:], border)
         return out.tabulate(order, lambda at: computed(whole, at, at))
 

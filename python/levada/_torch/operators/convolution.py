@@ -198,7 +198,7 @@ def _spread(shape: Sequence[Expr], x: Array, weight: Array, window: Window, grou
         part = whole
         for k, start in enumerate(window.source([0] * len(counts), tap)):
             part = part.sliced(2 + k, start, counts[k], window.stride[k])
-        part.fill(lambda at: part[at] + terms[at])
+        part.add(terms)
     result = allocate(shape, x.dtype, order)
     copy_with_border(result, whole, [0, 0, *window.padding], 0)
     return result

@@ -52,7 +52,9 @@ def _valid(positions: Array, x: Array, axis: int, error: str, *, wraps: bool = F
     def check(position: Number) -> Number:
         return number(_checked(position, x, axis, error, wraps=wraps), "int64")
 
-    return elementwise(check, positions)
+    key, checked = (positions.view, x.shape[axis], wraps), writer().checked
+    valid: Array = checked.get(key) or checked.setdefault(key, elementwise(check, positions))
+    return valid
 
 
 def _given(indices: Sequence[Array | None]) -> dict[int, Array]:

@@ -4,6 +4,8 @@ import functools
 import math
 from typing import Any
 
+import torch
+
 from levada._torch.numbers import (
     Number,
     exp,
@@ -24,7 +26,7 @@ pointwise = functools.partial(lowers, kind=Kind.POINTWISE)
 comparison = functools.partial(lowers, kind=Kind.COMPARISON)
 
 _AS_IN_NUMPY = """bitwise_and bitwise_or bitwise_xor ceil copysign cos cosh exp exp2 expm1 floor
-fmax fmin gcd heaviside hypot log log10 log1p log2 logical_and logical_not logical_or logical_xor
+fmax fmin gcd hypot log log10 log1p log2 logical_and logical_not logical_or logical_xor
 maximum minimum nextafter reciprocal sin sinh sqrt tan tanh trunc"""
 _RENAMED = {
     "abs": "absolute",
@@ -55,7 +57,7 @@ for _name, _tasklet in {"erf": "erf", "erfc": "erfc", "lgamma": "log_gamma"}.ite
     pointwise(getattr(aten, _name))(functools.partial(tasklet, _tasklet))
 
 
-@pointwise(aten.clone, aten._to_copy, aten.lift_fresh_copy)
+@pointwise(aten.clone, aten._to_copy, aten.lift_fresh_copy, torch.ops.prims.convert_element_type)
 def identity(x: Number, *_: Any) -> Number:
     return x
 
@@ -84,7 +86,7 @@ def _check_divisor(y: Number) -> None:
         writer().builder.check((~y.equals(0)).value, "RuntimeError", "ZeroDivisionError")
 
 
-@pointwise(aten.div)
+@pointwise(aten.div, aten.true_divide)
 def div(x: Number, y: Number, rounding: str | None = None) -> Number:
     if rounding is None:
         return x / y

@@ -14,7 +14,7 @@ from levada._torch.kernels.windows import Taps, Window, slide
 from levada._torch.numbers import Number, as_index, is_nan, maximum, number, where
 from levada._torch.operators.indexing import scatter_into
 from levada._torch.operators.registry import Kind, Result, aten, lowers
-from levada._torch.writing import Index, NotCovered, in_order, named, nest, raveled
+from levada._torch.writing import Index, NotCovered, in_order, named, nest, pieces, raveled
 
 # For the position of a window: where it begins and ends along each axis, and its divisor.
 Boxes = Callable[[Sequence[Expr]], tuple[list[tuple[Expr, Expr]], Expr]]
@@ -44,7 +44,7 @@ def _slid(out: Result, x: Array, window: Window, border: float, element: Any) ->
 @lowers(kind=Kind.KERNEL, leads=_is_padded)
 def max_pool(out: Result, x: Array, *rest: Any) -> Array:
     """Where the positions are not needed. The last argument is the rank."""
-    window, border = Window.of(rest[-1], *rest[:4]), _lowest(x.dtype)
+    window, border = Window.of(rest[-1], *rest[:5]), _lowest(x.dtype)
 
     def element(source: Taps, _: list[Expr]) -> Number:
         first = source([0] * len(window.size))
@@ -65,34 +65,44 @@ def _within(ranges: Sequence[tuple[Expr, Expr]]) -> Iterator[list[Expr]]:
         yield [loops.enter_context(in_order(end, begin)) for begin, end in ranges]
 
 
-def _largest_and_position(rank: int, out: Result, x: Array, *rest: Any) -> list[Array]:
-    window, extents = Window.of(rank, *rest[:4]), x.shape[-rank:]
+def _largest_in_boxes(out: Result, x: Array, boxes: Boxes, gaps: Sequence[Index]) -> list[Array]:
+    """Each with its position in its plane. A NaN wins, and so does the first of equals."""
+    rank = len(gaps)
     values, positions = out.allocate(x.order), allocate(out.shape, "int64", x.order)
     with nest(out.shape, x.order) as at:
-        corner = window.source(at[-rank:], [0] * rank)
-        starts = [named(first - pad) for first, pad in zip(corner, window.padding, strict=True)]
-        taps = [
-            (
-                named(((gap - 1 - start) // gap).max(0)),
-                named(((n - 1 - start) // gap + 1).min(size)),
-            )
-            for start, gap, n, size in zip(
-                starts, window.dilation, extents, window.size, strict=True
-            )
-        ]
-
-        def source(tap: Sequence[Expr]) -> list[Expr]:
-            return [a + gap * k for a, gap, k in zip(starts, window.dilation, tap, strict=True)]
-
+        ranges, _ = boxes(at[-rank:])
+        corner = [named(begin) for begin, _ in ranges]
         top = variable(number(_lowest(x.dtype), x.dtype))
-        found = variable(number(raveled(source([begin for begin, _ in taps]), extents), "int64"))
-        with _within(taps) as tap:
-            element = x[[*at[:-rank], *source(tap)]].now()
+        found = variable(number(raveled(corner, x.shape[-rank:]), "int64"))
+        counts = [pieces(end - begin, gap) for (begin, end), gap in zip(ranges, gaps, strict=True)]
+        with nest(counts, ordered=range(rank)) as tap:
+            source = [first + gap * k for first, gap, k in zip(corner, gaps, tap, strict=True)]
+            element = x[[*at[:-rank], *source]].now()
             wins = ((element > top[()]) | is_nan(element)).now()
-            found[()] = where(wins, raveled(source(tap), extents), found[()])
+            found[()] = where(wins, raveled(source, x.shape[-rank:]), found[()])
             top[()] = where(wins, element, top[()])
         values[at], positions[at] = top[()], found[()]
     return [values, positions]
+
+
+def _largest(rank: int, out: Result, x: Array, *rest: Any) -> list[Array]:
+    window = Window.of(rank, *rest[:5])
+
+    def boxes(position: Sequence[Expr]) -> tuple[list[tuple[Expr, Expr]], Expr]:
+        ranges, spans = [], window.spans([1] * rank)
+        for k, first in enumerate(window.source(position, [0] * rank)):
+            start, gap = first - window.padding[k], window.dilation[k]
+            begin = start + pieces((-start).max(0), gap) * gap
+            ranges.append((begin, (start + spans[k]).min(x.shape[k - rank])))
+        return ranges, Expr(1)
+
+    return _largest_in_boxes(out, x, boxes, window.dilation)
+
+
+def _adaptive_largest(rank: int, out: Result, x: Array, _: Any) -> list[Array]:
+    return _largest_in_boxes(
+        out, x, _adaptive_boxes(out.shape[-rank:], x.shape[-rank:]), [1] * rank
+    )
 
 
 def _to_the_largest(rank: int, out: Result, gradient: Array, _: Array, *rest: Any) -> Array:
@@ -130,7 +140,7 @@ def _adaptive_boxes(counts: Sequence[Expr], extents: Sequence[Expr]) -> Boxes:
 
 def _average(rank: int, out: Result, x: Array, *rest: Any) -> Array:
     _lowest(x.dtype)
-    window = Window.of(rank, *rest[:3])
+    window = Window.of(rank, *rest[:3], 1, rest[3])
     boxes = _regular_boxes(window, x.shape[-rank:], *rest[4:])
 
     def element(source: Taps, at: list[Expr]) -> Number:
@@ -168,7 +178,7 @@ def _shared_out(rank: int, out: Result, gradient: Array, boxes: Boxes) -> Array:
 
 
 def _average_gradient(rank: int, out: Result, gradient: Array, _: Array, *rest: Any) -> Array:
-    boxes = _regular_boxes(Window.of(rank, *rest[:3]), out.shape[-rank:], *rest[4:])
+    boxes = _regular_boxes(Window.of(rank, *rest[:3], 1, rest[3]), out.shape[-rank:], *rest[4:])
     return _shared_out(rank, out, gradient, boxes)
 
 
@@ -181,7 +191,9 @@ for _rank in (2, 3):
     _pool = functools.partial(_average, _rank)
     lowers(getattr(aten, f"avg_pool{_rank}d").default, kind=Kind.KERNEL, leads=_is_padded)(_pool)
     for _name, _lowering in {
-        "max_pool{}d_with_indices": _largest_and_position,
+        "max_pool{}d_with_indices": _largest,
+        "adaptive_max_pool{}d": _adaptive_largest,
+        "adaptive_max_pool{}d_backward": _to_the_largest,
         "max_pool{}d_with_indices_backward": _to_the_largest,
         "avg_pool{}d_backward": _average_gradient,
         "_adaptive_avg_pool{}d": _adaptive_average,
