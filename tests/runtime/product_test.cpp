@@ -13,8 +13,11 @@
 #include "runtime/buffers.hpp"
 #include "runtime/host.hpp"
 #include "runtime/kernels/kernels.hpp"
-#include "runtime/kernels/panels.hpp"
 #include "thread_limit.hpp"
+
+// `WideVectors` passes vectors that this file's instruction set lacks.
+#pragma GCC diagnostic ignored "-Wpsabi"
+#include "runtime/kernels/panels.hpp"
 
 namespace levada::runtime {
 namespace {

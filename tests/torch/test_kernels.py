@@ -52,6 +52,27 @@ def test_a_convolution_between_others(arguments, freeze):
     agree(nn.Sequential(first, nn.Conv2d(*arguments)), randn(2, 3, 13, 14), freeze=freeze)
 
 
+@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
+@pytest.mark.parametrize("size", [3, 7])
+def test_windows_in_either_layout(size, layout):
+    model = nn.Sequential(
+        nn.Conv2d(9, 9, size, 1, 2, groups=9), nn.AvgPool2d(size, 2, 1), nn.ReLU()
+    )
+    agree(model, randn(2, 9, 15, 21).contiguous(memory_format=layout))
+
+
+@both_ways
+def test_large_layers_that_suit_the_vendor_go_there_with_their_channels_last(freeze):
+    layers = nn.Conv2d(3, 32, 3), nn.ReLU(), nn.Conv2d(32, 32, 3, groups=8), nn.BatchNorm2d(32)
+    model = with_statistics(nn.Sequential(*layers, nn.ConvTranspose2d(32, 8, 2, 2)))
+    (plan,) = agree(model, randn(1, 3, 60, 60), freeze=freeze)
+    assert [node.place.module for node in plan.library_calls] == [
+        "2 (Conv2d)",
+        "4 (ConvTranspose2d)",
+    ]
+    assert calls([plan])[0].code.lowered.strides[0][1] == 1
+
+
 def test_windows_over_several_bands():
     model = nn.Sequential(nn.Conv2d(2, 2, 3, 2, 1, groups=2), nn.MaxPool2d(3, 1, 1))
     agree(model, randn(1, 2, 1001, 700))

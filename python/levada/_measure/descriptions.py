@@ -37,6 +37,10 @@ def as_compilation(subject: Subject, action: Callable[[], Result]) -> Result:
     return _overhead("compilation", subject.name, subject.target, (subject.place,)).run(action)
 
 
+def as_library_call(subject: Subject, library: str, action: Callable[[], Result]) -> Result:
+    return _overhead(library, subject.name, subject.target, (subject.place,)).run(action)
+
+
 def as_fallback(
     subject: Subject, causes: tuple[tuple[str, int, str], ...], action: Callable[[], Result]
 ) -> Result:

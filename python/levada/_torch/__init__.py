@@ -2,7 +2,7 @@
 
 import functools
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
@@ -24,7 +24,7 @@ def backend(
     options: Mapping[str, Any] | None = None,
     mode: str | None = None,
     name: str | None = None,
-) -> Callable[..., Any]:
+) -> Any:
     """`mode` and `name` are Inductor's, and change nothing here."""
     freezes = _freezes(options or {})
     if is_disabled():

@@ -96,7 +96,7 @@ class Array:
 
 
 def size_of(shape: Iterable[Index]) -> Expr:
-    return math.prod(shape, start=Expr(1))
+    return expr(math.prod(shape))
 
 
 def allocate(shape: Sequence[Index], dtype: str, order: Iterable[int] | None = None) -> Array:

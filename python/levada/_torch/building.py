@@ -16,8 +16,8 @@ from levada._capture.session import next_call
 from levada._capture.variants import HOOK, storable
 from levada._options import Options
 from levada._torch.coverage import DTYPES
-from levada._torch.graph import Graph, Scalar, Value
-from levada._torch.lowering import Layouts, Lowered, key_of, lower
+from levada._torch.graph import Graph, Scalar, Value, mapped
+from levada._torch.lowering import Layouts, Lowered, lower
 from levada._torch.sizes import Sizes
 from levada._torch.stages import Stage
 
@@ -105,7 +105,7 @@ class Workshop:
         target = target_of(stage.device, self._options)
         # A profile tells the layers apart.
         places = tuple(node.place for node in stage.own) if self._is_for_profile else ()
-        key = key_of(stage, graph, layouts, exposed), target, places
+        key = _key_of(stage, graph, layouts, exposed), target, places
         code = _shared.get(key)
         if code is None or (code.built.done() and code.built.exception()):
             lowered = lower(stage, graph, layouts, exposed, target == "cpu")
@@ -124,3 +124,22 @@ def _pattern(stage: Stage, parameter: int | Scalar) -> _core.Pattern:
     if isinstance(parameter, Scalar):
         return "scalar", _SCALAR_TYPES[parameter.dtype]
     return "array", *_type_of(stage.inputs[parameter]), True
+
+
+def _key_of(stage: Stage, graph: Graph, layouts: Layouts, exposed: Container[Value]) -> str:
+    """Stages with one key have one program, though not in one place of the source."""
+    names: dict[Value, int] = {}
+
+    def name(value: Value) -> str:
+        return f"%{names.setdefault(value, len(names))}"
+
+    def layout(value: Value, strides: Any) -> Any:
+        return name(value), value.spec and (value.spec.dtype, value.spec.shape, strides)
+
+    parts: list[Any] = [stage.has_kernel, len(stage.attention), stage.device, graph.ranges]
+    parts += [layout(value, layouts[value]) for value in stage.inputs]
+    for node in (*stage.views, *stage.own):
+        results = [layout(each, graph.is_used(each)) for each in node.results]
+        parts.append((node.op, mapped(node.arguments, name, repr), results))
+    parts += [(name(each), each in exposed and each.tensor.strides) for each in stage.outputs]
+    return repr(parts)

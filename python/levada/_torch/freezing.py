@@ -93,6 +93,8 @@ def with_packed_weights(graph: Graph, eager: Container[Node]) -> Graph:
             return
         if 0 in spec.shape + x.tensor.shape or leaves(rest, Scalar):
             return
+        if op is aten.mm.default and x.tensor.shape[0] == 1:  # it only streams the weights
+            return
         if op is aten.mm.default:
             groups, runs, (length, columns), how = 1, 1, spec.shape, [pack_matrix, weight]
         else:

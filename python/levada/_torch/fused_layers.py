@@ -46,16 +46,16 @@ def encoder_layer(x: Tensor, width: int, heads: int, *rest: Any) -> Tensor:
     mask, mask_type = (*rest[15:], None, None)[:2]
 
     def attend(y: Tensor) -> Tensor:
-        arguments = (*projections, mask, False, False, mask_type)
+        arguments: tuple[Any, ...] = (*projections, mask, False, False, mask_type)
         return multi_head_attention(y, y, y, width, heads, *arguments)[0]
 
     def feed_forward(y: Tensor) -> Tensor:
         activate = functional.gelu if uses_gelu else functional.relu
         return functional.linear(activate(functional.linear(y, *widening)), *narrowing)
 
-    for layer, norm in ((attend, first_norm), (feed_forward, second_norm)):
+    for layer, (weight, bias) in ((attend, first_norm), (feed_forward, second_norm)):
         if normalizes_first:
-            x = x + layer(functional.layer_norm(x, [width], *norm, eps))
+            x = x + layer(functional.layer_norm(x, [width], weight, bias, eps))
         else:
-            x = functional.layer_norm(x + layer(x), [width], *norm, eps)
+            x = functional.layer_norm(x + layer(x), [width], weight, bias, eps)
     return x

@@ -80,6 +80,10 @@ class Node:
     def result(self) -> Value:
         return self.results[0]
 
+    @property
+    def first_tensor(self) -> Value:
+        return next(result for result in self.results if result.spec)
+
     def derived(self, op: Any, arguments: Sequence[Any], *results: Value) -> Node:
         return Node(op, tuple(arguments), {}, results, self.place, self.origin or self)
 

@@ -12,13 +12,14 @@ from levada import _core
 from levada._core import Expr
 from levada._torch.arrays import Array, allocate, common_order, tabulate
 from levada._torch.coverage import DTYPES
+from levada._torch.epilogues import permutes
 from levada._torch.graph import Graph, Node, Scalar, Value, mapped
 from levada._torch.kernels.tiled_attention import Attention, attend
 from levada._torch.numbers import Number, number
 from levada._torch.operators.registry import Kind, Result, aten, kind_of, operator_for, unchanged
 from levada._torch.parameters import Parameters
 from levada._torch.sizes import Size, dense_order, dense_strides
-from levada._torch.stages import Stage, permutes
+from levada._torch.stages import Stage
 from levada._torch.writing import NotCovered, Writer, raveled, unraveled, writing
 
 Layouts = Mapping[Value, tuple[Size, ...]]  # the strides that each input has
@@ -102,10 +103,11 @@ class _Lowering:
         return mapped(node.arguments, self._array, self._parameters.number)
 
     def _result(self, node: Node, last: Node | None = None, finish: Any = unchanged) -> Result:
-        first = next(result for result in node.results if result.spec)
+        first = node.first_tensor
+
         wanted = tuple(each.spec is not None and self._graph.is_used(each) for each in node.results)
-        dtypes = (DTYPES[each.tensor.dtype] for each in (first, last.result if last else first))
-        return Result(self._shape(first), *dtypes, wanted, finish)
+        dtype, final = (DTYPES[it.first_tensor.tensor.dtype] for it in (node, last or node))
+        return Result(self._shape(first), dtype, final, wanted, finish)
 
     def _plain(self, node: Node) -> None:
         self._move_to(node)
@@ -176,41 +178,24 @@ class _Lowering:
         self, kernel: Node, epilogue: list[Node], element: Number, at: list[Expr]
     ) -> Number:
         elements, places = {kernel.result: element}, {kernel.result: at}
+
+        def load(place: list[Expr], value: Value) -> Number:
+            return elements[value] if value in elements else self._arrays[value][place]
+
         for node in epilogue:
             self._move_to(node)
             source = next(operand for operand in node.operands if operand in elements)
             place = places[source]
             if kind_of(node) is Kind.VIEW:
-                element, place = elements[source], self._moved(node, place)
-            else:
-                element = self._element(
-                    node, lambda v, at=place: elements[v] if v in elements else self._arrays[v][at]
+                element, place = (
+                    elements[source],
+                    _moved(node, place, self._shape(source), self._shape(node.result)),
                 )
+            else:
+                element = self._element(node, functools.partial(load, place))
             elements[node.result], places[node.result] = element, place
         self._move_to(kernel)
         return element
-
-    def _moved(self, view: Node, at: list[Expr]) -> list[Expr]:
-        """Where a view shows the element at some indices."""
-        source, *dims = view.arguments
-        if view.op is aten.permute.default:
-            return [at[dim] for dim in dims[0]]
-        if permutes(view):
-            first, second = dims or (0, -1)
-            at = list(at)
-            at[first], at[second] = at[second], at[first]
-            return at
-        before, after, kept = self._shape(source), self._shape(view.result), list[Expr]()
-        at = list(at)
-        while before and after and (before[-1] == after[-1] or 1 in (before[-1], after[-1])):
-            if before[-1] == after[-1]:
-                kept.insert(0, at.pop())
-                before.pop(), after.pop()
-            elif before[-1] == 1:
-                at.pop(), before.pop()
-            else:
-                kept.insert(0, after.pop() - 1)
-        return [*unraveled(raveled(at, before), after), *kept]
 
     def _attention(self, kernel: Node, finish: Any) -> None:
         softmax, last = self._stage.attention[0], self._stage.attention[-1]
@@ -234,6 +219,29 @@ class _Lowering:
         return array, dense_strides(spec.shape, order) if eager_order is None else spec.strides
 
 
+def _moved(view: Node, at: list[Expr], before: list[Expr], after: list[Expr]) -> list[Expr]:
+    """Where a view shows the element at some indices, given the shapes before and after it."""
+    at, dims = list(at), view.arguments[1:]
+    if view.op is aten.permute.default:
+        return [at[dim] for dim in dims[0]]
+    if permutes(view):
+        first, second = dims or (0, -1)
+        if at:
+            at[first], at[second] = at[second], at[first]
+        return at
+    kept: list[Expr] = []  # along the last axes, which need no division
+    while before and after and (before[-1] == after[-1] or 1 in (before[-1], after[-1])):
+        if before[-1] == after[-1]:
+            kept.insert(0, at[-1])
+            at, before, after = at[:-1], before[:-1], after[:-1]
+        elif before[-1] == 1:
+            at, before = at[:-1], before[:-1]
+        else:
+            kept.insert(0, Expr(0))
+            after = after[:-1]
+    return [*unraveled(raveled(at, before), after), *kept]
+
+
 def _lowering_of(node: Node) -> Callable[..., Any]:
     found = operator_for(node.op)
     assert found is not None
@@ -252,22 +260,3 @@ def _common_dtype(arguments: Sequence[Any]) -> str:
     if dtype not in DTYPES:
         raise NotCovered(f"in {dtype}")
     return DTYPES[dtype]
-
-
-def key_of(stage: Stage, graph: Graph, layouts: Layouts, exposed: Container[Value]) -> str:
-    """Stages with one key have one program, though not in one place of the source."""
-    names: dict[Value, int] = {}
-
-    def name(value: Value) -> str:
-        return f"%{names.setdefault(value, len(names))}"
-
-    def layout(value: Value, strides: Any) -> Any:
-        return name(value), value.spec and (value.spec.dtype, value.spec.shape, strides)
-
-    parts: list[Any] = [stage.has_kernel, len(stage.attention), stage.device, graph.ranges]
-    parts += [layout(value, layouts[value]) for value in stage.inputs]
-    for node in (*stage.views, *stage.own):
-        results = [layout(each, graph.is_used(each)) for each in node.results]
-        parts.append((node.op, mapped(node.arguments, name, repr), results))
-    parts += [(name(each), each in exposed and each.tensor.strides) for each in stage.outputs]
-    return repr(parts)

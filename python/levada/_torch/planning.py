@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from levada import _core
 from levada._options import Options
-from levada._torch import freezing, rewrites
+from levada._torch import freezing, rewrites, vendor_layers
 from levada._torch.building import Code, Workshop
 from levada._torch.constants import Constant
 from levada._torch.coverage import name_of, uncovered
@@ -29,6 +29,7 @@ class Plan:
     constants: list[Constant]
     steps: list[Call | Node]
     causes: dict[Node, str]  # for the nodes that are left to PyTorch
+    library_calls: list[Node]
 
 
 def plan(graph: Graph, options: Options, is_for_profile: bool, sizes: Sizes) -> Plan:
@@ -45,13 +46,15 @@ def plan(graph: Graph, options: Options, is_for_profile: bool, sizes: Sizes) -> 
             causes |= refused
 
 
-def _attempt(graph: Graph, eager: dict[Node, str], options: Options, workshop: Workshop) -> Plan:
-    freezes = graph.frozen is not None
-    graph = rewrites.without_repeats(graph, eager)
+def _attempt(graph: Graph, causes: dict[Node, str], options: Options, workshop: Workshop) -> Plan:
+    freezes, is_for_cpu = graph.frozen is not None, options.target == "cpu"
+    graph = rewrites.without_repeats(graph, causes)
+    graph, library_calls = vendor_layers.passed_on(graph, causes) if is_for_cpu else (graph, [])
+    eager = {*causes, *library_calls}
     if freezes:  # while each layer still has its bias
         graph = freezing.with_folded_normalization(graph, eager)
     graph = rewrites.rewritten(graph, eager, rewrites.take_apart)
-    if freezes and options.target == "cpu":
+    if freezes and is_for_cpu:
         graph = freezing.with_packed_weights(graph, eager)
     graph = rewrites.without_dead_nodes(graph, eager)
     graph, exposed = rewrites.without_needless_copies(graph, eager)
@@ -76,7 +79,7 @@ def _attempt(graph: Graph, eager: dict[Node, str], options: Options, workshop: W
         with_gaps = [it for it in made if it in exposed and made[it] != it.tensor.strides]
         steps.append(Call(step, code, [layouts[value] for value in step.inputs], with_gaps))
         layouts |= made | {value: value.tensor.strides for value in with_gaps}
-    return Plan(list(constants.values()), steps, dict(eager))
+    return Plan(list(constants.values()), steps, dict(causes), library_calls)
 
 
 def _alike(graph: Graph, declined: Declined) -> dict[Node, str]:
@@ -92,7 +95,7 @@ def _alike(graph: Graph, declined: Declined) -> dict[Node, str]:
 
 def _refused(attempt: Plan) -> dict[Node, str]:
     """The nodes of the stages that could not be built, as for want of a C compiler."""
-    causes = {}
+    causes: dict[Node, str] = {}
     for step in attempt.steps:
         if isinstance(step, Call):
             try:

@@ -2,24 +2,22 @@
 
 from __future__ import annotations
 
-import functools
 import math
 import operator
-import re
 from typing import Any
 
 import torch
 from torch.fx.node import map_arg
 from torch.utils._pytree import tree_leaves, tree_map
 
-from levada._torch.graph import Graph, Node, Place, Scalar, Spec, Value
+from levada._torch.graph import Graph, Node, Scalar, Spec, Value
+from levada._torch.places import NOWHERE, place_of
 from levada._torch.sizes import Size, are_equal, as_if_not_empty, dense_order
 
 aten = torch.ops.aten
 
 _SCALAR_DTYPES = {torch.SymInt: "int64", torch.SymFloat: "float64", torch.SymBool: "bool"}
 _SIZE_QUERIES = (aten.sym_size, aten.sym_stride, aten.sym_numel, aten.sym_storage_offset)
-_FRAME = re.compile(r'File "(.*)", line (\d+), in (.*)')
 
 
 def steady_inputs() -> set[int]:
@@ -87,8 +85,7 @@ class _Reader:
         if isinstance(op, torch._ops.OpOverload):
             args, kwargs = _by_schema(op, args, kwargs)
         results = tree_map(self._value, example)
-        has_place = node.meta.get("stack_trace") or not self.nodes
-        place = _place(node) if has_place else self.nodes[-1].place
+        place = place_of(node) or (self.nodes[-1].place if self.nodes else NOWHERE)
         self.nodes.append(Node(op, args, kwargs, tuple(tree_leaves(results)), place))
         return tree_map(self._stand_in, results, example)
 
@@ -154,21 +151,3 @@ def _by_schema(
         else:
             positional.append(actual)
     return tuple(positional), named
-
-
-def _place(node: torch.fx.Node) -> Place:
-    file, line, function = _innermost_frame(node.meta.get("stack_trace") or "")
-    modules = node.meta.get("nn_module_stack") or node.meta.get("fwd_nn_module_stack")
-    if not modules:
-        return Place(file, line, function)
-    path, kind = list(modules.values())[-1]
-    # Dynamo spells a path as the source that reaches it, such as L['self'].layers[0].
-    steps = [step for step in re.findall(r"\w+", path) if step not in ("getattr", "_modules")][2:]
-    name = getattr(kind, "__name__", str(kind))
-    return Place(file, line, f"{'.'.join(steps)} ({name})" if steps else name)
-
-
-@functools.lru_cache(maxsize=1024)
-def _innermost_frame(trace: str) -> tuple[str, int, str]:
-    file, line, function = [("<graph>", 0, "graph"), *_FRAME.findall(trace)][-1]
-    return file, int(line), function

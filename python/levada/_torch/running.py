@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import threading
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -62,7 +63,7 @@ class CompiledGraph:
 
     def _eager_plan(self) -> Plan:
         cause = f"a graph with a dynamic size or integer above {LARGEST_SYMBOL}"
-        return Plan([], list(self._graph.nodes), dict.fromkeys(self._graph.nodes, cause))
+        return Plan([], list(self._graph.nodes), dict.fromkeys(self._graph.nodes, cause), [])
 
     def _tell(self, cause: str, place: Place) -> None:
         if not cause or cause in self._told:
@@ -113,7 +114,7 @@ class _Runner:
                 self._steps.append((_caller(step), [], dead))
                 last_uses |= dict.fromkeys(step.stage.inputs + step.stage.outputs, dead)
             else:
-                run = functools.partial(_in_pytorch, step, made.causes.get(step, ""))
+                run = functools.partial(_in_pytorch, step, made)
                 self._steps.append((run, _symbols_of(step.results, known), dead))
                 last_uses |= dict.fromkeys([*step.operands, *step.results], dead)
         for value, dead in last_uses.items():
@@ -137,16 +138,21 @@ class _Runner:
         return list(mapped(self._outputs, tensor, lambda scalar: sizes[scalar.expr]))
 
 
-def _in_pytorch(node: Node, cause: str, values: dict[Value, Any], sizes: Sizes) -> None:
-    if cause and _core.is_profiling():
-        from levada._measure.descriptions import Subject, as_fallback
-
-        file, line, module = node.place
-        action = functools.partial(run_node, node, values, sizes)
-        results = as_fallback(Subject(module, (file, line), "cpu"), ((file, line, cause),), action)
-    else:
-        results = run_node(node, values, sizes)
+def _in_pytorch(node: Node, made: Plan, values: dict[Value, Any], sizes: Sizes) -> None:
+    run = functools.partial(run_node, node, values, sizes)
+    results = _in_profile(node, made, run) if _core.is_profiling() else run()
     values.update(zip(node.results, results, strict=False))
+
+
+def _in_profile(node: Node, made: Plan, run: Callable[[], list[Any]]) -> list[Any]:
+    from levada._measure.descriptions import Subject, as_fallback, as_library_call
+
+    file, line, module = node.place
+    subject = Subject(module, (file, line), "cpu")
+    if node in made.library_calls:
+        return as_library_call(subject, "oneDNN or MKL", run)
+    cause = made.causes.get(node)
+    return as_fallback(subject, ((file, line, cause),), run) if cause else run()
 
 
 def _caller(call: Call) -> Any:

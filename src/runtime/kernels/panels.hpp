@@ -11,7 +11,6 @@ namespace levada::runtime::kernels {
 template <class Isa, class T>
 class Panels {
   typedef T Vector __attribute__((vector_size(Isa::kVectorBytes)));
-  typedef T Loose __attribute__((vector_size(Isa::kVectorBytes), aligned(1), may_alias));
   typedef T Quad __attribute__((vector_size(4 * sizeof(T))));
 
   static constexpr long kSize = sizeof(T);
@@ -76,7 +75,12 @@ class Panels {
   static levada_matrix moved(const levada_matrix& matrix, long row, long column) {
     return {at(matrix, row, column), matrix.row_stride, matrix.column_stride};
   }
-  static const Loose* loose(const T* place) { return reinterpret_cast<const Loose*>(place); }
+  template <class Whole>
+  static Whole load(const T* from) {
+    Whole whole;
+    __builtin_memcpy(&whole, from, sizeof whole);
+    return whole;
+  }
   template <class Whole>
   static void store(T* to, const Whole& whole) {
     __builtin_memcpy(to, &whole, sizeof whole);
@@ -123,7 +127,7 @@ class Panels {
       columns_done = panel.width / kLanes * kLanes;
       for (long row = 0; row < rows_done; ++row) {
         for (long n = 0; n < columns_done; n += kLanes)
-          __builtin_memcpy(to + row * width + n, at(from, row, 0) + n, sizeof(Vector));
+          store(to + row * width + n, load<Vector>(at(from, row, 0) + n));
       }
     } else if (from.row_stride == 1) {
       rows_done = panel.depth / 4 * 4;
@@ -160,6 +164,10 @@ class Panels {
     if constexpr (most > 1) {
       if (rows < most) return run_rows<most - 1, vectors>(panel, top, rows, ahead);
     }
+    if constexpr (most == kRows && vectors == kVectors) {
+      if (panel.left.column_stride == 1)
+        return run_tile<most, vectors, true>(panel, top, ahead.address, ahead.step);
+    }
     run_tile<most, vectors>(panel, top, ahead.address, ahead.step);
   }
 
@@ -171,7 +179,18 @@ class Panels {
     }
   }
 
-  template <int rows, int vectors>
+  /// A tile leaves no register to spare. gcc spills if it may choose where a sum goes.
+  [[gnu::always_inline]] static Vector plus_product(Vector sum, T factor, Vector terms) {
+#if defined(__FMA__) || defined(__AVX512F__)
+    if constexpr (kSize == 4 && Isa::kVectorBytes > 16) {
+      asm("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(factor - Vector{}), "v"(terms));
+      return sum;
+    }
+#endif
+    return sum + factor * terms;
+  }
+
+  template <int rows, int vectors, bool has_dense_rows = false>
   [[gnu::noinline]] static void run_tile(const Panel& panel, long top, long ahead, long step) {
     // Only a negative zero leaves every number that it is added to as it is.
     const Vector start = panel.adds ? -Vector{} : Vector{};
@@ -182,11 +201,12 @@ class Panels {
     const T* left = at(panel.left, top, 0);
     const T* right = panel.right;
     const long down = panel.left.row_stride;
-    const long across = panel.left.column_stride;
+    const long across = has_dense_rows ? 1 : panel.left.column_stride;
     const auto add_term = [&]() __attribute__((always_inline)) {
 #pragma GCC unroll 24
       for (int n = 0; n < rows * vectors; ++n)
-        sums[n] += left[n / vectors * down] * *loose(right + n % vectors * kLanes);
+        sums[n] = plus_product(sums[n], left[n / vectors * down],
+                               load<Vector>(right + n % vectors * kLanes));
       left += across;
       right += vectors * kLanes;
     };
@@ -205,7 +225,7 @@ class Panels {
 #pragma GCC unroll 24
     for (int n = 0; n < rows * vectors; ++n) {
       T* const place = target + n / vectors * stride + n % vectors * kLanes;
-      store(place, adds ? sums[n] + *loose(place) : sums[n]);
+      store(place, adds ? sums[n] + load<Vector>(place) : sums[n]);
     }
     if (is_ragged) write_ragged(panel, top, rows, tile);
   }

@@ -7,14 +7,14 @@ import functools
 import itertools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from levada import _core
 from levada._core import Expr
-from levada._torch.arrays import Array, allocate, copy_with_border, variable
+from levada._torch.arrays import Array, allocate, copy_with_border, full, variable
 from levada._torch.kernels.panels import even_piece, part_length
-from levada._torch.numbers import Number, as_index
-from levada._torch.operators.registry import Result
+from levada._torch.numbers import Number, as_index, number
+from levada._torch.operators.registry import Result, unchanged
 from levada._torch.writing import (
     Index,
     constant,
@@ -27,12 +27,10 @@ from levada._torch.writing import (
     writer,
 )
 
-_MOST_WRITTEN_OUT = 49
+_MOST_WRITTEN_OUT = 25
+_ABREAST = 4
 _CHANNELS_IN_A_TILE = 64
 _USUAL_EXTENT = 64  # stands for a dynamic one when the tiles are chosen
-
-# Gives the element at a place in the window.
-Taps = Callable[[Sequence[Index]], Number]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -86,37 +84,26 @@ class Window:
         copy_with_border(result, x, [0, 0, *(-pad for pad in self.padding)], value)
         return result
 
-    def fold(self, start: Number, step: Callable[[Number, Sequence[Index]], Number]) -> Number:
-        """Goes through the places of a window in order."""
-        if math.prod(self.size) <= _MOST_WRITTEN_OUT:
-            return functools.reduce(step, itertools.product(*map(range, self.size)), start)
-        total = variable(start)
-        with nest(self.size, ordered=range(len(self.size))) as tap:
-            total[()] = step(total[()], tap)
-        return total[()].now()
+
+class Fold(NamedTuple):
+    """What is done with a window. The last argument is its place in the result."""
+
+    border: float  # what the padding holds, and what the fold starts from
+    step: Callable[[Number, Number, Sequence[Index], list[Expr]], Number]  # so far, element, tap
+    end: Callable[[Number, list[Expr]], Number] = unchanged
 
 
 def has_channels_last(x: Array) -> bool:
     return x.shape[1] != 1 and x.strides[1] == 1
 
 
-def slide(
-    out: Result,
-    x: Array,
-    window: Window,
-    border: Any,
-    element: Callable[[Taps, list[Expr]], Number],
-) -> Array:
-    """The result has the layout of `x`. The padding, of `border`, is made a tile at a time."""
+def slide(out: Result, x: Array, window: Window, fold: Fold) -> Array:
+    """The result has the layout of `x`. On the CPU, the padding is made a tile at a time."""
     spatial = list(range(2, x.rank))
     order = [0, *spatial, 1] if has_channels_last(x) else [0, 1, *spatial]
-
-    def computed(source: Array, inside: Sequence[Expr], at: list[Expr]) -> Number:
-        return element(lambda tap: source[[*inside[:2], *window.source(inside[2:], tap)]], at)
-
     if not writer().is_for_cpu or window.stays_within:
-        whole = window.padded(x, out.shape[2:], border)
-        return out.tabulate(order, lambda at: computed(whole, at, at))
+        whole = window.padded(x, out.shape[2:], fold.border)
+        return out.tabulate(order, lambda at: _one_window(whole, window, fold, at))
 
     result = out.allocate(order)
     channels, rows = _tile_size(out, x, window)
@@ -125,7 +112,7 @@ def slide(
         image, down, across = unraveled(job, grid)
         corner = [image, named(across * channels), named(down * rows), *[Expr(0)] * (x.rank - 3)]
         shape = [
-            1,
+            Expr(1),
             part_length(corner[1], channels, out.shape[1]),
             part_length(corner[2], rows, out.shape[2]),
             *out.shape[3:],
@@ -135,11 +122,95 @@ def slide(
         starts = window.source(corner[2:], [0] * len(spatial))
         part = x.sliced(0, image, 1).sliced(1, corner[1], shape[1])
         offsets = [start - pad for start, pad in zip(starts, window.padding, strict=True)]
-        copy_with_border(used, part, [0, 0, *offsets], border)
-        with nest(shape, order) as inside:
-            at = [first + index for first, index in zip(corner, inside, strict=True)]
-            result[at] = out.finish(computed(tile, inside, at), at)
+        copy_with_border(used, part, [0, 0, *offsets], fold.border)
+
+        def write(total: Number, at: list[Expr]) -> None:
+            result[at] = out.finish(fold.end(total, at), at)
+
+        _Tile(tile, corner, shape, order, window, fold).run(write)
     return result
+
+
+def _one_window(source: Array, window: Window, fold: Fold, at: list[Expr]) -> Number:
+    def step(total: Number, tap: Sequence[Index]) -> Number:
+        return fold.step(total, source[[*at[:2], *window.source(at[2:], tap)]], tap, at)
+
+    start = number(fold.border, source.dtype)
+    if math.prod(window.size) <= _MOST_WRITTEN_OUT:
+        taps = itertools.product(*map(range, window.size))
+        return fold.end(functools.reduce(step, taps, start), at)
+    total = variable(start)
+    with nest(window.size, ordered=range(len(window.size))) as tap:
+        total[()] = step(total[()], tap)
+    return fold.end(total[()].now(), at)
+
+
+@dataclasses.dataclass(frozen=True)
+class _Tile:
+    """Where vectors lie along the channels, neighbors in a line share their loads."""
+
+    source: Array
+    corner: list[Expr]
+    shape: list[Expr]
+    order: list[int]
+    window: Window
+    fold: Fold
+
+    def run(self, write: Callable[[Number, list[Expr]], None]) -> None:
+        size, dtype = self.window.size, self.source.dtype
+        with nest(self.shape, self.order[:-2] if self.order[-1] == 1 else self.order[:-1]) as line:
+            if math.prod(size) <= _MOST_WRITTEN_OUT:
+                taps = list(itertools.product(*map(range, size)))
+                start = number(self.fold.border, dtype)
+                return self._along(
+                    line, taps, lambda _: start, lambda it, at: write(it, self._place(at))
+                )
+            # A large window goes a row at a time, through the sums of one line.
+            extents = [n if axis in self._inner_axes else 1 for axis, n in enumerate(self.shape)]
+            sums = full(extents, self.fold.border, dtype, self.order)
+
+            def keep(total: Number, at: list[Expr]) -> None:
+                sums[[at[k] if k in self._inner_axes else 0 for k in range(len(at))]] = total
+
+            with nest(size[:-1], ordered=range(len(size) - 1)) as row:
+                self._along(line, [[*row, k] for k in range(size[-1])], sums.__getitem__, keep)
+            with nest(extents, self.order) as inner:
+                write(sums[inner], self._place([a + b for a, b in zip(line, inner, strict=True)]))
+
+    @property
+    def _inner_axes(self) -> list[int]:
+        return self.order[-2:] if self.order[-1] == 1 else self.order[-1:]
+
+    def _place(self, at: Sequence[Expr]) -> list[Expr]:
+        return [first + index for first, index in zip(self.corner, at, strict=True)]
+
+    def _along(
+        self,
+        line: list[Expr],
+        taps: Sequence[Sequence[Index]],
+        start: Callable[[list[Expr]], Number],
+        end: Callable[[Number, list[Expr]], None],
+    ) -> None:
+        def neighbors(first: Expr, count: int, channel: Expr) -> None:
+            places = [[line[0], channel, *line[2:-1], first + k] for k in range(count)]
+            totals = list(map(start, places))
+            for tap, (k, at) in itertools.product(taps, enumerate(places)):
+                element = self.source[[*at[:2], *self.window.source(at[2:], tap)]]
+                totals[k] = self.fold.step(totals[k], element, tap, self._place(at)).now()
+            for total, at in zip(totals, places, strict=True):
+                end(total, at)
+
+        length = self.shape[-1]
+        if self.order[-1] != 1:
+            with in_parallel(length) as position:
+                return neighbors(position, 1, line[1])
+        for count, first, groups in (
+            (_ABREAST, Expr(0), named(length // _ABREAST)),
+            (1, named(length // _ABREAST * _ABREAST), named(length % _ABREAST)),
+        ):
+            if groups != 0:
+                with in_parallel(groups) as group, in_parallel(self.shape[1]) as channel:
+                    neighbors(first + group * count, count, channel)
 
 
 def _tile_size(out: Result, x: Array, window: Window) -> tuple[int, int]:

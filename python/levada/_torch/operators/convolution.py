@@ -10,8 +10,8 @@ from levada._core import Expr
 from levada._torch.arrays import Array, allocate, copy_with_border, full, matmul, reduce, size_of
 from levada._torch.kernels.panels import Packed, PanelShape, Slab, Slabs
 from levada._torch.kernels.tiled_product import Factors, Gather, multiply_in_tiles
-from levada._torch.kernels.windows import Taps, Window, has_channels_last, slide
-from levada._torch.numbers import Number, as_index, multiply_add, number
+from levada._torch.kernels.windows import Fold, Window, has_channels_last, slide
+from levada._torch.numbers import Number, as_index, multiply_add
 from levada._torch.operators.products import suits_tiles
 from levada._torch.operators.registry import Kind, Result, aten, lowers
 from levada._torch.writing import (
@@ -73,24 +73,21 @@ def convolution(
 def _depthwise(out: Result, x: Array, weight: Array, window: Window) -> Array:
     taps = weight.copied([*range(1, x.rank), 0]) if has_channels_last(x) else weight
 
-    def element(source: Taps, at: list[Expr]) -> Number:
-        def step(total: Number, tap: Sequence[Index]) -> Number:
-            return multiply_add(source(tap), taps[[at[1], 0, *tap]], total)
+    def step(total: Number, element: Number, tap: Sequence[Index], at: list[Expr]) -> Number:
+        return multiply_add(element, taps[[at[1], 0, *tap]], total)
 
-        return window.fold(number(0, x.dtype), step)
-
-    return slide(out, x, window, 0, element)
+    return slide(out, x, window, Fold(0, step))
 
 
 def _matrices(weight: Array, groups: int) -> Array:
     """By group, term and column, where the terms go through the channels of each tap."""
-    shape = [groups, weight.shape[0] // groups, size_of(weight.shape[1:])]
+    shape: list[Index] = [groups, weight.shape[0] // groups, size_of(weight.shape[1:])]
     return weight.with_axes(_channels_last(weight.rank)).reshaped(shape).transposed()
 
 
 def _rows(x: Array, groups: int) -> Array:
     """By group, position and channel."""
-    shape = [size_of([x.shape[0], *x.shape[2:]]), groups, x.shape[1] // groups]
+    shape: list[Index] = [size_of([x.shape[0], *x.shape[2:]]), groups, x.shape[1] // groups]
     return x.with_axes(_channels_last(x.rank)).reshaped(shape).transposed(0, 1)
 
 

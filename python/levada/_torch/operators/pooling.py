@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import functools
+import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -10,7 +11,7 @@ from typing import Any
 from levada._core import Expr
 from levada._torch.arrays import Array, allocate, full, size_of, variable
 from levada._torch.graph import Node
-from levada._torch.kernels.windows import Taps, Window, slide
+from levada._torch.kernels.windows import Fold, Window, slide
 from levada._torch.numbers import Number, as_index, is_nan, maximum, number, where
 from levada._torch.operators.indexing import scatter_into
 from levada._torch.operators.registry import Kind, Result, aten, lowers
@@ -32,31 +33,20 @@ def _lowest(dtype: str) -> float:
     return -math.inf
 
 
-def _slid(out: Result, x: Array, window: Window, border: float, element: Any) -> Array:
+def _slid(out: Result, x: Array, window: Window, fold: Fold) -> Array:
     if x.rank == len(window.size) + 2:
-        return slide(out, x, window, border, element)
+        return slide(out, x, window, fold)
     batched = dataclasses.replace(
         out, shape=[Expr(1), *out.shape], finish=lambda value, at: out.finish(value, at[1:])
     )
-    return slide(batched, x.with_axes([None, *range(x.rank)]), window, border, element).at(0)
+    return slide(batched, x.with_axes([None, *range(x.rank)]), window, fold).at(0)
 
 
 @lowers(kind=Kind.KERNEL, leads=_is_padded)
 def max_pool(out: Result, x: Array, *rest: Any) -> Array:
     """Where the positions are not needed. The last argument is the rank."""
-    window, border = Window.of(rest[-1], *rest[:5]), _lowest(x.dtype)
-
-    def element(source: Taps, _: list[Expr]) -> Number:
-        first = source([0] * len(window.size))
-        return window.fold(
-            first, lambda top, tap: top if _is_first(tap) else maximum(top, source(tap))
-        )
-
-    return _slid(out, x, window, border, element)
-
-
-def _is_first(tap: Sequence[Index]) -> bool:
-    return all(step == 0 for step in tap)
+    fold = Fold(_lowest(x.dtype), lambda top, element, *_: maximum(top, element))
+    return _slid(out, x, Window.of(rest[-1], *rest[:5]), fold)
 
 
 @contextlib.contextmanager
@@ -114,6 +104,10 @@ def _to_the_largest(rank: int, out: Result, gradient: Array, _: Array, *rest: An
     return result.reshaped(out.shape)
 
 
+def _undilated(rank: int, size: Any, stride: Any, padding: Any, ceil_mode: bool) -> Window:
+    return Window.of(rank, size, stride, padding, 1, ceil_mode)
+
+
 def _regular_boxes(window: Window, extents: Sequence[Expr], counts_padding: bool, by: Any) -> Boxes:
     def boxes(position: Sequence[Expr]) -> tuple[list[tuple[Expr, Expr]], Expr]:
         ranges, count = [], Expr(1)
@@ -140,14 +134,15 @@ def _adaptive_boxes(counts: Sequence[Expr], extents: Sequence[Expr]) -> Boxes:
 
 def _average(rank: int, out: Result, x: Array, *rest: Any) -> Array:
     _lowest(x.dtype)
-    window = Window.of(rank, *rest[:3], 1, rest[3])
+    window = _undilated(rank, *rest[:4])
     boxes = _regular_boxes(window, x.shape[-rank:], *rest[4:])
 
-    def element(source: Taps, at: list[Expr]) -> Number:
-        total = window.fold(number(0, x.dtype), lambda so_far, tap: so_far + source(tap))
-        return total / boxes(at[-rank:])[1]
-
-    return _slid(out, x, window, 0, element)
+    fold = Fold(
+        0,
+        lambda total, element, *_: total + element,
+        lambda total, at: total / boxes(at[-rank:])[1],
+    )
+    return _slid(out, x, window, fold)
 
 
 def _adaptive_average(rank: int, out: Result, x: Array, _: Any) -> Array:
@@ -178,7 +173,7 @@ def _shared_out(rank: int, out: Result, gradient: Array, boxes: Boxes) -> Array:
 
 
 def _average_gradient(rank: int, out: Result, gradient: Array, _: Array, *rest: Any) -> Array:
-    boxes = _regular_boxes(Window.of(rank, *rest[:3], 1, rest[3]), out.shape[-rank:], *rest[4:])
+    boxes = _regular_boxes(_undilated(rank, *rest[:4]), out.shape[-rank:], *rest[4:])
     return _shared_out(rank, out, gradient, boxes)
 
 
@@ -187,16 +182,17 @@ def _adaptive_gradient(rank: int, out: Result, gradient: Array, _: Array) -> Arr
     return _shared_out(rank, out, gradient, boxes)
 
 
-for _rank in (2, 3):
-    _pool = functools.partial(_average, _rank)
-    lowers(getattr(aten, f"avg_pool{_rank}d").default, kind=Kind.KERNEL, leads=_is_padded)(_pool)
-    for _name, _lowering in {
-        "max_pool{}d_with_indices": _largest,
-        "adaptive_max_pool{}d": _adaptive_largest,
-        "adaptive_max_pool{}d_backward": _to_the_largest,
-        "max_pool{}d_with_indices_backward": _to_the_largest,
-        "avg_pool{}d_backward": _average_gradient,
-        "_adaptive_avg_pool{}d": _adaptive_average,
-        "_adaptive_avg_pool{}d_backward": _adaptive_gradient,
-    }.items():
-        lowers(getattr(aten, _name.format(_rank)).default)(functools.partial(_lowering, _rank))
+_BY_NAME: dict[str, Callable[..., Any]] = {
+    "max_pool{}d_with_indices": _largest,
+    "max_pool{}d_with_indices_backward": _to_the_largest,
+    "adaptive_max_pool{}d": _adaptive_largest,
+    "adaptive_max_pool{}d_backward": _to_the_largest,
+    "avg_pool{}d": _average,
+    "avg_pool{}d_backward": _average_gradient,
+    "_adaptive_avg_pool{}d": _adaptive_average,
+    "_adaptive_avg_pool{}d_backward": _adaptive_gradient,
+}
+for _rank, (_name, _lowering) in itertools.product((2, 3), _BY_NAME.items()):
+    _kind = Kind.KERNEL if _lowering is _average else Kind.ARRAY
+    _register = lowers(getattr(aten, _name.format(_rank)).default, kind=_kind, leads=_is_padded)
+    _register(functools.partial(_lowering, _rank))
