@@ -1,6 +1,7 @@
 """What `levada doctor` checks."""
 
 import importlib
+import importlib.metadata
 import os
 import platform
 import shutil
@@ -41,6 +42,7 @@ def examine() -> dict[str, Finding]:
         "tuning": _tuning(),
         "graphviz": _drawing(),
         "c_and_cxx": _drivers(),
+        "pytorch": _pytorch(),
         **{
             target: _device(target, compiler.status == "ok") for target in ("cuda", "hip", "opencl")
         },
@@ -101,6 +103,19 @@ def _scipy() -> Finding:
         return Finding("ok", importlib.import_module("scipy").__version__)
     except ImportError as error:
         return Finding("warning", str(error), "Products and linalg need it: pip install scipy")
+
+
+def _pytorch() -> Finding:
+    """Having none is no fault. It is not imported, which takes seconds."""
+    try:
+        version = importlib.metadata.version("torch")
+    except importlib.metadata.PackageNotFoundError:
+        return Finding("ok", "not installed; for torch.compile: pip install 'levada[torch]'")
+    if not importlib.metadata.entry_points(group="torch_dynamo_backends", name="levada"):
+        return Finding(
+            "warning", f"{version}, which cannot find the backend", "Install Levada again."
+        )
+    return Finding("ok", f"{version}; the backend is registered")
 
 
 def _blas() -> Finding:

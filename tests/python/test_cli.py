@@ -73,6 +73,7 @@ def test_doctor_finds_a_working_machine(as_json):
     for name in ("compiler", "blas", "openmp", "cache"):
         assert report["checks"][name]["status"] == "ok"
     assert "a trial kernel ran" in report["checks"]["opencl"]["detail"]
+    assert "the backend is registered" in report["checks"]["pytorch"]["detail"]
     drivers = report["checks"]["c_and_cxx"]
     assert "loops were lifted" in drivers["detail"] or "not built" in drivers["detail"]
 

@@ -12,6 +12,7 @@ import torch
 import torch.nn.functional as F
 from eager_mode import agree, assert_same, calls, compiled, plans, with_statistics
 from torch import nn, randn
+from torch.utils.checkpoint import checkpoint
 
 import levada
 from levada._command import main
@@ -127,6 +128,16 @@ def test_dropout_draws_as_in_eager_mode(may_fall_back):
 
     with warnings.catch_warnings(action="ignore", category=levada.FallbackWarning):
         assert_same(drawn(compiled(function)), drawn(function))
+
+
+@torch.enable_grad()
+def test_checkpointing_draws_the_same_numbers_again(may_fall_back):
+    x = torch.ones(99, requires_grad=True)
+    fast = compiled(lambda x: checkpoint(lambda y: F.dropout(y * 3) + y, x, use_reentrant=False))
+    with warnings.catch_warnings(action="ignore", category=levada.FallbackWarning):
+        y = fast(x)
+        y.sum().backward()
+    assert set(y.tolist()) == {1, 7} and torch.equal(x.grad, y)
 
 
 def test_mutated_inputs():

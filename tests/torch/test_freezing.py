@@ -57,6 +57,8 @@ def test_a_write_through_data_is_seen_without_freezing():
     [
         lambda model: model.load_state_dict(network().state_dict()),
         lambda model: model[1].running_mean.add_(1),
+        lambda model: (model.train()(randn(5, 3, 4, 4) * 5), model.eval()),
+        lambda model: torch.utils.swap_tensors(model[0].bias, nn.Parameter(randn(8))),
         lambda model: setattr(model[0].weight, "data", randn(8, 3, 3, 3)),
         lambda model: setattr(model[4], "weight", nn.Parameter(randn(10, 32))),
     ],
@@ -67,6 +69,31 @@ def test_other_changes_are_seen_with_freezing(change):
     fast(x)
     change(model)
     assert_same(fast(x), model(x))
+
+
+@pytest.mark.parametrize("fused", [False, True])
+def test_the_step_of_an_optimizer_is_seen(fused):
+    model, x = nn.Linear(200, 100), randn(5, 200)
+    fast = compiled(model, freeze=True)
+    fast(x)
+    model.weight.grad = randn(100, 200)
+    torch.optim.AdamW(model.parameters(), 0.1, fused=fused).step()
+    assert_same(fast(x), model(x))
+
+
+def test_writes_to_a_buffer_of_inference_mode_are_seen():
+    with torch.inference_mode():
+        model, x = nn.Module(), randn(5, 200)
+        model.state = nn.Buffer(randn(200, 100))
+        fast = compiled(lambda x: x @ model.state, freeze=True)
+        fast(x)
+        model.state.add_(1)
+        assert_same(fast(x), x @ model.state)
+
+
+def test_weights_that_are_rearranged_or_tied():
+    weight = nn.Parameter(randn(3, 8, 4))
+    agree(lambda x: x @ weight.mT.reshape(12, 8) @ weight.view(12, 8).T, randn(5, 12), freeze=True)
 
 
 def test_modules_that_share_a_graph_keep_their_own_weights_and_free_them():

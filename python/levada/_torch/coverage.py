@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from typing import Any
 
 import torch
@@ -39,7 +40,7 @@ def uncovered(graph: Graph) -> dict[Node, str]:
     sizes += [
         n for value in graph.inputs if value.spec for n in value.spec.shape + value.spec.strides
     ]
-    known = symbols_in(sizes)
+    known = {size for size in sizes if getattr(size, "is_Symbol", False)}
     causes = {node: _cause(graph, node, known) for node in graph.nodes}
     return {node: cause for node, cause in causes.items() if cause is not None}
 
@@ -49,8 +50,9 @@ def _cause(graph: Graph, node: Node, known: set[Any]) -> str | None:
     specs = [value.spec for value in (*node.results, *node.operands) if value.spec]
     if getattr(node.op, "overloadpacket", None) in _BOOKKEEPING or _moves_data(node):
         return NO_LOSS
-    is_view = getattr(node.op, "is_view", False)
-    if operator_for(node.op) is None:
+    is_view = getattr(node.op, "is_view", False) or node.op is operator.getitem
+    is_known = all(each.spec for each in node.operands) and any(it.spec for it in node.results)
+    if operator_for(node.op) is None or not is_known:
         return NO_LOSS if is_view else name
     cause = next(filter(None, map(_objection_to, specs)), None)
     sizes = [size for spec in specs for size in spec.shape + spec.strides]

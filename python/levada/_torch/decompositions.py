@@ -24,6 +24,7 @@ _BEYOND_CORE = [
     aten.batch_norm_backward,
     aten.dist,
     aten.grid_sampler_2d,
+    aten.linalg_vector_norm,
     aten.narrow_copy,
     aten.native_batch_norm,
     aten.permute_copy,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -28,9 +29,9 @@ def run_node(node: Node, values: dict[Value, Any], sizes: Sizes) -> list[Any]:
         count = len(op._schema.arguments) - len(names)
         args, kwargs = args[:count], dict(zip(names, args[count:], strict=False))
     result = op(*args, **kwargs)
-    return (
-        [result] if len(node.results) == 1 and type(result) is torch.Tensor else tree_leaves(result)
-    )
+    # A result of which tracing tells nothing stays whole.
+    is_single = len(node.results) == 1 and (type(result) is torch.Tensor or not node.result.spec)
+    return [result] if is_single else tree_leaves(result)
 
 
 def as_tensor(held: Any, value: Value) -> Any:
@@ -51,7 +52,7 @@ def as_argument(held: Any) -> Any:
     return _core.borrowed_array(held, held.data_ptr(), dtype, held.shape, held.stride())
 
 
-def with_strides(tensor: torch.Tensor, strides: list[int]) -> torch.Tensor:
+def with_strides(tensor: torch.Tensor, strides: Sequence[int]) -> torch.Tensor:
     copy = torch.empty_strided(tensor.shape, strides, dtype=tensor.dtype, device=tensor.device)
     distinct = tuple(slice(1 if stride == 0 else None) for stride in strides)
     copy[distinct] = tensor.detach()[distinct]

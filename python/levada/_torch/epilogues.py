@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Container, Mapping
+from collections.abc import Container
 
 from levada._torch.graph import Graph, Node, Value
 from levada._torch.operators.registry import aten, kind_of, operator_for
@@ -35,14 +35,8 @@ def _keeps_rows(view: Node) -> bool:
 
 
 class Epilogues:
-    def __init__(
-        self,
-        graph: Graph,
-        eager: Container[Node],
-        exposed: Container[Value],
-        positions: Mapping[Node, int],
-    ) -> None:
-        self._graph, self._eager, self._exposed, self._positions = graph, eager, exposed, positions
+    def __init__(self, graph: Graph, eager: Container[Node], exposed: Container[Value]) -> None:
+        self._graph, self._eager, self._exposed = graph, eager, exposed
         self.taken: set[Node] = set()
 
     def of(self, kernel: Node) -> tuple[list[Node], list[Node]]:
@@ -55,8 +49,8 @@ class Epilogues:
         pending: list[tuple[int, Node]] = []
         while len(kernel.results) == 1 and len(nodes) < _LONGEST:
             for user in self._graph.users[nodes[-1].result]:
-                if (self._positions[user], user) not in pending:
-                    heapq.heappush(pending, (self._positions[user], user))
+                if (self._graph.positions[user], user) not in pending:
+                    heapq.heappush(pending, (self._graph.positions[user], user))
             if not pending or nodes[-1].result in self._exposed:
                 break
             _, node = heapq.heappop(pending)

@@ -102,6 +102,10 @@ class Graph:
         return {result: node for node in self.nodes for result in node.results}
 
     @functools.cached_property
+    def positions(self) -> dict[Node, int]:
+        return {node: position for position, node in enumerate(self.nodes)}
+
+    @functools.cached_property
     def users(self) -> dict[Value, list[Node]]:
         found = collections.defaultdict(list)
         for node in self.nodes:

@@ -83,12 +83,10 @@ def _symbols_of(values: Any, known: set[Any]) -> list[_Symbol]:
     found: list[_Symbol] = []
     for value in values:
         places = [(value.expr, "", 0)]
-        for method, sizes in (
-            (("size", value.spec.shape), ("stride", value.spec.strides)) if value.spec else ()
-        ):
-            places += [
-                (n, method, axis) for axis, n in enumerate(sizes) if getattr(n, "is_Symbol", 0)
-            ]
+        if value.spec:
+            places += [(size, "size", axis) for axis, size in enumerate(value.spec.shape)]
+            steps = enumerate(value.spec.strides)
+            places += [(n, "stride", axis) for axis, n in steps if getattr(n, "is_Symbol", False)]
         for expr, method, axis in places:
             if getattr(expr, "free_symbols", None) and expr not in known:
                 known.add(expr)
@@ -141,7 +139,7 @@ class _Runner:
 def _in_pytorch(node: Node, made: Plan, values: dict[Value, Any], sizes: Sizes) -> None:
     run = functools.partial(run_node, node, values, sizes)
     results = _in_profile(node, made, run) if _core.is_profiling() else run()
-    values.update(zip(node.results, results, strict=False))
+    values.update(zip(node.results, results, strict=True))
 
 
 def _in_profile(node: Node, made: Plan, run: Callable[[], list[Any]]) -> list[Any]:
@@ -167,7 +165,8 @@ def _caller(call: Call) -> Any:
         if is_on_device and (lent := [it for it in arguments if isinstance(it, torch.Tensor)]):
             from levada._device_arrays import Loan
 
-            return Loan(code.target, lent).run(code.run, arguments)
+            with torch.cuda.device(stage.device):  # PyTorch lends only from its current one
+                return Loan(code.target, lent).run(code.run, arguments)
         return code.run(arguments)
 
     def run(values: dict[Value, Any], sizes: Sizes) -> None:

@@ -60,8 +60,7 @@ def steps_of(graph: Graph, eager: Container[Node], exposed: Container[Value]) ->
 class _Cutter:
     def __init__(self, graph: Graph, eager: Container[Node], exposed: Container[Value]) -> None:
         self._graph, self._eager = graph, eager
-        self._positions = {node: position for position, node in enumerate(graph.nodes)}
-        self._epilogues = Epilogues(graph, eager, exposed, self._positions)
+        self._epilogues = Epilogues(graph, eager, exposed)
         self._shown: set[Node] = set()
 
     def steps(self) -> Iterator[Stage | Node]:
@@ -104,7 +103,7 @@ class _Cutter:
                 known.update(view.results)
                 stage.views.append(view)
                 pending += view.operands
-        stage.views.sort(key=self._positions.__getitem__)
+        stage.views.sort(key=self._graph.positions.__getitem__)
         return stage.inputs
 
     def _view_that_gives(self, value: Value) -> Node | None:
@@ -121,7 +120,7 @@ class _Cutter:
                 self._shown.add(view)
                 found.append(view)
                 pending += view.operands
-        return sorted(found, key=self._positions.__getitem__)
+        return sorted(found, key=self._graph.positions.__getitem__)
 
     def _leads(self, node: Node) -> bool:
         found = None if node in self._eager else operator_for(node.op)

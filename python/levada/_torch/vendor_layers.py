@@ -25,6 +25,8 @@ def is_faster_there(node: Node) -> bool:
     if node.op is aten.convolution.default:
         x, weight, *_, is_transposed, _, groups = node.arguments
         shape = weight.tensor.shape
+        if not all(type(size) is int for size in (*shape, groups)):
+            return False
         is_narrow = shape[0] < _FEWEST_CHANNELS * groups and not is_depthwise(shape, groups)
         return (is_transposed or is_narrow) and _is_large(
             x if is_transposed else node.result, shape
