@@ -4,8 +4,14 @@ file(STRINGS pyproject.toml version REGEX "^version = ")
 string(REGEX MATCH "[0-9.]+" version "${version}")
 project(Levada VERSION ${version} LANGUAGES CXX)
 
+# pip names the interpreter. A build that names none is for C and C++ alone.
+set(is_for_python OFF)
+if(PROJECT_IS_TOP_LEVEL AND DEFINED Python_EXECUTABLE)
+  set(is_for_python ON)
+endif()
+
 option(LEVADA_BUILD_TESTS "Build the core's tests" OFF)
-option(LEVADA_BUILD_PYTHON "Build the Python binding" ${PROJECT_IS_TOP_LEVEL})
+option(LEVADA_BUILD_PYTHON "Build the Python binding" ${is_for_python})
 option(LEVADA_BUILD_DRIVERS "Build levada-cc and levada-c++ if LLVM 19 is there" ${PROJECT_IS_TOP_LEVEL})
 option(LEVADA_WERROR "Treat warnings as errors" OFF)
 option(LEVADA_SANITIZE "Stop at memory errors and undefined behavior" OFF)
@@ -34,14 +40,7 @@ if(CCACHE)
   set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
 endif()
 
-find_package(fmt REQUIRED)
-find_package(nlohmann_json REQUIRED)
-find_package(Threads REQUIRED)
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(isl REQUIRED IMPORTED_TARGET isl)
-pkg_check_modules(sqlite REQUIRED IMPORTED_TARGET sqlite3>=3.33)
-pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
-
+include(cmake/Dependencies.cmake)
 include(cmake/Layers.cmake)
 
 levada_layer(support LIBRARIES fmt::fmt nlohmann_json::nlohmann_json PkgConfig::xxhash)
@@ -83,8 +82,7 @@ levada_layer(targets USES codegen transform machine)
 levada_layer(driver USES targets LIBRARIES PkgConfig::sqlite)
 levada_layer(measure USES driver)
 levada_layer(sparse USES driver)
-target_include_directories(levada_sparse PUBLIC include)
-add_library(Levada::levada ALIAS levada_sparse)
+levada_layer(interface SHARED USES sparse)
 target_compile_definitions(levada_driver PRIVATE LEVADA_VERSION="${PROJECT_VERSION}")
 
 # Every generated C file starts with the text of the runtime's contract.
@@ -94,6 +92,7 @@ levada_embed(levada_targets src/runtime/device/abi.h device_abi_text.hpp kDevice
 levada_embed(levada_driver src/runtime/native/nest.h nest_text.hpp kNestText)
 levada_embed(levada_driver src/runtime/native/full.h full_text.hpp kFullText)
 
+include(cmake/Package.cmake)
 include(cmake/Native.cmake)
 include(cmake/Fuzzers.cmake)
 

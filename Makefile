@@ -2,6 +2,7 @@ PYTHON ?= python3
 JOBS ?= $(shell nproc)
 
 BIN := .venv/bin
+WITH_BIN := PATH="$(CURDIR)/$(BIN):$$PATH"
 PIP := $(BIN)/pip --disable-pip-version-check
 CLANG_FORMAT := clang-format-14
 CLANG_TIDY := clang-tidy-19
@@ -11,10 +12,13 @@ BUILD_PACKAGES := g++ cmake ninja-build pkg-config python3-dev python3-venv libg
 DEV_PACKAGES := ccache libgmock-dev libgtest-dev $(CLANG_FORMAT) $(CLANG_TIDY) \
   pocl-opencl-icd ocl-icd-libopencl1 opencl-c-headers clang-19 libamdhip64-dev rocm-device-libs \
   libclang-rt-19-dev llvm-19-dev libomp-19-dev graphviz chromium \
-  libpapi-dev
+  libpapi-dev libblas3 git
 
 # For each reader in fuzz.
 FUZZ_SECONDS ?= 120
+
+# For check-debian.
+TARGETS ?= demo test
 
 # For gpu-check.
 TARGET ?= cuda
@@ -34,7 +38,8 @@ install = @echo 'Building Levada. The first time takes some minutes.' && \
   -Cbuild-dir=build -Ccmake.define.LEVADA_WERROR=ON -Ccmake.define.LEVADA_BUILD_TESTS=$(1) && \
   $(BIN)/python -m compileall -q python/levada
 
-.PHONY: setup minimal demo test sanitize fuzz lint format docs bench gpu-bundle gpu-check build-packages dev-packages
+.PHONY: setup minimal demo test sanitize fuzz lint format docs bench gpu-bundle gpu-check build-packages dev-packages \
+  wheel check-wheel check-install check-debian
 .NOTPARALLEL:
 
 setup: dev-packages .venv/has-build .venv/has-dev
@@ -88,6 +93,24 @@ bench: .venv/has-bench .venv/has-dev minimal
 	$(BIN)/levada bench benchmarks/early_exit.py
 	$(BIN)/python benchmarks/torch_backend.py
 	$(BIN)/python benchmarks/torch_layers.py
+
+# For the Python of .venv. It takes the objects that are in build/.
+wheel: build-packages .venv/has-build .venv/has-bundle
+	rm -rf build/wheel
+	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) $(PIP) wheel --quiet --no-build-isolation --no-deps . \
+	  --wheel-dir build/wheel -Cbuild-dir=build -Ccmake.define.LEVADA_WERROR=ON
+	$(WITH_BIN) scripts/repair-wheel build/wheel/*.whl dist > build/wheel/repaired
+	@cat build/wheel/repaired
+
+check-wheel: wheel
+	$(WITH_BIN) scripts/check-install "$$(cat build/wheel/repaired)"
+
+check-install: check-wheel
+	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) $(WITH_BIN) scripts/check-install sdist git
+
+check-debian:
+	@scripts/install-packages debootstrap ccache git
+	JOBS=$(JOBS) scripts/check-debian $(TARGETS)
 
 gpu-bundle: build-packages
 	scripts/gpu-bundle $(JOBS)

@@ -16,14 +16,14 @@ function(levada_own_headers target name)
   set(headers ${PROJECT_BINARY_DIR}/layers/${name})
   file(MAKE_DIRECTORY ${headers})
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/src/${name} ${headers}/${name} SYMBOLIC)
-  target_include_directories(${target} PUBLIC ${headers})
+  target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${headers}>)
 endfunction()
 
 # Makes src/<name> a library and tests/<name> its test program. A layer sees its own headers and
 # those of the layers it uses, through a folder of links, so including any other does not compile.
-# WITHOUT names subfolders that are built in another way.
+# WITHOUT names subfolders that are built in another way. A SHARED layer hides those it uses.
 function(levada_layer name)
-  cmake_parse_arguments(layer "" "" "USES;LIBRARIES;WITHOUT" ${ARGN})
+  cmake_parse_arguments(layer "SHARED" "" "USES;LIBRARIES;WITHOUT" ${ARGN})
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/${name}/*.cpp)
   foreach(folder ${layer_WITHOUT})
     file(GLOB_RECURSE apart ${PROJECT_SOURCE_DIR}/src/${name}/${folder}/*.cpp)
@@ -31,9 +31,14 @@ function(levada_layer name)
   endforeach()
   list(TRANSFORM layer_USES PREPEND levada_)
 
-  add_library(levada_${name} STATIC ${sources})
+  if(layer_SHARED)
+    add_library(levada_${name} SHARED ${sources})
+    target_link_libraries(levada_${name} PRIVATE ${layer_USES} ${layer_LIBRARIES})
+  else()
+    add_library(levada_${name} STATIC ${sources})
+    target_link_libraries(levada_${name} PUBLIC ${layer_USES} ${layer_LIBRARIES})
+  endif()
   levada_own_headers(levada_${name} ${name})
-  target_link_libraries(levada_${name} PUBLIC ${layer_USES} ${layer_LIBRARIES})
   levada_warnings(levada_${name})
 
   file(GLOB_RECURSE tests CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/${name}/*.cpp)

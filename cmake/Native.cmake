@@ -66,8 +66,8 @@ levada_lean_archive(levada-rt ${guard_entries} levada_native_prepare levada_nati
 levada_lean_archive(levada-rt-static ${guard_entries})
 levada_lean_archive(levada-standalone PRODUCTS levada_standalone_run levada_standalone_release
                     levada_standalone_sum_float32 levada_standalone_sum_float64)
-if(LEVADA_BUILD_PYTHON)
-  install(FILES ${native_folder}/liblevada-standalone.a DESTINATION levada)
+if(SKBUILD)
+  install(FILES ${native_folder}/liblevada-standalone.a DESTINATION levada COMPONENT python)
 endif()
 
 if(NOT LEVADA_BUILD_DRIVERS)

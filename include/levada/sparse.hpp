@@ -6,12 +6,12 @@
 #include <string>
 #include <type_traits>
 
+#include "levada/array.hpp"
+
 namespace levada::sparse {
 
-/// A number in IEEE's binary16. Products of these are summed in `float`.
-struct Half {
-  std::uint16_t bits;
-};
+/// Products of these are summed in `float`.
+using levada::Half;
 
 /// A matrix in BSR form, as SciPy has it. CSR is the case with blocks of 1 x 1. `Value` is `Half`,
 /// `float`, `double` or a `std::complex`, and `Index` is `std::int32_t` or `std::int64_t`.

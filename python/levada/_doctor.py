@@ -110,7 +110,7 @@ def _pytorch() -> Finding:
     try:
         version = importlib.metadata.version("torch")
     except importlib.metadata.PackageNotFoundError:
-        return Finding("ok", "not installed; for torch.compile: pip install 'levada[torch]'")
+        return Finding("ok", "not installed", "Only torch.compile needs it: pip install torch")
     if not importlib.metadata.entry_points(group="torch_dynamo_backends", name="levada"):
         return Finding(
             "warning", f"{version}, which cannot find the backend", "Install Levada again."
@@ -212,9 +212,15 @@ int main(int argc, char** argv) {
 def _drivers() -> Finding:
     places = os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", "")])
     driver = shutil.which("levada-cc", path=places)
-    remedy = "Install clang-19 and llvm-19-dev, and then Levada again."
+    remedy = (
+        "Only C and C++ need them. Install clang 19 with its headers (on Debian: apt install "
+        "clang-19 llvm-19-dev), and then build Levada again."
+    )
     if driver is None:
         return Finding("warning", "levada-cc and levada-c++ were not built", remedy)
+    if subprocess.run([driver, "--version"], capture_output=True).returncode:
+        remedy = "Only C and C++ need it. Install it (on Debian: apt install clang-19)."
+        return Finding("warning", f"{driver} cannot run clang 19", remedy)
     with tempfile.TemporaryDirectory() as folder:
         program = os.path.join(folder, "trial")
         command = [driver, "-O2", "--levada-explain", "-x", "c", "-", "-o", program]

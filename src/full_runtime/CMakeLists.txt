@@ -14,4 +14,4 @@ target_compile_options(levada_full PRIVATE -O1)
 levada_warnings(levada_full)
 
 add_dependencies(native levada_full)
-install(TARGETS levada_full LIBRARY DESTINATION ${native_destination})
+install(TARGETS levada_full LIBRARY DESTINATION ${native_destination} COMPONENT drivers)

@@ -51,8 +51,7 @@ target_compile_options(levada_plugin PRIVATE -O1)
 levada_warnings(levada_plugin)
 
 add_dependencies(native levada_cc levada_cxx levada_backend levada_plugin)
-install(TARGETS levada_cc levada_cxx RUNTIME DESTINATION ${bin_destination})
-install(TARGETS levada_backend levada_plugin RUNTIME DESTINATION ${native_destination}
-        LIBRARY DESTINATION ${native_destination})
+install(TARGETS levada_cc levada_cxx DESTINATION ${bin_destination} COMPONENT drivers)
+install(TARGETS levada_backend levada_plugin DESTINATION ${native_destination} COMPONENT drivers)
 install(FILES ${native_folder}/liblevada-rt.a ${native_folder}/liblevada-rt-static.a
-        DESTINATION ${native_destination})
+        DESTINATION ${native_destination} COMPONENT drivers)

@@ -11,4 +11,6 @@ levada_own_headers(_core python)
 target_link_libraries(_core PRIVATE levada_measure levada_sparse levada_array Python::NumPy)
 levada_warnings(_core)
 
-install(TARGETS _core LIBRARY DESTINATION levada)
+if(SKBUILD)
+  install(TARGETS _core LIBRARY DESTINATION levada COMPONENT python)
+endif()

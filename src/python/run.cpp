@@ -13,7 +13,7 @@
 #include "runtime/device/finishing.hpp"
 #include "runtime/host.hpp"
 #include "runtime/profile/recorder.hpp"
-#include "sparse/host_product.hpp"
+#include "sparse/compiled_product.hpp"
 
 namespace nb = nanobind;
 
@@ -49,18 +49,8 @@ class PythonHost final : public runtime::Host {
 
   int sparse_product(long count, const levada_matrix& result, const levada_sparse_matrix& left,
                      const levada_matrix& right) override {
-    using sparse::Type;
-    static_assert(LEVADA_FLOAT32 == 0 && LEVADA_COMPLEX128 == 3);
-    constexpr Type kTypes[] = {Type::Float32, Type::Float64, Type::Complex64, Type::Complex128};
-    const sparse::Blocks matrix{
-        kTypes[left.type], left.block_rows, left.block_columns, left.height, left.width,
-        left.index_bytes,  left.starts,     left.columns,       left.values, left.capacity};
-    const sparse::Operands operands{.count = count,
-                                    .x = {right.data, right.row_stride, right.column_stride},
-                                    .y = {result.data, result.row_stride, result.column_stride},
-                                    .conjugates = left.conjugates != 0};
     try {
-      return sparse::multiply_on_host(matrix, operands, uses_disk_cache_) ? 0 : LEVADA_MALFORMED;
+      return sparse::multiply_for_compiled_code(count, result, left, right, uses_disk_cache_);
     } catch (const std::exception&) {
       keep_error();
       return LEVADA_HOST_ERROR;

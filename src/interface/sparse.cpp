@@ -1,6 +1,7 @@
+#include "levada/sparse.hpp"
+
 #include <stdexcept>
 
-#include "levada/sparse.hpp"
 #include "sparse/plan.hpp"
 
 namespace levada::sparse {
