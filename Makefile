@@ -12,7 +12,7 @@ BUILD_PACKAGES := g++ cmake ninja-build pkg-config python3-dev python3-venv libg
 DEV_PACKAGES := ccache libgmock-dev libgtest-dev $(CLANG_FORMAT) $(CLANG_TIDY) \
   pocl-opencl-icd ocl-icd-libopencl1 opencl-c-headers clang-19 libamdhip64-dev rocm-device-libs \
   libclang-rt-19-dev llvm-19-dev libomp-19-dev graphviz chromium \
-  libpapi-dev libblas3 git
+  libpapi-dev openmpi-bin libblas3 git
 
 # For each reader in fuzz.
 FUZZ_SECONDS ?= 120
@@ -38,7 +38,7 @@ install = @echo 'Building Levada. The first time takes some minutes.' && \
   -Cbuild-dir=build -Ccmake.define.LEVADA_WERROR=ON -Ccmake.define.LEVADA_BUILD_TESTS=$(1) && \
   $(BIN)/python -m compileall -q python/levada
 
-.PHONY: setup minimal demo test sanitize fuzz lint format docs bench gpu-bundle gpu-check build-packages dev-packages \
+.PHONY: setup minimal demo test sanitize huge soak fuzz lint format docs bench gpu-bundle gpu-check build-packages dev-packages \
   wheel check-wheel check-install check-debian
 .NOTPARALLEL:
 
@@ -62,6 +62,14 @@ test: setup
 # The tests under AddressSanitizer and UndefinedBehaviorSanitizer, in a build of their own.
 sanitize: dev-packages .venv/has-build .venv/has-dev
 	scripts/sanitize $(BIN)/python $(JOBS)
+
+# Arrays of more than 2^31 elements. It needs 9 GB of memory.
+huge: setup
+	LEVADA_TEST_HUGE=1 $(BIN)/pytest tests/python/test_huge_arrays.py
+
+# A million calls and a thousand compilations, after which the process must not have grown.
+soak: setup
+	$(BIN)/python benchmarks/soak.py
 
 # libFuzzer on the readers of programs, captures and recipes.
 fuzz: dev-packages

@@ -15,6 +15,7 @@ class Blueprint(NamedTuple):
     raised: "dict[str, _core.Form]"
     fixed: Fixed
     has_effects: bool  # whether a run may change anything outside itself
+    unwritten: tuple[int, ...] = ()  # the arrays that no run changes, so that a copy would do
     regions: tuple[str, ...] = ()  # its keys in the tuning database
     stamp: str = ""  # of their winners, when it was compiled
     origin: str = ""  # shared by variants that differ only in the sizes that they are tuned for
@@ -26,4 +27,10 @@ class Blueprint(NamedTuple):
             from levada._device_forms import for_device
 
             forms = list(map(for_device, forms))
-        return _core.Variant(executable, self.steps, self.apart, forms, on_failure)
+        return _core.Variant(executable, self.steps, self.apart, forms, on_failure, self.unwritten)
+
+
+class Made(NamedTuple):
+    variant: _core.Variant
+    blueprint: Blueprint
+    executable: _core.Executable

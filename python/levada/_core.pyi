@@ -478,6 +478,12 @@ class HostCompiler:
         """Changes with the compiler, its flags, the CPU and the C library."""
 
 @final
+class Claim:
+    """See `driver::Claim`."""
+
+    def close(self) -> None: ...
+
+@final
 class DiskCache:
     """See `driver::DiskCache`. Keys come from `digest`."""
 
@@ -489,6 +495,7 @@ class DiskCache:
     def configured_capacity() -> int: ...
     def find(self, key: str) -> bytes | None: ...
     def store(self, key: str, value: bytes) -> None: ...
+    def claim(self, key: str) -> Claim: ...
     def entry_sizes(self) -> list[int]: ...
     def clear(self) -> None: ...
 
@@ -678,7 +685,7 @@ Source = tuple[Any, ...]
 #   ("sized", type, length)           a tuple or list of exactly that type
 #   ("keys", keys)                    a dict with the same keys, in that order
 #   ("object", type, steps)           of exactly that type, and not what those steps found
-#   ("function", code, steps)         with that code object, and not what those steps found
+#   ("function", code, steps)         with equal code, and not what those steps found
 #   ("again", step)                   what that step found
 #   ("same", object)                  that object, or an identical number, string, dtype, range,
 #                                     slice or tuple
@@ -709,8 +716,10 @@ class Variant:
         apart: Sequence[tuple[int, int]],
         forms: Sequence[Form],
         make_error: Callable[[str, str, tuple[Any, ...], str, int, list[Any]], BaseException],
+        unwritten: Sequence[int] = (),
     ) -> None:
-        """`apart` lists the arrays, counted in input order, whose bytes must not overlap.
+        """`apart` lists the arrays, counted in input order, whose bytes must not overlap. Those in
+        `unwritten` may be unaligned, and the code then reads a copy.
 
         `make_error` gets a failure's kind, message, values (as Python numbers), file and line,
         and what the steps found.

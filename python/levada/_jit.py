@@ -5,7 +5,6 @@ import contextvars
 import functools
 import inspect
 import os
-import sys
 import threading
 import types
 import weakref
@@ -37,6 +36,7 @@ class JitFunction(_core.Dispatcher):
 
     __name__: str
     __qualname__: str
+    _parcel: bytes | None = None  # of the source that it came with, if it was unpickled
 
     def __init__(self, function: types.FunctionType, options: Options) -> None:
         code = function.__code__
@@ -82,21 +82,23 @@ class JitFunction(_core.Dispatcher):
         return f"<levada.jit of {self.py_func!r}>"
 
     def __reduce__(self) -> str | tuple[Any, ...]:
-        found: object = sys.modules.get(self.__module__)
-        for name in self.__qualname__.split("."):
-            found = getattr(found, name, None)
-        if found is self and self.__module__ == "__main__":
-            from levada._pickling import restore
+        from levada._pickling import reduce
 
-            return restore, (self._portable, self._options)
-        if found is self:
-            return self.__qualname__
-        return _make, (self.py_func, self._options)
+        return reduce(self)
+
+    def __dask_tokenize__(self) -> object:
+        from levada._pickling import token
+
+        return token(self)
 
     @functools.cached_property
     def _specializer(self) -> "Specializer":
         from levada._specialize import Specializer  # the reader is slow to import
 
+        if self._parcel is not None:
+            from levada._shipping.family import SharingSpecializer
+
+            return SharingSpecializer(self.py_func, self._options)
         return Specializer(self.py_func, self._options)
 
     @functools.cached_property
@@ -294,9 +296,12 @@ class _Verified(JitFunction):
         return call_and_verify(self.py_func, super().__call__, arguments)
 
 
-def _make(function: types.FunctionType, options: Options) -> JitFunction:
+def make_jit_function(function: types.FunctionType, options: Options) -> JitFunction:
     kind = _Disabled if is_disabled() else _Verified if options.verify else JitFunction
     return kind(function, options)
+
+
+_make = make_jit_function  # its name in pickles that carry no source
 
 
 def _renew_locks() -> None:
@@ -356,6 +361,6 @@ def jit(
             function = function.py_func
         if not isinstance(function, types.FunctionType):
             raise CompileError(f"levada.jit takes a function written in Python, not {function!r}")
-        return _make(function, options)
+        return make_jit_function(function, options)
 
     return decorate if f is None else decorate(f)

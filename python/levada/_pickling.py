@@ -1,19 +1,48 @@
-"""Pickling a jitted function that is defined in `__main__`.
+"""Pickling a jitted function, for the workers of multiprocessing, joblib and Dask.
 
-`pickle` sends such a function by name, but the workers of joblib and dask lack the script, so their
-cloudpickle must send its code. Each does the right thing with a plain function that has a name of
-its own, so the jitted function is pickled as a copy of its plain one, named `f._portable`.
+One that a worker can import goes by name. Any other takes along the source that a worker lacks.
+
+`pickle` sends a function of `__main__` by name, but cloudpickle must send its code. Each does the
+right thing with a plain function that has a name of its own, so such a jitted function is pickled
+as a copy of its plain one, named `f._portable`.
 """
 
-import functools
-import sys
+import contextvars
 import types
 from typing import Any
 
-from levada._jit import jit
+from levada._jit import JitFunction, make_jit_function
 from levada._options import Options
+from levada._shipping import definitions, reach
 
 _SUFFIX = "._portable"
+_is_for_token = contextvars.ContextVar("is_for_token", default=False)
+
+
+def reduce(jitted: JitFunction) -> str | tuple[Any, ...]:
+    if reach.is_importable(jitted):
+        return jitted.__qualname__
+    function = jitted.py_func
+    if reach.find(jitted.__module__, jitted.__qualname__) is jitted:
+        function = jitted._portable
+        function.__code__ = jitted.py_func.__code__
+        function.__defaults__ = jitted.py_func.__defaults__
+        function.__kwdefaults__ = jitted.py_func.__kwdefaults__
+    parcel = b"" if _is_for_token.get() else jitted._parcel or definitions.pack(jitted.py_func)
+    return restore, (function, jitted._options, parcel)
+
+
+def token(jitted: JitFunction) -> object:
+    """Covers the options, the code and all that it reads, but not the text around the code."""
+    from dask.base import normalize_token
+
+    if reach.is_importable(jitted):
+        return "levada.jit", tuple(jitted._options), jitted.__module__, jitted.__qualname__
+    before = _is_for_token.set(True)
+    try:
+        return "levada.jit", tuple(jitted._options), normalize_token(jitted.py_func)
+    finally:
+        _is_for_token.reset(before)
 
 
 def portable_copy(function: types.FunctionType) -> types.FunctionType:
@@ -24,11 +53,13 @@ def portable_copy(function: types.FunctionType) -> types.FunctionType:
     return copy
 
 
-def restore(copy: types.FunctionType, options: Options) -> Any:
-    name = copy.__qualname__.removesuffix(_SUFFIX)
-    main: Any = sys.modules["__main__"]
-    owner = functools.reduce(lambda at, part: getattr(at, part, None), name.split("."), main)
-    if getattr(owner, "_portable", None) is copy:
+def restore(function: types.FunctionType, options: Options, parcel: bytes = b"") -> JitFunction:
+    name = function.__qualname__.removesuffix(_SUFFIX)
+    owner = reach.find(function.__module__, name)
+    if isinstance(owner, JitFunction) and vars(owner).get("_portable") is function:
         return owner
-    copy.__qualname__ = name
-    return jit(copy, **options._asdict())
+    function.__qualname__ = name
+    definitions.unpack(parcel, function)
+    jitted = make_jit_function(function, options)
+    jitted._parcel = parcel
+    return jitted

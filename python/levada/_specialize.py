@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from levada import _core
-from levada._blueprint import Blueprint
+from levada._blueprint import Blueprint, Made
 from levada._cache.variants import Shelf
 from levada._errors import CompileError
 from levada._history import History, Policy
@@ -48,6 +48,9 @@ class Specializer:
         return next((policy for made, policy in self._made if made.accepts(arguments)), None)
 
     def variant(self, arguments: tuple[Any, ...]) -> _core.Variant:
+        return self._next(arguments).variant
+
+    def _next(self, arguments: tuple[Any, ...]) -> Made:
         with self._blamed_on_the_function():
             if self.count >= MAX_VARIANTS:
                 raise _core.Refusal(
@@ -55,30 +58,36 @@ class Specializer:
                     "is the limit; pass arrays in place of tuples or lists whose length varies, "
                     "and numbers in place of strings that vary"
                 )
-            variant, blueprint = self._find_or_compile(arguments)
+            variant, blueprint, _ = made = self._find_or_compile(arguments)
         self._made.append((variant, self._policy(arguments)))
         # That a size has left its tuned class is no reason to make later variants more general.
         if not blueprint.origin or blueprint.origin not in self._origins:
             self._history.record(arguments, blueprint.fixed)
         self._origins.add(blueprint.origin)
         self.count += 1
-        return variant
+        return made
 
-    def _find_or_compile(self, arguments: tuple[Any, ...]) -> tuple[_core.Variant, Blueprint]:
-        disk = self._disk()
-        shelf = disk and Shelf(disk, self._function, self._options, arguments)
+    def _find_or_compile(self, arguments: tuple[Any, ...]) -> Made:
+        if not (disk := self._disk()):
+            return self._compile(arguments)[0]
+        shelf = Shelf(disk, self._function, self._options, arguments)
         generation = self._policy(arguments).generation
-        if shelf and (stored := shelf.find(generation)):
-            return stored
+        with shelf.found_or_claimed(generation) as stored:
+            if stored:
+                return stored
+            made, samples = self._compile(arguments)
+            shelf.store(generation, made.blueprint, samples, made.executable)
+            return made
+
+    def _compile(self, arguments: tuple[Any, ...]) -> tuple[Made, list[Any]]:
+        """Also gives what each step found."""
         reading = self._read(arguments)
         self._latest = reading.program, reading.integers
         blueprint, executable = self._build(reading)
         variant = blueprint.variant(executable, self._options.target)
         if not variant.accepts(arguments):  # nor would the next one
             raise _core.Refusal("something that this function reads changed while it was compiled")
-        if shelf:
-            shelf.store(generation, blueprint, reading.samples, executable)
-        return variant, blueprint
+        return Made(variant, blueprint, executable), reading.samples
 
     def _policy(self, arguments: tuple[Any, ...]) -> Policy:
         return self._history.policy(arguments)

@@ -28,8 +28,8 @@ bool is_trusted(const struct stat& status) {
   return status.st_uid == geteuid() && (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
 }
 
-/// True of an entry, and of the draft of one that a killed process left behind. The folder may hold
-/// other files, which are not ours to remove.
+/// True of an entry, and of a draft or a claim that a killed process left behind. The folder may
+/// hold other files, which are not ours to remove.
 bool is_entry_name(std::string_view name) {
   return name.find_first_not_of("0123456789abcdef") == kDigestLength &&
          name.substr(kDigestLength).starts_with(kExtension);
@@ -137,6 +137,10 @@ void DiskCache::store(const std::string& key, std::string_view value) const {
   } catch (const SystemRefusal&) {
     // A full or read-only disk costs only the caching.
   }
+}
+
+std::unique_ptr<Claim> DiskCache::claim(const std::string& key) const {
+  return std::make_unique<Claim>(entry_path(key) += ".claim");
 }
 
 std::vector<DiskCache::Entry> DiskCache::entries() const {

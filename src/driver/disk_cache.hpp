@@ -2,11 +2,14 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
+
+#include "driver/claim.hpp"
 
 namespace levada::driver {
 
@@ -38,6 +41,8 @@ class DiskCache {
   std::optional<std::string> find(const std::string& key) const;
   /// Makes room by removing the entries that were used longest ago.
   void store(const std::string& key, std::string_view value) const;
+  /// Waits for any process that is making the entry, and has others wait for this one. See `Claim`.
+  std::unique_ptr<Claim> claim(const std::string& key) const;
 
  private:
   DiskCache(std::filesystem::path folder, std::uint64_t capacity);

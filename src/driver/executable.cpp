@@ -86,9 +86,12 @@ Executable load_source(codegen::CSource source, bool use_cache) {
   const HostCompiler compiler = HostCompiler::find();
   const std::string key = digest({LEVADA_VERSION, compiler.identity(), source.text});
 
+  // The claim comes first, since the wait for it can be interrupted and that for a mutex cannot.
+  std::optional<std::string> cached = cache ? cache->find(key) : std::nullopt;
+  const std::unique_ptr<Claim> claim = cache && !cached ? cache->claim(key) : nullptr;
   const std::shared_ptr<Slot> slot = slot_for(key);
   const std::lock_guard lock(slot->mutex);
-  const std::optional<std::string> cached = cache ? cache->find(key) : std::nullopt;
+  if (claim) cached = cache->find(key);
   if (!slot->library) slot->library.emplace(cached ? *cached : compiler.build(source));
   Executable executable = executable_in(slot, key, std::move(source));
   if (cache && !cached) cache->store(key, slot->library->image());

@@ -3,6 +3,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/tuple.h>
+#include <nanobind/stl/unique_ptr.h>
 #include <nanobind/stl/vector.h>
 
 #include "driver/disk_cache.hpp"
@@ -11,6 +12,7 @@
 #include "machine/capacities.hpp"
 #include "machine/cpu.hpp"
 #include "python/bindings.hpp"
+#include "python/signal_timer.hpp"
 #include "python/text.hpp"
 #include "runtime/openmp.hpp"
 #include "runtime/threads.hpp"
@@ -62,6 +64,8 @@ std::optional<Executable> from_cache(const std::string& key, Cells cells,
 }
 
 void bind_disk_cache(nb::module_& module) {
+  driver::Claim::check_while_waiting(run_signal_handlers);
+  nb::class_<driver::Claim>(module, "Claim", nb::is_final()).def("close", &driver::Claim::release);
   nb::class_<DiskCache>(module, "DiskCache", nb::is_final())
       .def_static("from_environment", &DiskCache::from_environment)
       .def_static("configured_capacity", &DiskCache::configured_capacity)
@@ -83,6 +87,7 @@ void bind_disk_cache(nb::module_& module) {
             cache.store(key, {value.c_str(), value.size()});
           },
           "key"_a, "value"_a)
+      .def("claim", &DiskCache::claim, "key"_a, nb::call_guard<nb::gil_scoped_release>())
       .def("entry_sizes",
            [](const DiskCache& cache) {
              nb::list sizes;

@@ -1,6 +1,7 @@
 #define LEVADA_IMPORTS_NUMPY
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/vector.h>
+#include <pthread.h>
 #include <structmember.h>
 
 #include <cstddef>
@@ -16,6 +17,7 @@
 #include "python/variant.hpp"
 #include "runtime/buffers.hpp"
 #include "runtime/openmp.hpp"
+#include "runtime/thread_limit.hpp"
 
 namespace nb = nanobind;
 using namespace nb::literals;
@@ -55,6 +57,19 @@ PyObject* translating_errors(Body body) {
   return nullptr;
 }
 
+// A key is quicker than `thread_local` here, for the reason given in runtime/buffers.cpp.
+const pthread_key_t has_called_key = [] {
+  pthread_key_t key;
+  pthread_key_create(&key, nullptr);
+  return key;
+}();
+
+[[gnu::noinline]] void meet_thread() {
+  const nb::object limit = nb::module_::import_("levada._workers").attr("thread_limit")();
+  runtime::limit_threads(nb::cast<int>(limit));
+  pthread_setspecific(has_called_key, &has_called_key);
+}
+
 /// Null if no variant accepts.
 nb::object try_variants(PyObject* self, std::span<PyObject* const> arguments) {
   const nb::object variants = nb::borrow(dispatcher(self).variants[is_profiling()]);
@@ -81,6 +96,7 @@ PyObject* call_unrecorded(PyObject* self, PyObject* arguments) {
 
 PyObject* call(PyObject* self, PyObject* positional, PyObject* keywords) {
   return translating_errors([&]() -> nb::object {
+    if (pthread_getspecific(has_called_key) == nullptr) meet_thread();
     nb::object arguments = nb::borrow(positional);
     if (PyTuple_GET_SIZE(positional) != dispatcher(self).positional ||
         (keywords != nullptr && PyDict_GET_SIZE(keywords) != 0)) {
@@ -218,8 +234,9 @@ void bind_calls(nb::module_& module) {
   const PyType_Slot variant_slots[] = {slot(Py_tp_traverse, traverse_variant), {}};
   nb::class_<Variant>(module, "Variant", nb::is_final(), nb::type_slots(variant_slots))
       .def(nb::init<nb::pointer_and_handle<driver::Executable>, const Variant::Steps&,
-                    Variant::Apart, Objects, nb::callable>(),
-           "executable"_a, "steps"_a, "apart"_a, "forms"_a, "make_error"_a)
+                    Variant::Apart, Objects, nb::callable, std::vector<std::size_t>>(),
+           "executable"_a, "steps"_a, "apart"_a, "forms"_a, "make_error"_a,
+           "unwritten"_a = nb::tuple())
       .def(
           "accepts",
           [](const Variant& variant, const nb::tuple& arguments) {

@@ -25,12 +25,15 @@ bool match_array(const ArrayType& type, PyObject* object, Inputs& inputs) {
   if (!PyArray_CheckExact(object)) return false;
   PyArrayObject* array = as_array(object);
   if (PyArray_NDIM(array) != type.rank || !same_elements(PyArray_DESCR(array), type.dtype) ||
-      !PyArray_ISALIGNED(array) || static_cast<bool>(PyArray_ISWRITEABLE(array)) != type.writable) {
+      static_cast<bool>(PyArray_ISWRITEABLE(array)) != type.writable) {
     return false;
   }
-  const levada_owner owner = runtime::input_owner(inputs.arrays.end() - inputs.arrays.begin());
+  const auto position = inputs.arrays.end() - inputs.arrays.begin();
   inputs.arrays.push_back(nb::borrow(object));
-  inputs.cells.push_back({.reference = {owner, PyArray_DATA(array)}});
+  levada_cell& cell =
+      inputs.cells.push_back({.reference = {runtime::input_owner(position), PyArray_DATA(array)}});
+  if (!PyArray_ISALIGNED(array)) [[unlikely]]
+    inputs.copies.want(position, array, cell);
   for (int axis = 0; axis < type.rank; ++axis) {
     inputs.cells.push_back({.integer = PyArray_DIM(array, axis)});
   }
@@ -87,6 +90,11 @@ bool match_keys(PyObject* wanted, PyObject* object) {
   });
 }
 
+// A function that is unpickled for each of a worker's tasks has a new code object each time.
+bool match_code(nb::handle wanted, nb::handle code) {
+  return code.is(wanted) || nb::borrow(code).equal(wanted);
+}
+
 bool is_none_of(const std::vector<std::size_t>& steps, PyObject* object, const Inputs& inputs) {
   return std::ranges::none_of(steps,
                               [&](std::size_t step) { return inputs.found[step].ptr() == object; });
@@ -110,10 +118,7 @@ nb::object unless_failed(nb::object found) {
 
 constexpr std::size_t kUnbounded = std::numeric_limits<std::size_t>::max();
 
-struct ByteBounds {
-  std::intptr_t begin;
-  std::intptr_t end;
-};
+}  // namespace
 
 ByteBounds byte_bounds(PyArrayObject* array) {
   const auto origin = reinterpret_cast<std::intptr_t>(PyArray_DATA(array));
@@ -125,8 +130,6 @@ ByteBounds byte_bounds(PyArrayObject* array) {
   }
   return bounds;
 }
-
-}  // namespace
 
 Pattern Pattern::parse(const Description& description, std::size_t steps) {
   const auto others = [&] {
@@ -173,7 +176,7 @@ bool Pattern::match(PyObject* object, Inputs& inputs) const {
         return Py_TYPE(object) == wanted.type && is_none_of(wanted.others, object, inputs);
       },
       [&](const Function& wanted) {
-        return PyFunction_Check(object) && PyFunction_GET_CODE(object) == wanted.code &&
+        return PyFunction_Check(object) && match_code(wanted.code, PyFunction_GET_CODE(object)) &&
                is_none_of(wanted.others, object, inputs);
       },
       [&](const Again& again) { return inputs.found[again.step].ptr() == object; },

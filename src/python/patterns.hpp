@@ -1,11 +1,13 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <span>
 #include <utility>
 #include <variant>
 #include <vector>
 
+#include "python/aligned_copies.hpp"
 #include "python/description.hpp"
 #include "python/scalars.hpp"
 #include "python/short_vector.hpp"
@@ -29,6 +31,7 @@ struct Inputs {
   ShortVector<nanobind::object, 32> arrays;
   /// What each step found, or null. Held, since another thread may drop it during the run.
   ShortVector<nanobind::object, 96> found;
+  AlignedCopies copies;
 };
 
 /// See `Pattern` in _core.pyi.
@@ -88,6 +91,14 @@ struct Source {
 /// Fetches and matches each step in turn, up to the first that fails.
 bool follow_steps(std::span<const std::pair<Source, Pattern>> steps,
                   std::span<PyObject* const> arguments, Inputs& inputs);
+
+struct ByteBounds {
+  std::intptr_t begin;
+  std::intptr_t end;
+};
+
+/// The span of bytes that an array reaches.
+ByteBounds byte_bounds(PyArrayObject* array);
 
 /// Whether the spans of bytes that two arrays reach have any in common.
 bool bounds_overlap(PyArrayObject* first, PyArrayObject* second);

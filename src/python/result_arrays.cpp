@@ -45,7 +45,9 @@ nb::handle memory_handler() {
 }
 
 levada_owner owner(const ResultArray& result) { return result.cells[0].reference.owner; }
-void* address(const ResultArray& result) { return result.cells[0].reference.address; }
+void* address(const ResultArray& result) {
+  return static_cast<char*>(result.cells[0].reference.address) + result.shift;
+}
 long extent(const ResultArray& result, int axis) { return result.cells[1 + axis].integer; }
 long item_size(const ResultArray& result) { return PyDataType_ELSIZE(result.form->type.dtype); }
 long byte_stride(const ResultArray& result, int axis) {
@@ -203,8 +205,12 @@ class ArrayMaker {
 
 }  // namespace
 
-void make_arrays(std::span<ResultArray> results, std::span<const nb::object> inputs) {
-  ArrayMaker(results, inputs).make_all();
+void make_arrays(std::span<ResultArray> results, const InputArrays& inputs) {
+  for (ResultArray& result : results) {
+    if (!inputs.copies.is_empty() && runtime::is_input(owner(result)))
+      result.shift = inputs.copies.shift(runtime::input_number(owner(result)));
+  }
+  ArrayMaker(results, inputs.objects).make_all();
 }
 
 }  // namespace levada::python

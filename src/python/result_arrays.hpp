@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "python/aligned_copies.hpp"
 #include "python/description.hpp"
 #include "runtime/abi.h"
 
@@ -17,9 +18,15 @@ struct ResultArray {
   const ArrayForm* form;
   const levada_cell* cells;  ///< The reference, the extents and the strides.
   nanobind::object object;
+  std::ptrdiff_t shift = 0;  ///< See `AlignedCopies`.
+};
+
+struct InputArrays {
+  std::span<const nanobind::object> objects;
+  const AlignedCopies& copies;
 };
 
 /// Sets the `object` of each. They take references of their own to the memory that they show.
-void make_arrays(std::span<ResultArray> results, std::span<const nanobind::object> inputs);
+void make_arrays(std::span<ResultArray> results, const InputArrays& inputs);
 
 }  // namespace levada::python

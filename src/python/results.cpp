@@ -61,7 +61,7 @@ void collect_arrays(Result result, ResultArrays& arrays) {
 }
 
 nb::object list_of_arrays(const ArrayForm& form, const levada_cell* operands,
-                          std::span<const nb::object> inputs) {
+                          const InputArrays& inputs) {
   const auto* references = static_cast<const levada_reference*>(operands[0].reference.address);
   const auto* layouts = static_cast<const long*>(operands[1].reference.address);
   const long length = operands[2].integer;
@@ -77,7 +77,7 @@ nb::object list_of_arrays(const ArrayForm& form, const levada_cell* operands,
   return list;
 }
 
-nb::object assemble(Result result, ResultArray*& next_array, std::span<const nb::object> inputs,
+nb::object assemble(Result result, ResultArray*& next_array, const InputArrays& inputs,
                     std::span<const nb::object> found) {
   const auto tuple_of_parts = [&] {
     nb::object tuple = checked(PyTuple_New(std::ssize(result.form.parts)));
@@ -142,7 +142,7 @@ Form Form::parse(const Description& description) {
   description.refuse("is not a form");
 }
 
-nb::object Form::build(const levada_cell* operands, std::span<const nb::object> input_arrays,
+nb::object Form::build(const levada_cell* operands, const InputArrays& input_arrays,
                        std::span<const nb::object> found) const {
   if (const auto* same = std::get_if<Same>(&kind)) return nb::borrow(same->object);  // often None
   const struct Owned : Result {

@@ -33,8 +33,7 @@ struct Form {
   static Form parse(const Description& description);
 
   /// Puts a `Return`'s operands together. Whatever happens, it releases the references among them.
-  nanobind::object build(const levada_cell* operands,
-                         std::span<const nanobind::object> input_arrays,
+  nanobind::object build(const levada_cell* operands, const InputArrays& input_arrays,
                          std::span<const nanobind::object> found) const;
 
   std::variant<ArrayForm, ScalarType, Tuple, List, Call, Same, Found, Choice, Arrays> kind;

@@ -9,6 +9,8 @@
 #include <mutex>
 #include <thread>
 
+#include "python/gil.hpp"
+
 namespace levada::python {
 namespace {
 
@@ -95,5 +97,11 @@ const volatile int& signal_check_due() {
 }
 
 void postpone_signal_check() { timer.restart(); }
+
+void run_signal_handlers() {
+  if (!pthread_equal(pthread_self(), main_thread)) return;
+  const HeldGil gil;
+  if (PyErr_CheckSignals() < 0) throw nanobind::python_error();
+}
 
 }  // namespace levada::python

@@ -17,4 +17,7 @@ const volatile int& signal_check_due();
 /// Lowers the main thread's flag for a tenth of a second.
 void postpone_signal_check();
 
+/// On the main thread, takes the GIL and throws what a pending signal's handler raises.
+void run_signal_handlers();
+
 }  // namespace levada::python

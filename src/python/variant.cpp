@@ -46,9 +46,11 @@ class HeldLocks {
 }  // namespace
 
 Variant::Variant(nb::pointer_and_handle<driver::Executable> executable, const Steps& steps,
-                 Apart apart, const std::vector<nb::object>& forms, nb::callable make_error)
+                 Apart apart, const std::vector<nb::object>& forms, nb::callable make_error,
+                 std::vector<std::size_t> unwritten)
     : executable_(*executable.p),
       apart_(std::move(apart)),
+      unwritten_(std::move(unwritten)),
       make_error_(make_error),
       result_cells_(
           std::max<std::size_t>(executable_.source.result_cells, LEVADA_MAX_FAILURE_VALUES)) {
@@ -85,10 +87,11 @@ Variant::Variant(nb::pointer_and_handle<driver::Executable> executable, const St
 
 bool Variant::matches(std::span<PyObject* const> arguments, Inputs& inputs) const {
   if (!follow_steps(steps_, arguments, inputs)) return false;
-  return std::ranges::none_of(apart_, [&](const auto& pair) {
+  const bool are_apart = std::ranges::none_of(apart_, [&](const auto& pair) {
     return bounds_overlap(as_array(inputs.arrays[pair.first]),
                           as_array(inputs.arrays[pair.second]));
   });
+  return are_apart && (inputs.copies.is_empty() || inputs.copies.make(unwritten_));
 }
 
 bool Variant::accepts(std::span<PyObject* const> arguments) const {
@@ -108,7 +111,8 @@ nb::object Variant::run(std::span<PyObject* const> arguments) const {
   // Built even after an error, since that is what releases the operands.
   nb::object result;
   if (status >= 0) {
-    result = forms_.at(status).build(results, {inputs.arrays.begin(), inputs.arrays.end()},
+    result = forms_.at(status).build(results,
+                                     {{inputs.arrays.begin(), inputs.arrays.end()}, inputs.copies},
                                      {inputs.found.begin(), inputs.found.end()});
   }
   if (error) std::rethrow_exception(error);

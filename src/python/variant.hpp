@@ -20,7 +20,8 @@ class Variant {
   using Steps = std::vector<std::pair<nanobind::object, nanobind::object>>;
 
   Variant(nanobind::pointer_and_handle<driver::Executable> executable, const Steps& steps,
-          Apart apart, const std::vector<nanobind::object>& forms, nanobind::callable make_error);
+          Apart apart, const std::vector<nanobind::object>& forms, nanobind::callable make_error,
+          std::vector<std::size_t> unwritten);
 
   /// Runs nothing but the tests of its preconditions.
   bool accepts(std::span<PyObject* const> arguments) const;
@@ -40,6 +41,7 @@ class Variant {
   std::vector<std::pair<Source, Pattern>> steps_;
   std::vector<std::size_t> lock_steps_;
   Apart apart_;
+  std::vector<std::size_t> unwritten_;
   std::vector<Form> forms_;
   nanobind::handle make_error_;
   InputCount input_count_;

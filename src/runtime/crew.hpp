@@ -16,8 +16,9 @@ namespace levada::runtime {
 template <class Job>
 class Crew {
  public:
-  explicit Crew(const OpenMp& library) : library_(library) {
-    library_.start([](void* crew) { static_cast<Crew*>(crew)->serve(); }, this, 0);
+  /// With `threads` at 0, the library chooses how many.
+  explicit Crew(const OpenMp& library, unsigned threads = 0) : library_(library) {
+    library_.start([](void* crew) { static_cast<Crew*>(crew)->serve(); }, this, threads);
     size_ = library_.team_size();
   }
   Crew(const Crew&) = delete;

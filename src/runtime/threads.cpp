@@ -14,12 +14,14 @@
 #include "runtime/host.hpp"
 #include "runtime/openmp.hpp"
 #include "runtime/team_watchers.hpp"
+#include "runtime/thread_limit.hpp"
 
 namespace levada::runtime {
 namespace {
 
 thread_local bool in_parallel_loop = false;
 thread_local int widest_team = 1;
+thread_local int thread_limit = std::numeric_limits<int>::max();
 
 /// So many loops in a row are taken for the steps of a time loop.
 constexpr int kLoopsBeforeHolding = 3;
@@ -100,7 +102,10 @@ void Loop::run(long thread, long size) const {
   in_parallel_loop = false;
 }
 
-void run_in_new_region(const Loop& loop) {
+/// Zero asks for the library's own number.
+unsigned team_to_ask_for(int threads) { return threads == thread_limit ? threads : 0; }
+
+void run_in_new_region(const Loop& loop, int threads) {
   struct Work {
     Loop loop;
     TeamWatchers watchers;
@@ -113,7 +118,7 @@ void run_in_new_region(const Loop& loop) {
     given.loop.run(thread, library.team_size());
   };
   // Always the whole team: libgomp ends the threads that a smaller one leaves out.
-  openmp()->parallel(work, &shared, 0, 0);
+  openmp()->parallel(work, &shared, team_to_ask_for(threads), 0);
 }
 
 // The address below which a call is refused. The reserve is for the frame that asks, and for the
@@ -144,7 +149,11 @@ const pthread_key_t stack_limit_key = [] {
 
 int thread_count() {
   const OpenMp* library = in_parallel_loop ? nullptr : openmp();
-  return library != nullptr ? library->max_threads() : 1;
+  return library != nullptr ? std::min(library->max_threads(), thread_limit) : 1;
+}
+
+void limit_threads(int most) noexcept {
+  thread_limit = most > 0 ? most : std::numeric_limits<int>::max();
 }
 
 struct HeldTeam::Region : Crew<Loop> {
@@ -177,13 +186,13 @@ int parallel_for(const levada_runtime* runtime, levada_body* body, void* capture
   if (runtime != nullptr) {
     HeldTeam& team = host_of(runtime).team;
     if (team.loops < kLoopsBeforeHolding && ++team.loops == kLoopsBeforeHolding)
-      team.region = new (std::nothrow) HeldTeam::Region(*openmp());
+      team.region = new (std::nothrow) HeldTeam::Region(*openmp(), team_to_ask_for(threads));
     if (team.region != nullptr) {
       if (team.region->run(loop)) return progress.status();
       team.dismiss();
     }
   }
-  run_in_new_region(loop);
+  run_in_new_region(loop, threads);
   return progress.status();
 }
 

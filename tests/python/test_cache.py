@@ -279,11 +279,12 @@ def test_a_writer_that_is_killed_leaves_no_broken_entry(tmp_path, folder):
     writer = start(write_script(tmp_path, WRITER.format(prepare=prepare)))
     writer.communicate(timeout=120)
     assert writer.returncode == -signal.SIGXFSZ
-    (draft,) = folder.iterdir()
+    (draft,) = set(folder.iterdir()) - set(folder.glob("*.claim"))
     assert draft.suffix != ".levada"
     assert draft.stat().st_size == 100
     assert run_script(tmp_path, WRITER.format(prepare="")) == "2"
     assert len(list(folder.glob("*.levada"))) == 2
+    assert not list(folder.glob("*.claim"))
 
 
 def test_a_read_only_folder_serves_what_it_has_and_takes_no_more(tmp_path, folder):

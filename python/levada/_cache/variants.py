@@ -6,6 +6,7 @@ patterns. Loading follows the steps through the call at hand, and takes the obje
 """
 
 import builtins
+import contextlib
 import functools
 import importlib
 import os
@@ -18,13 +19,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from levada import _core
-from levada._blueprint import Blueprint
+from levada._blueprint import Blueprint, Made
 from levada._cache.catalog import Catalog, Indescribable
 from levada._history import kinds_of
 from levada._options import Options
 from levada._sources import UNBOUND, fetch
 
 MAX_LISTED = 32
+# Processes that each need a variant of their own must not compile one after another for long.
+MAX_WAITS = 4
 _NATIVE = "levada._library.native"
 
 
@@ -57,16 +60,31 @@ class Shelf:
         code = Catalog().fingerprint(function.__code__)
         self._key = _digest((setting, tuple(options), code, kinds_of(arguments)))
 
-    def find(self, generation: int) -> tuple[_core.Variant, Blueprint] | None:
+    @contextlib.contextmanager
+    def found_or_claimed(self, generation: int) -> Iterator[Made | None]:
+        """A stored variant, or else None. Other processes then wait for this one to store it."""
+        listed = self._listed()
+        for _ in range(MAX_WAITS):
+            if found := self._find(listed, generation):
+                yield found
+                return
+            with contextlib.closing(self._disk.claim(self._key)):
+                listed, before = self._listed(), listed
+                if listed == before:
+                    yield None
+                    return
+        yield self._find(listed, generation)
+
+    def _find(self, listed: list[_Stored], generation: int) -> Made | None:
         """A variant that accepts the call, and is no more general than a new one would be."""
-        for stored in sorted(self._listed(), key=lambda stored: stored.generation):
+        for stored in sorted(listed, key=lambda stored: stored.generation):
             if stored.generation > generation:
                 break
             try:
                 loaded = self._load(stored)
             except (Indescribable, ImportError):
                 continue
-            if loaded and loaded[0].accepts(self._arguments):
+            if loaded and loaded.variant.accepts(self._arguments):
                 return loaded
         return None
 
@@ -102,7 +120,7 @@ class Shelf:
     def _catalog(self) -> Catalog:
         return Catalog(self._function, vars(builtins))
 
-    def _load(self, stored: _Stored) -> tuple[_core.Variant, Blueprint] | None:
+    def _load(self, stored: _Stored) -> Made | None:
         catalog = self._catalog()
         steps: list[tuple[_core.Source, _core.Pattern]] = []
         found: list[Any] = []
@@ -127,7 +145,7 @@ class Shelf:
         executable = _core.Executable.from_cache(stored.key, stored.cells, failures, self._target)
         if executable is None:
             return None
-        return blueprint.variant(executable, self._target), blueprint
+        return Made(blueprint.variant(executable, self._target), blueprint, executable)
 
 
 def _digest(data: object) -> str:

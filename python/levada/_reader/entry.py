@@ -64,7 +64,7 @@ def _read_once(
     r.move_to((function.__code__.co_filename, function.__code__.co_firstlineno))
     try:
         _read_body(r, function)
-        apart = _finish(r)
+        apart, unwritten = _finish(r)
     except Refusal as refusal:
         callers = getattr(refusal, "callers", ())
         raise CompileError(str(refusal), *r.place)._through(callers) from None
@@ -76,7 +76,7 @@ def _read_once(
     inputs, outcomes = r.inputs, r.outcomes
     has_effects = inputs.has_effects or bool(r.program.written_parameters())
     blueprint = Blueprint(
-        inputs.steps, apart, outcomes.forms, outcomes.raised, inputs.fixed, has_effects
+        inputs.steps, apart, outcomes.forms, outcomes.raised, inputs.fixed, has_effects, unwritten
     )
     interface.describe(r)
     return Reading(r.program, blueprint, inputs.samples, inputs.integers, r.labels)
@@ -98,8 +98,9 @@ def _read_body(r: Reader, function: types.FunctionType) -> None:
         r.outcomes.jump(r, calls.run(r, function, values, r.outcomes))
 
 
-def _finish(r: Reader) -> list[tuple[int, int]]:
-    """Completes the program, and gives the pairs of arrays that it takes to be apart."""
+def _finish(r: Reader) -> tuple[list[tuple[int, int]], tuple[int, ...]]:
+    """Completes the program. Gives the pairs of arrays that it takes to be apart, and the arrays
+    that it never changes."""
     arrays, pairs = r.inputs.arrays, list(r.inputs.overlapping_pairs())
     for i, j, overlaps in pairs:
         if overlaps:
@@ -118,4 +119,5 @@ def _finish(r: Reader) -> list[tuple[int, int]]:
     for k, given in enumerate(arrays):
         if id(given.array) in causes and (written[k] or k in changed):
             raise Refusal(causes[id(given.array)])
-    return [(i, j) for i, j, overlaps in pairs if not overlaps and (written[i] or written[j])]
+    apart = [(i, j) for i, j, overlaps in pairs if not overlaps and (written[i] or written[j])]
+    return apart, tuple(k for k in range(len(arrays)) if not written[k] and k not in changed)

@@ -112,7 +112,7 @@ class Inputs:
         self._holders: dict[int, int] = {}
         self._distinct: dict[int, tuple[int, Any]] = {}
         self._origins: dict[int, tuple[int, Any]] = {}
-        self._peers: dict[int, list[int]] = {}  # the steps with one type, or with one code object
+        self._peers: dict[Hashable, list[int]] = {}  # the steps with one type, or with equal code
 
     def entry(self, function: types.FunctionType) -> None:
         self._function(("constant", function), function)
@@ -205,7 +205,11 @@ class Inputs:
         if kind is np.ndarray:
             dtype, is_writable = sample.dtype.name, sample.flags.writeable
             self._step(source, sample, "array", dtype, sample.ndim, is_writable)
-            return self._parameters.array(sample, name)
+            array = self._parameters.array(sample, name)
+            if not sample.flags.aligned:  # the code gets a copy
+                cause = f"`{name}` is unaligned, and may be written; pass `{name}.copy()`"
+                self.unchanging.append((array, cause))
+            return array
         if kind in NUMBER_DTYPES:
             self._step(source, sample, "scalar", kind)
             return self._number(sample, name)
@@ -296,7 +300,7 @@ class Inputs:
 
     def _distinguish(self, source: _core.Source, sample: Any, tag: str, common: Any) -> int:
         """A step whose object is none of those that look like it, so that `is` can be decided."""
-        peers = self._peers.setdefault(id(common), [])
+        peers = self._peers.setdefault(common if tag == "function" else id(common), [])
         peers.append(self._step(source, sample, tag, common, tuple(peers)))
         return peers[-1]
 

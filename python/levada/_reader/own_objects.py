@@ -27,6 +27,7 @@ from levada._reader.values import (
 )
 
 _HOOKS = ("__new__", "__del__", "__getattr__", "__getattribute__", "__setattr__")
+_Missing = type(dataclasses.MISSING)  # a class that was pickled by value has another instance
 # The name within the special method for each operator, by the operator's ufunc.
 _ARITHMETIC = {
     "add": "add",
@@ -60,7 +61,9 @@ _METHODS = {name: (stem, f"r{stem}") for name, stem in _ARITHMETIC.items()} | {
 
 def _is_generated(function: Any) -> bool:
     """Whether `dataclasses` wrote it."""
-    return isinstance(function, types.FunctionType) and function.__code__.co_filename == "<string>"
+    if not isinstance(function, types.FunctionType):
+        return False
+    return function.__code__.co_qualname.startswith("__create_fn__.")
 
 
 def can_make(kind: Any) -> bool:
@@ -109,9 +112,9 @@ def _fill_fields(
     for field in fields:
         if field.name in given:
             value = given[field.name]
-        elif field.default_factory is not dataclasses.MISSING:
+        elif not isinstance(field.default_factory, _Missing):
             value = calls.call(r, declared(field.name, "default_factory"), [])
-        elif field.default is not dataclasses.MISSING:
+        elif not isinstance(field.default, _Missing):
             value = declared(field.name, "default")
         else:
             continue

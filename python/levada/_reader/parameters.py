@@ -126,9 +126,9 @@ def objection_to(array: Any, name: str) -> str | None:
         return f"`{name}` has the dtype {array.dtype}, which is not supported"
     pairs = zip(array.shape, array.strides, strict=True)
     is_even = all(extent <= 1 or stride % array.itemsize == 0 for extent, stride in pairs)
-    if not (array.dtype.isnative and array.flags.aligned and is_even):
+    if not (array.dtype.isnative and is_even):
         return (
-            f"`{name}` is unaligned or not in this machine's byte order; pass "
+            f"`{name}` has unaligned strides or is not in this machine's byte order; pass "
             f"`{name}.astype({name}.dtype.newbyteorder('='))`"
         )
     return None

@@ -3,6 +3,7 @@
 import __future__
 
 import ast
+import collections
 import contextlib
 import contextvars
 import functools
@@ -22,6 +23,9 @@ Definition = FunctionNode | ast.AsyncFunctionDef
 _LIBRARY_FOLDERS = (os.path.dirname(os.__file__) + os.sep, "<frozen ")
 _FOREIGN_PACKAGES = frozenset(["numpy", "scipy", *sys.stdlib_module_names])
 _stale_cells = contextvars.ContextVar("stale_cells", default=frozenset[str]())
+NAMELESS = "<dynamic-code>"  # what cloudpickle leaves of the name of a code object's file
+MAX_RECEIVED = 1024
+_received = collections.OrderedDict[str, None]()  # texts that came in pickles, the latest last
 
 
 class NoValue:
@@ -93,6 +97,18 @@ def syntax_of(function: types.FunctionType, *, trusted: bool) -> FunctionNode:
     return node
 
 
+def receive(text: str) -> None:
+    """Offers source for functions that have no file here."""
+    _received[text] = None
+    _received.move_to_end(text)
+    if len(_received) > MAX_RECEIVED:
+        _received.popitem(last=False)
+
+
+def defines(text: str, code: types.CodeType) -> bool:
+    return code.co_name.strip("<>") in text and _find(text, code, False) is not None
+
+
 def definition_of(
     code: types.CodeType, namespace: dict[str, Any], *, trusted: bool = False
 ) -> Definition:
@@ -101,6 +117,14 @@ def definition_of(
         if node := _find(text, code, trusted):
             return node
         linecache.checkcache(code.co_filename)  # the module may have been edited and reloaded
+    for offered in reversed(list(_received)):
+        if defines(offered, code) and (node := _find(offered, code, False)):
+            return node
+    if code.co_filename == NAMELESS:
+        raise Refusal(
+            f"{code.co_name}() was sent to this process without its source; apply levada.jit to "
+            "it before it is sent, in a file that has not been edited since or in a notebook cell"
+        )
     if not text:
         raise Refusal(
             f"the source of {code.co_name}() is not available; define it in a file or a "
@@ -114,9 +138,9 @@ def definition_of(
 
 @functools.lru_cache(maxsize=1024)
 def _find(text: str, code: types.CodeType, trusted: bool) -> Definition | None:
-    module = _parse(text)
+    module = module_of(text)
     for statement in module.body:
-        if not _first_line(statement) <= code.co_firstlineno <= (statement.end_lineno or 0):
+        if not first_line(statement) <= code.co_firstlineno <= (statement.end_lineno or 0):
             continue
         candidates = [node for node in ast.walk(statement) if _may_define(node, code)]
         # A notebook compiles each statement alone, which can give other bytecode than the whole.
@@ -140,7 +164,7 @@ def parse(text: str) -> ast.Module:
 
 
 @functools.lru_cache(maxsize=64)
-def _parse(text: str) -> ast.Module:
+def module_of(text: str) -> ast.Module:
     try:
         with warnings.catch_warnings(action="ignore"):
             return parse(text)
@@ -163,13 +187,13 @@ def _codes_in(module: ast.Module, flags: int) -> list[types.CodeType]:
         return []
 
 
-def _first_line(node: ast.stmt) -> int:
+def first_line(node: ast.stmt) -> int:
     return min([node.lineno, *(item.lineno for item in getattr(node, "decorator_list", ()))])
 
 
 def _may_define(node: ast.AST, code: types.CodeType) -> bool:
     if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)):
-        return node.name == code.co_name and _first_line(node) == code.co_firstlineno
+        return node.name == code.co_name and first_line(node) == code.co_firstlineno
     if not isinstance(node, ast.Lambda) or code.co_name != "<lambda>":
         return False
     body = node.body
