@@ -5,8 +5,10 @@
 #include <atomic>
 #include <mutex>
 #include <string>
+#include <string_view>
 
 #include "python/gil.hpp"
+#include "support/error.hpp"
 
 namespace nb = nanobind;
 
@@ -32,9 +34,14 @@ nb::object import_alone(const char* name) {
 
 /// Gives the address of each of an extension's routines, by name.
 auto routines_of(const char* extension) {
-  return
-      [capsules = nb::object(import_alone(extension).attr("__pyx_capi__"))](
-          const std::string& name) { return nb::cast<nb::capsule>(capsules[name.c_str()]).data(); };
+  const nb::object capsules = import_alone(extension).attr("__pyx_capi__");
+  return [capsules](const std::string& name) {
+    const auto capsule = nb::cast<nb::capsule>(capsules[name.c_str()]);
+    // Its name is the C signature. From SciPy 1.18 on, a build may have `int64_t` there.
+    if (std::string_view(capsule.name()).find("int *") == std::string_view::npos)
+      throw Refusal("this build of SciPy does not give BLAS and LAPACK with 32-bit sizes");
+    return capsule.data();
+  };
 }
 
 runtime::Blas load_blas() {

@@ -18,6 +18,7 @@
 #include "python/large_matrices.hpp"
 #include "python/small_matrices.hpp"
 #include "runtime/blas.hpp"
+#include "runtime/blas_turn.hpp"
 #include "runtime/openmp.hpp"
 #include "runtime/threads.hpp"
 
@@ -149,6 +150,8 @@ class Job {
     std::copy_n(axes_[rank_ - 1].steps.begin(), loop_.operands, steps.begin());
     std::copy_n(steps_, loop_.core_steps, &steps[loop_.operands]);
     if (loop_.lapack && std::fetestexcept(FE_INVALID)) std::feclearexcept(FE_INVALID);
+    std::optional<runtime::BlasTurn> turn;
+    if (loop_.lapack) turn.emplace();
     errno = 0;
     loop_.function(at.data(), extents.data(), steps.data(), loop_.data);
     // A loop that gets no workspace says so by a Python error, which is lost on a worker thread.
@@ -224,6 +227,7 @@ extern "C" [[gnu::visibility("default")]] void levada_run_lapack(unsigned long a
   std::optional<runtime::SingleThreadedBlas> hold;
   if (work < kLeastWorkForBlasThreads || runtime::thread_count() == 1) hold.emplace(blas);
   if (!hold) runtime::rest_workers();
+  const runtime::BlasTurn turn;
   const auto call = [&](auto... arguments) {
     reinterpret_cast<void (*)(decltype(arguments)...)>(address)(arguments...);
   };

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "machine/cpu.hpp"
+#include "runtime/blas_turn.hpp"
 
 namespace levada::runtime {
 namespace {
@@ -21,10 +22,12 @@ long piece_width(long columns, long panel) {
   return std::max(panel, (columns / (3 * processors) + 7) / 8 * 8);
 }
 
-/// Runs `task(first, last)` on the pieces of a range of columns, and says whether all succeeded.
+/// Runs `task(first, last)`, which may call BLAS, on the pieces of a range of columns, and says
+/// whether all succeeded.
 template <class Task>
 bool for_pieces(long begin, long end, long width, Task task) {
   return run_tasks((end - begin + width - 1) / width, [&](long piece) {
+           const BlasTurn turn;
            const long first = begin + piece * width;
            return task(first, std::min(first + width, end)) ? 0 : kDeclined;
          }) == 0;
@@ -109,7 +112,7 @@ class Elimination {
       : steps_{lapack}, both_(both), pivots_(pivots), scales_(scales) {}
 
   bool run() const {
-    if (!factor_panel(0)) return false;
+    if (const BlasTurn turn; !factor_panel(0)) return false;
     for (long top = 0; top < order_; top += panel_) {
       const long next = end_of(top);
       const long rest = end_of(next);
@@ -180,7 +183,7 @@ bool factor_in_place(const Lapack& lapack, const Matrix<T>& matrix) {
     lapack.potrf("U", &block.rows, block.data, &block.leading, &info);
     return info == 0;
   };
-  if (!factor_square(0)) return false;
+  if (const BlasTurn turn; !factor_square(0)) return false;
   for (long next = panel; next < order; next += panel) {
     const Matrix<T> rows = matrix.row_range(next - panel, next);
     for_pieces(next, order, piece_width(order - next, panel), [&](long first, long last) {
@@ -190,6 +193,7 @@ bool factor_in_place(const Lapack& lapack, const Matrix<T>& matrix) {
     // The next square comes first, and then the tallest pieces.
     const long pieces = (order - next + panel - 1) / panel;
     const int status = run_tasks(pieces, [&](long task) {
+      const BlasTurn turn;
       const long first = next + (task == 0 ? 0 : pieces - task) * panel;
       const long last = std::min(first + panel, order);
       const Stored a(rows.column_range(first, last)), c(square(first, last));

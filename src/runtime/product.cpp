@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "machine/cpu.hpp"
+#include "runtime/blas_turn.hpp"
 #include "runtime/host.hpp"
 #include "runtime/kernels/kernels.hpp"
 #include "runtime/matrix.hpp"
@@ -91,6 +92,7 @@ struct BlasProduct : Product<T> {
 
   /// `c = a @ b + beta * c`, where `c` is not transposed. If symmetric, its lower triangle.
   void call_blas(int m, int n, int k, Stored a, Stored b, T beta, Stored c) const {
+    const BlasTurn turn;
     const T one = 1;
     // gemm would repack a matrix that is read only once.
     const auto times_vector = [&](Stored matrix, int length, Stored x, int x_step, int y_step) {

@@ -2,6 +2,7 @@
 // and a BLAS.
 
 #include "runtime/blas.hpp"
+#include "runtime/blas_turn.hpp"
 #include "runtime/product.hpp"
 #include "runtime/team_watchers.hpp"
 
@@ -11,6 +12,8 @@ TeamWatchers::TeamWatchers() = default;
 
 SingleThreadedBlas::SingleThreadedBlas(const Blas& blas) : blas_(blas) {}
 SingleThreadedBlas::~SingleThreadedBlas() = default;
+BlasTurn::BlasTurn() = default;
+BlasTurn::~BlasTurn() = default;
 
 // Only the libraries that `levada compile` makes have the real one.
 [[gnu::weak]] int product(const levada_runtime* /*runtime*/, int /*type*/, long /*m*/, long /*n*/,
