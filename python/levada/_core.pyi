@@ -651,8 +651,9 @@ def borrowed_array(
 
 def from_dlpack_capsule(
     capsule: object,
-) -> tuple[int, tuple[int, ...], tuple[int, ...], tuple[int, int, int], object]:
-    """The address, shape, strides in elements, DLPack type, and what keeps the memory alive."""
+) -> tuple[int, tuple[int, ...], tuple[int, ...], tuple[int, int, int], bool, object]:
+    """The address, shape, strides in elements, DLPack type, whether it may be written, and what
+    keeps the memory alive."""
 
 def to_dlpack_capsule(
     address: int,

@@ -6,6 +6,7 @@ stays untouched unless the host needs the data. So the call compiles and dispatc
 
 from __future__ import annotations
 
+import contextlib
 import contextvars
 import math
 import sys
@@ -20,6 +21,7 @@ from levada._errors import DeviceError
 _MAX_NESTING = 16
 _ALIGNMENT = 16
 _DLPACK_DEVICES = {"cuda": 2, "hip": 10}
+_DLPACK_MANAGED = 13  # by CUDA
 _DLPACK_HOST_DEVICES = (1, 3, 11)  # plain memory, and memory that CUDA or ROCm has pinned
 _DLPACK_KINDS = {"i": 0, "u": 1, "f": 2, "c": 5, "b": 6}
 _DLPACK_DTYPES = {
@@ -27,6 +29,7 @@ _DLPACK_DTYPES = {
     for dtype in map(np.dtype, "?bBhHiIlLefdFD")
 }
 _MUTABLE_LIBRARIES = ("cupy", "torch")
+_IMMUTABLE_LIBRARIES = ("jax", "jaxlib")
 _FORWARD_LIBRARIES = ("jax", "jaxlib", "torch")  # which have no negative strides
 
 Result = TypeVar("Result")
@@ -57,17 +60,23 @@ class _Lent:
         face = self.array.__cuda_array_interface__
         if face.get("mask") is not None:
             raise DeviceError("a masked device array is not a plain array")
-        if face.get("stream") is not None:
-            core.wait_for(face["stream"])
+        # Versions before 3 name no stream, and rely on the default one, which ours does not await.
+        if (stream := face.get("stream") if face["version"] >= 3 else 0) is not None:
+            core.wait_for(stream)
         self.address: int = face["data"][0]
         self.shape: tuple[int, ...] = face["shape"]
         self.strides, self.dtype = face.get("strides"), np.dtype(face["typestr"])
         self.is_writable = not face["data"][1]
 
     def _read_dlpack(self, core: _core.Loan) -> None:
-        # Given our stream, the array's library makes that wait for its own work.
-        capsule = self.array.__dlpack__(stream=core.stream)
-        self.address, self.shape, steps, kind, self.holder = _core.from_dlpack_capsule(capsule)
+        library = _library_of(self.array)
+        if hasattr(self.array, "is_neg") and self.array.is_neg():  # the capsule would lose the sign
+            raise DeviceError("a tensor has a negation pending; pass its `.resolve_neg()`")
+        with _on_own_device(self.array, library):
+            capsule = _capsule_of(self.array, core.stream)
+        self.address, self.shape, steps, kind, self.is_writable, self.holder = (
+            _core.from_dlpack_capsule(capsule)
+        )
         if kind not in _DLPACK_DTYPES:
             raise DeviceError(
                 f"NumPy has no dtype like {getattr(self.array, 'dtype', 'this array')}"
@@ -75,9 +84,26 @@ class _Lent:
         self.dtype = _DLPACK_DTYPES[kind]
         # CuPy divides a negative stride as if it were unsigned.
         self.strides = tuple([(n * self.dtype.itemsize + 2**63) % 2**64 - 2**63 for n in steps])
-        if _library_of(self.array) not in _MUTABLE_LIBRARIES:  # the capsule does not say
+        if library in _IMMUTABLE_LIBRARIES:
+            self.is_writable = False
+        elif self.is_writable and library not in _MUTABLE_LIBRARIES:  # an old capsule does not say
             face = getattr(self.array, "__cuda_array_interface__", None)
             self.is_writable = not (face and face["data"][1])
+
+
+def _on_own_device(array: Any, library: str) -> Any:
+    """PyTorch lends only from its current device, and CuPy awaits the work of that one alone."""
+    if library == "torch":
+        return sys.modules["torch"].cuda.device(array.device)
+    return array.device if library == "cupy" else contextlib.nullcontext()
+
+
+def _capsule_of(array: Any, stream: int) -> object:
+    """Given our stream, the library makes that wait for its own work."""
+    try:
+        return array.__dlpack__(stream=stream, max_version=(1, 0), copy=False)
+    except TypeError:  # how DLPack tells of a library from before its version 1
+        return array.__dlpack__(stream=stream)
 
 
 class DeviceArray:
@@ -146,6 +172,8 @@ class Loan:
         # By the `id` of an object on the host: that object, and its counterpart on the device.
         self._counterparts: dict[int, tuple[Any, Any]] = {}
         distinct = {id(array): array for array in arrays}.values()
+        for array in distinct:
+            self._require_same_driver(array)
         self._lent = [_Lent(array, self._core) for array in distinct]
         self._make_shadows()
 
@@ -181,6 +209,16 @@ class Loan:
         """An array on the device with the layout of a contiguous one, and its address."""
         address, memory = self._core.allocate(like.nbytes)
         return self._adopt(DeviceArray(like, address, self._device, memory)), address
+
+    def _require_same_driver(self, array: Any) -> None:
+        """Another driver would crash on our stream."""
+        ours = self._device[0]
+        kind = array.__dlpack_device__()[0] if hasattr(array, "__dlpack_device__") else ours
+        if kind != ours and (kind, self._dialect) != (_DLPACK_MANAGED, "cuda"):
+            raise DeviceError(
+                f"an array is on no {self._dialect.upper()} device: its DLPack device type is "
+                f"{int(kind)}, not {ours}"
+            )
 
     def _adopt(self, result: DeviceArray) -> Any:
         """Makes an array of the first argument's library, if that library says how."""

@@ -57,8 +57,10 @@ void bind_inspection(nb::module_& module) {
   module.def(
       "compile_kernel",
       [](std::string_view dialect, const std::string& source, const std::string& architecture) {
-        const std::string binary =
-            VendorCompiler(dialect_of(dialect)).compile(source, architecture);
+        const Dialect which = dialect_of(dialect);
+        const int release =
+            (which == Dialect::Cuda ? kCudaConstants : kHipConstants).newest_release;
+        const std::string binary = VendorCompiler(which, release).compile(source, architecture);
         return nb::bytes(binary.data(), binary.size());
       },
       "dialect"_a, "source"_a, "architecture"_a);

@@ -104,7 +104,10 @@ void put_on_host(const Loan& loan, nb::handle array) {
   if (mirror) mirror->bring_to_host(false);
 }
 
-nb::tuple from_capsule(const nb::ndarray<nb::ro>& tensor) {
+/// Without `nb::ro`, it takes no capsule that is marked as read-only.
+template <class... Access>
+nb::tuple from_capsule(const nb::ndarray<Access...>& tensor) {
+  using Tensor = nb::ndarray<Access...>;
   nb::list shape;
   nb::list strides;
   for (std::size_t axis = 0; axis < tensor.ndim(); ++axis) {
@@ -112,12 +115,11 @@ nb::tuple from_capsule(const nb::ndarray<nb::ro>& tensor) {
     strides.append(tensor.stride(axis));
   }
   const nb::dlpack::dtype type = tensor.dtype();
-  const nb::capsule holder(new nb::ndarray<nb::ro>(tensor), [](void* held) noexcept {
-    delete static_cast<nb::ndarray<nb::ro>*>(held);
-  });
+  const nb::capsule holder(new Tensor(tensor),
+                           [](void* held) noexcept { delete static_cast<Tensor*>(held); });
   return nb::make_tuple(reinterpret_cast<std::uintptr_t>(tensor.data()), nb::tuple(shape),
                         nb::tuple(strides), nb::make_tuple(type.code, type.bits, type.lanes),
-                        holder);
+                        !Tensor::ReadOnly, holder);
 }
 
 nb::object to_capsule(std::uintptr_t address, const std::vector<std::size_t>& shape,
@@ -157,7 +159,8 @@ void bind_device_arrays(nb::module_& module) {
   module.def(
       "set_loan", [](Loan* loan) { Loan::current() = loan; }, "loan"_a.none());
   module.def("untouched_bytes", untouched_bytes, "count"_a);
-  module.def("from_dlpack_capsule", from_capsule, "capsule"_a);
+  module.def("from_dlpack_capsule", from_capsule<>, "capsule"_a);
+  module.def("from_dlpack_capsule", from_capsule<nb::ro>, "capsule"_a);
   module.def("to_dlpack_capsule", to_capsule, "address"_a, "shape"_a, "strides"_a, "kind"_a,
              "device"_a, "owner"_a);
 }

@@ -4,12 +4,14 @@
 //
 // DOUBLE_LOG names a file that gets a line for each call. DOUBLE_FAILS names a function that fails.
 // DOUBLE_BYTES limits the device's memory. DOUBLE_GENERATIONS has CUDA's compute capability for
-// each of the two devices, such as "90 80".
+// each of the two devices, such as "90 80". DOUBLE_RELEASE is the major release of the driver.
 #include <dlfcn.h>
 #include <sys/mman.h>
 #include <ucontext.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
 #include <chrono>
 #include <complex>
 #include <cstdlib>
@@ -18,6 +20,7 @@
 #include <map>
 #include <mutex>
 #include <set>
+#include <span>
 #include <sstream>
 #include <string>
 #include <vector>
@@ -31,6 +34,7 @@ namespace {
 constexpr int kDevices = 2;
 constexpr int kInvalidValue = 1;
 constexpr int kOutOfMemory = 2;
+constexpr int kNotInitialized = 3;
 constexpr int kInvalidImage = 200;
 constexpr int kNoContext = 201;
 constexpr int kLaunchFailed = 719;
@@ -45,6 +49,9 @@ std::map<const char*, Allocation> allocations;
 std::size_t allocated_bytes = 0;
 thread_local std::vector<int> cuda_contexts;
 thread_local int hip_device = 0;
+thread_local int last_hip_error = 0;
+pid_t first_process = 0;
+constexpr std::array kArchitectures{75, 80, 90};
 int streams[kDevices];
 
 const Allocation* find(const void* address, std::size_t bytes = 0) {
@@ -58,7 +65,16 @@ std::string variable(const char* name) { return std::getenv(name) ? std::getenv(
 
 int generation_of(int device) {
   const std::string both = variable("DOUBLE_GENERATIONS");
-  return both.empty() ? 11 : std::stoi(device == 0 ? both : both.substr(both.find(' ')));
+  return both.empty() ? 75 : std::stoi(device == 0 ? both : both.substr(both.find(' ')));
+}
+
+int release_or(int usual) {
+  return variable("DOUBLE_RELEASE").empty() ? usual : std::stoi(variable("DOUBLE_RELEASE"));
+}
+
+int initialize() {
+  if (first_process == 0) first_process = getpid();
+  return first_process == getpid() ? 0 : kNotInitialized;
 }
 
 int attribute_of(int device, int which) {
@@ -75,7 +91,10 @@ int call(const std::string& name, Body body) {
   const std::lock_guard lock(mutex);
   if (!variable("DOUBLE_LOG").empty())
     std::ofstream(variable("DOUBLE_LOG"), std::ios::app) << name << '\n';
-  return variable("DOUBLE_FAILS") == name ? kLaunchFailed : body();
+  const int status = variable("DOUBLE_FAILS") == name ? kLaunchFailed : body();
+  if (status != 0 && !name.starts_with("cu") && name.find("rtc") == std::string::npos)
+    last_hip_error = status;
+  return status;
 }
 
 /// The same for a call that needs a current device, which `body` gets.
@@ -245,7 +264,15 @@ struct Program {
   std::string source;
   std::string log = {};
   std::string binary = {};
+  bool is_virtual = false;  ///< NVRTC then has PTX, and no cubin.
 };
+
+bool takes_architecture(Program& program, std::span<const char*> options) {
+  const std::string_view last = options.back();
+  if (!last.starts_with("--gpu-architecture=")) return true;
+  program.is_virtual = last.find("compute_") != std::string_view::npos;
+  return std::ranges::count(kArchitectures, std::atoi(&last[last.find('_') + 1])) > 0;
+}
 
 std::string contents(const std::filesystem::path& path) {
   return (std::ostringstream() << std::ifstream(path).rdbuf()).str();
@@ -331,7 +358,9 @@ extern "C" void take_matrix_counts(MatrixCounts* counts) {
   on_device(name, [&](int device) { return (condition) ? (__VA_ARGS__, 0) : kInvalidValue; })
 
 // clang-format off
-BOTH(cuInit, hipInit, (unsigned), SUCCEEDS(void()))
+BOTH(cuInit, hipInit, (unsigned), call(name, initialize))
+ONE(cuDriverGetVersion, (int* version), SUCCEEDS(*version = 1000 * release_or(13) + 20))
+ONE(hipRuntimeGetVersion, (int* version), SUCCEEDS(*version = 10'000'000 * release_or(7) + 200'000))
 BOTH(cuDeviceGetCount, hipGetDeviceCount, (int* count), SUCCEEDS(*count = kDevices))
 BOTH(cuDeviceGet, hipDeviceGet, (int* device, int number), SUCCEEDS(*device = number))
 BOTH(cuDeviceGetName, hipDeviceGetName, (char* text, int room, int), SUCCEEDS(std::strncpy(text, "A double", room)))
@@ -342,6 +371,7 @@ extern "C" int cuCtxPushCurrent_v2(int* context) { return cuda_contexts.push_bac
 extern "C" int cuCtxPopCurrent_v2(void**) { return cuda_contexts.pop_back(), 0; }
 extern "C" int hipGetDevice(int* device) { return *device = hip_device, 0; }
 extern "C" int hipSetDevice(int device) { return hip_device = device, 0; }
+extern "C" int hipGetLastError() { return std::exchange(last_hip_error, 0); }
 extern "C" int cuGetErrorString(int status, const char** text) { return *text = error_text(status), 0; }
 extern "C" const char* hipGetErrorString(int status) { return error_text(status); }
 /// For tests: whether Levada has left the thread's device as it was.
@@ -385,17 +415,21 @@ BOTH(cuLaunchKernel, hipModuleLaunchKernel,
 
 BOTH(nvrtcVersion, hiprtcVersion, (int* major, int* minor), SUCCEEDS(*major = *minor = 1))
 BOTH(nvrtcCreateProgram, hiprtcCreateProgram, (Program** program, const char* source, const char*, int, void*, void*), SUCCEEDS(*program = new Program{source}))
-BOTH(nvrtcCompileProgram, hiprtcCompileProgram, (Program* program, int, const char**), call(name, [&] { return compile(*program); }))
+BOTH(nvrtcCompileProgram, hiprtcCompileProgram, (Program* program, int count, const char** options),
+     call(name, [&] { return takes_architecture(*program, {options, options + count}) ? compile(*program) : kInvalidValue; }))
+ONE(nvrtcGetNumSupportedArchs, (int* count), SUCCEEDS(*count = kArchitectures.size()))
+ONE(nvrtcGetSupportedArchs, (int* list), SUCCEEDS(std::ranges::copy(kArchitectures, list)))
 BOTH(nvrtcGetProgramLogSize, hiprtcGetProgramLogSize, (Program* program, std::size_t* size), SUCCEEDS(*size = program->log.size() + 1))
 BOTH(nvrtcGetProgramLog, hiprtcGetProgramLog, (Program* program, char* log), SUCCEEDS(std::strcpy(log, program->log.c_str())))
-BOTH(nvrtcGetCUBINSize, hiprtcGetCodeSize, (Program* program, std::size_t* size), SUCCEEDS(*size = program->binary.size()))
+BOTH(nvrtcGetCUBINSize, hiprtcGetCodeSize, (Program* program, std::size_t* size), SUCCEEDS(*size = program->is_virtual ? 0 : program->binary.size()))
 BOTH(nvrtcGetCUBIN, hiprtcGetCode, (Program* program, char* binary), SUCCEEDS(program->binary.copy(binary, std::string::npos)))
-extern "C" int nvrtcGetPTXSize(Program*, std::size_t*) { return kInvalidValue; }
-extern "C" int nvrtcGetPTX(Program*, char*) { return kInvalidValue; }
+ONE(nvrtcGetPTXSize, (Program* program, std::size_t* size), SUCCEEDS(*size = program->binary.size()))
+ONE(nvrtcGetPTX, (Program* program, char* binary), SUCCEEDS(program->binary.copy(binary, std::string::npos)))
 BOTH(nvrtcDestroyProgram, hiprtcDestroyProgram, (Program** program), SUCCEEDS(delete *program))
 
 // A handle is the stream that it has been given.
 BOTH(cublasCreate_v2, rocblas_create_handle, (void*** handle), IF_ON_DEVICE(device >= 0, *handle = new void*()))
+BOTH(cublasSetAtomicsMode, rocblas_set_atomics_mode, (void**, int are_allowed), IF_ON_DEVICE(device >= 0 && are_allowed == 0, void()))
 BOTH(cublasSetStream_v2, rocblas_set_stream, (void** handle, void* stream), SUCCEEDS(*handle = stream))
 BOTH(cublasDdot_v2, rocblas_ddot, (void** handle, int n, const double* x, int x_step, const double* y, int y_step, double* sum),
      on_device(name, [&](int device) {

@@ -36,11 +36,13 @@ TEST(CounterHeaders, Cupti) {
     using Theirs = theirs;                                                     \
     SCOPED_TRACE(#theirs);                                                     \
     EXPECT_TRUE((std::is_same_v<decltype(function), CUptiResult(Theirs*)>));   \
-    EXPECT_EQ(Ours{}.structSize, theirs##_STRUCT_SIZE);                        \
+    EXPECT_LE(Ours{}.structSize, theirs##_STRUCT_SIZE);                        \
+    EXPECT_TRUE(is_later || Ours{}.structSize == theirs##_STRUCT_SIZE);        \
     EXPECT_GE(sizeof(Ours), sizeof(Theirs));                                   \
     CHECK_FIELD(std::size_t, structSize) CHECK_FIELD(void*, pPriv) __VA_ARGS__ \
   }
 #define CHECK_CUPTI_CONSTANT(ours, theirs, value) EXPECT_EQ(cupti::ours, theirs) << #theirs;
+  const bool is_later = CUDA_VERSION > 13000;  // and has added fields
   EXPECT_EQ(sizeof(CUptiResult), sizeof(int));
   LEVADA_CUPTI_CALLS(CHECK_CALL, CHECK_FIELD)
   LEVADA_CUPTI_CONSTANTS(CHECK_CUPTI_CONSTANT)

@@ -28,6 +28,8 @@ TEST(VendorHeaders, Hip) {
   EXPECT_EQ(kHipConstants.major, hipDeviceAttributeComputeCapabilityMajor);
   EXPECT_EQ(kHipConstants.minor, hipDeviceAttributeComputeCapabilityMinor);
   EXPECT_EQ(kOutOfMemory, hipErrorOutOfMemory);
+  EXPECT_EQ(kNotInitialized, hipErrorNotInitialized);
+  EXPECT_EQ(HIP_VERSION / kHipConstants.release_weight, HIP_VERSION_MAJOR);
   EXPECT_EQ(kHomeAttribute, HIP_POINTER_ATTRIBUTE_DEVICE_ORDINAL);
   EXPECT_EQ(kNonBlocking, hipStreamNonBlocking);
 #else
@@ -40,6 +42,7 @@ TEST(VendorHeaders, RocBlas) {
   LEVADA_BLAS_FUNCTIONS(CHECK_HIP)
   EXPECT_EQ(kHipConstants.plain, rocblas_operation_none);
   EXPECT_EQ(kHipConstants.transposed, rocblas_operation_transpose);
+  EXPECT_EQ(kNoAtomics, rocblas_atomics_not_allowed);
 #else
   GTEST_SKIP() << "rocBLAS's headers are not installed";
 #endif

@@ -54,6 +54,9 @@ TEST(VendorHeaders, Cuda) {
   EXPECT_EQ(kCudaConstants.plain, CUBLAS_OP_N);
   EXPECT_EQ(kCudaConstants.transposed, CUBLAS_OP_T);
   EXPECT_EQ(kOutOfMemory, CUDA_ERROR_OUT_OF_MEMORY);
+  EXPECT_EQ(kNotInitialized, CUDA_ERROR_NOT_INITIALIZED);
+  EXPECT_EQ(kNoAtomics, CUBLAS_ATOMICS_NOT_ALLOWED);
+  EXPECT_EQ(CUDA_VERSION / kCudaConstants.release_weight, CUBLAS_VER_MAJOR);
   EXPECT_EQ(kHomeAttribute, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL);
   EXPECT_EQ(kNonBlocking, CU_STREAM_NON_BLOCKING);
 #else

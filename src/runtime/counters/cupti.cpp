@@ -43,6 +43,16 @@ const char* meaning_of(int status) {
   }
 }
 
+/// Asking for the version does not start CUDA. The stub that linkers use refuses it.
+bool has_driver() {
+  const device::Library driver{"libcuda.so.1"};
+  if (!driver.has("cuDriverGetVersion")) return false;
+  int (*get_version)(int*) = nullptr;
+  int version = 0;
+  driver.find("cuDriverGetVersion", get_version);
+  return get_version(&version) == 0;
+}
+
 }  // namespace
 
 Failure::Failure(const char* function, int status)
@@ -56,6 +66,12 @@ bool Failure::may_pass() const {
 Function* function_named(const char* name) {
   // That of CUDA 12.8 lists no sub-metrics for a base.
   static const auto& library = *new device::Library{"libcupti.so.13"};
+  // Without a driver, every call to that of CUDA 13.2 overflows the stack, even the one for its
+  // version. So a function that 13.0 lacks tells them apart.
+  static const bool would_crash =
+      library.has("cuptiProfilerHostGetSinglePassSets") && !has_driver();
+  if (would_crash)
+    throw Unavailable("this CUPTI needs NVIDIA's driver. That of CUDA 13.0 works without one");
   Function* function = nullptr;
   try {
     library.required("CUPTI", "It comes with CUDA 13's toolkit; put its folder in LD_LIBRARY_PATH")

@@ -104,7 +104,8 @@
 
 namespace levada::runtime::counters::cupti {
 
-// CUPTI wants each size without the padding at the end, which is where `end` lies.
+// CUPTI wants each size without the padding at the end, which is where `end` lies. Releases after
+// 13.0 have more fields there, so it has room for them, and they read as zero.
 // NOLINTBEGIN(bugprone-macro-parentheses)
 #define LEVADA_FIELD(type, name) type name = {};
 #define LEVADA_STRUCTURE(name, function, theirs, fields) \
@@ -112,7 +113,7 @@ namespace levada::runtime::counters::cupti {
     static constexpr const char* kFunction = #function;  \
     std::size_t structSize = offsetof(name, end);        \
     void* pPriv = nullptr;                               \
-    fields char end = 0;                                 \
+    fields char end[32] = {};                            \
   };
 #define LEVADA_CONSTANT(ours, theirs, value) inline constexpr int ours = value;
 // NOLINTEND(bugprone-macro-parentheses)

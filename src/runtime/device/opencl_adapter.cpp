@@ -20,8 +20,7 @@ constexpr std::string_view kRemedy =
     "pocl-opencl-icd).";
 
 bool is_exhaustion(int status) {
-  return status == kAllocationFailure || status == kOutOfResources || status == kOutOfHostMemory ||
-         status == kBufferTooLarge;
+  return status == kAllocationFailure || status == kOutOfResources || status == kOutOfHostMemory;
 }
 
 void check(int status, std::string_view action) {
@@ -61,11 +60,21 @@ class OpenClAdapter final : public Adapter {
   }
 
   Handle allocate(std::size_t bytes) override {
+    if (const auto most = number_of<std::uint64_t>(device_, kLargestBuffer); bytes > most) {
+      throw DeviceError(
+          fmt::format("{} is out of memory: its driver allows {} bytes in one buffer, not {}",
+                      capabilities_.name, most, bytes));
+    }
     int status = 0;
     const Handle memory = clCreateBuffer(context_, kReadWrite, bytes, nullptr, &status);
-    if (is_exhaustion(status)) return 0;
-    check(status, "allocate memory");
-    return memory;
+    // A driver may find room only at the first use, when the pool could no longer give way.
+    if (status == 0)
+      status = clEnqueueMigrateMemObjects(queue_, 1, &memory, kNoContents, 0, nullptr, nullptr);
+    if (status == 0) return memory;
+    if (memory != 0) free(memory);
+    if (!is_exhaustion(status)) check(status, "allocate memory");
+    finish();  // queued kernels hold on to the buffers that the pool is about to release
+    return 0;
   }
 
   void free(Handle memory) noexcept override { clReleaseMemObject(memory); }
@@ -205,6 +214,10 @@ class OpenClAdapter final : public Adapter {
       return text_from([&](auto... rest) { return clGetDeviceInfo(device_, which, rest...); });
     };
     const std::string name = text_of(kName);
+    if (const auto most = number_of<std::size_t>(device_, kLargestGroup); most < Shape{}.block) {
+      throw DeviceError(fmt::format("{} allows {} threads in a work group, and Levada needs {}",
+                                    name, most, Shape{}.block));
+    }
     const std::string extensions = text_of(kExtensions);
     const auto has = [&](const char* extension) {
       return extensions.find(extension) != std::string::npos;

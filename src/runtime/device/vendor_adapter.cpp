@@ -45,6 +45,14 @@ struct Blas {
   void* handle = nullptr;
 };
 
+/// rocBLAS must belong to the runtime that made our stream, and has version numbers of its own.
+Library open_blas(bool is_cuda, int release) {
+  if (is_cuda) return Library(versions_of("libcublas.so", release, kCudaConstants.oldest_release));
+  if (release == 5) return {"librocblas.so.3", "librocblas.so.0"};
+  if (release == 6) return {"librocblas.so.4"};
+  return {"librocblas.so.5", "librocblas.so"};
+}
+
 Handle address_of(Place place) { return place.memory + place.offset; }
 
 class VendorAdapter final : public SharingAdapter {
@@ -54,7 +62,7 @@ class VendorAdapter final : public SharingAdapter {
         constants_(is_cuda() ? kCudaConstants : kHipConstants),
         driver_(is_cuda()) {
     int count = 0;
-    check(driver_.initialize(0), "start");
+    start();
     check(driver_.count_devices(&count), "count its devices");
     if (number >= count)
       throw DeviceError(fmt::format("there is no {} device {}: the driver finds {}", title(dialect),
@@ -63,7 +71,7 @@ class VendorAdapter final : public SharingAdapter {
     if (is_cuda()) check(driver_.cuDevicePrimaryCtxRetain(&context_, device_), "open the device");
     const Current current(*this);
     check(driver_.create_stream(&stream_, kNonBlocking), "create a stream");
-    compiler_.emplace(dialect);
+    choose_compiler();
     describe();
   }
 
@@ -73,7 +81,7 @@ class VendorAdapter final : public SharingAdapter {
   Handle allocate(std::size_t bytes) override {
     const Current current(*this);
     Handle memory = 0;
-    const int status = driver_.allocate(&memory, bytes);
+    const int status = handled(driver_.allocate(&memory, bytes));
     if (status == kOutOfMemory) return 0;
     check(status, "allocate memory");
     return memory;
@@ -81,8 +89,8 @@ class VendorAdapter final : public SharingAdapter {
 
   void free(Handle memory) noexcept override {
     const Current current(*this);
-    driver_.finish_stream(stream_);
-    driver_.free(memory);
+    handled(driver_.finish_stream(stream_));
+    handled(driver_.free(memory));
   }
 
   void upload(Place to, const void* from, std::size_t bytes) override {
@@ -114,7 +122,7 @@ class VendorAdapter final : public SharingAdapter {
   Kernel load(const std::string& binary) override {
     const Current current(*this);
     Kernel kernel = nullptr;
-    return load_into(kernel, binary) == 0 ? kernel : nullptr;
+    return handled(load_into(kernel, binary)) == 0 ? kernel : nullptr;
   }
 
   void launch(Kernel kernel, const Grid& grid, std::span<const Handle> buffers,
@@ -151,7 +159,7 @@ class VendorAdapter final : public SharingAdapter {
 
   void forget(Mark mark) noexcept override {
     const Current current(*this);
-    driver_.destroy_event(mark);
+    handled(driver_.destroy_event(mark));
   }
 
   bool has_blas() override {
@@ -207,7 +215,7 @@ class VendorAdapter final : public SharingAdapter {
   std::optional<int> home_of(Handle address) override {
     const Current current(*this);
     int number = -1;
-    const bool is_known = driver_.describe_pointer(&number, kHomeAttribute, address) == 0;
+    const bool is_known = handled(driver_.describe_pointer(&number, kHomeAttribute, address)) == 0;
     return is_known ? std::optional(number) : std::nullopt;
   }
 
@@ -240,8 +248,14 @@ class VendorAdapter final : public SharingAdapter {
 
   bool is_cuda() const { return dialect_ == Dialect::Cuda; }
 
+  /// HIP keeps a thread's last error, and PyTorch would take it for that of its next launch.
+  int handled(int status) const noexcept {
+    if (status != 0 && !is_cuda()) driver_.hipGetLastError();
+    return status;
+  }
+
   void check(int status, std::string_view action) const {
-    if (status == 0) return;
+    if (handled(status) == 0) return;
     const char* cause = is_cuda() ? nullptr : driver_.hipGetErrorString(status);
     if (is_cuda()) driver_.cuGetErrorString(status, &cause);
     throw DeviceError(fmt::format("{} cannot {}: {} (error {})", title(dialect_), action,
@@ -249,30 +263,54 @@ class VendorAdapter final : public SharingAdapter {
   }
 
   void check_blas(int status) const {
-    if (status != 0)
+    if (handled(status) != 0)
       throw DeviceError(
           fmt::format("{} failed with status {}", is_cuda() ? "cuBLAS" : "rocBLAS", status));
   }
 
+  void start() {
+    const int status = handled(driver_.initialize(0));
+    if (status == kNotInitialized) {
+      throw DeviceError(fmt::format(
+          "{} cannot start (error {}). The usual cause is a fork after another library began to "
+          "use it; start workers with multiprocessing's \"spawn\" method",
+          title(dialect_), status));
+    }
+    check(status, "start");
+    check(driver_.get_version(&version_), "tell its version");
+    release_ = version_ / constants_.release_weight;
+    if (release_ < constants_.oldest_release) {
+      throw DeviceError(fmt::format("the driver is that of {} {}, and Levada needs {} or later",
+                                    title(dialect_), release_, constants_.oldest_release));
+    }
+  }
+
+  int attribute(int which) const {
+    int value = 0;
+    check(driver_.get_attribute(&value, which, device_), "describe the device");
+    return value;
+  }
+
+  void choose_compiler() {
+    constexpr int kFirstGenerationOfCuda13 = 75;
+    generation_ = 10 * attribute(constants_.major) + attribute(constants_.minor);
+    if (is_cuda() && generation_ < kFirstGenerationOfCuda13) release_ = 12;
+    const VendorCompiler& compiler = compiler_.emplace(dialect_, release_);
+    if (is_cuda()) architecture_ = compiler.architecture_for(generation_);
+  }
+
   void describe() {
-    const auto attribute = [&](int which) {
-      int value = 0;
-      check(driver_.get_attribute(&value, which, device_), "describe the device");
-      return value;
-    };
     std::array<char, 256> name{};
     std::size_t memory = 0;
     check(driver_.get_name(name.data(), name.size() - 1, device_), "describe the device");
     check(driver_.get_memory(&memory, device_), "describe the device");
-    generation_ = 10 * attribute(constants_.major) + attribute(constants_.minor);
-    if (is_cuda()) architecture_ = fmt::format("sm_{}", generation_);
-    capabilities_ = {
-        .dialect = dialect_,
-        .name = name.data(),
-        .identity = fmt::format("{} {} {}", name.data(), generation_, compiler_->version()),
-        .multiprocessors = attribute(constants_.multiprocessors),
-        .memory_bytes = memory,
-        .shared_bytes = 48 << 10};
+    capabilities_ = {.dialect = dialect_,
+                     .name = name.data(),
+                     .identity = fmt::format("{} {} {} {}", name.data(), generation_, version_,
+                                             compiler_->version()),
+                     .multiprocessors = attribute(constants_.multiprocessors),
+                     .memory_bytes = memory,
+                     .shared_bytes = 48 << 10};
   }
 
   int load_into(Kernel& kernel, const std::string& binary) {
@@ -283,14 +321,14 @@ class VendorAdapter final : public SharingAdapter {
 
   const Blas* find_blas() {
     if (blas_ || has_no_blas_) return blas_ ? &*blas_ : nullptr;
-    const Library library = is_cuda()
-                                ? Library{"libcublas.so.13", "libcublas.so.12"}
-                                : Library{"librocblas.so.5", "librocblas.so.4", "librocblas.so"};
+    const Library library = open_blas(is_cuda(), release_);
     has_no_blas_ = !library;
     if (has_no_blas_) return nullptr;
     Blas blas(library, is_cuda());
     check_blas(blas.create(&blas.handle));
     check_blas(blas.set_stream(blas.handle, stream_));
+    // Before ROCm 7, the order of a sum could otherwise change from run to run.
+    check_blas(blas.set_atomics(blas.handle, kNoAtomics));
     return &blas_.emplace(blas);
   }
 
@@ -301,6 +339,9 @@ class VendorAdapter final : public SharingAdapter {
   int device_ = 0;
   void* context_ = nullptr;
   void* stream_ = nullptr;
+  int version_ = 0;
+  /// The newest major release whose compiler and BLAS work with both the driver and the device.
+  int release_ = 0;
   int generation_ = 0;
   std::string architecture_;
   Capabilities capabilities_;

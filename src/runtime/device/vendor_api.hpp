@@ -9,6 +9,7 @@
 // clang-format off
 #define LEVADA_DRIVER_FUNCTIONS(X)                                                                 \
   X(initialize, cuInit, hipInit, (unsigned))                                                       \
+  X(get_version, cuDriverGetVersion, hipRuntimeGetVersion, (int*))                                 \
   X(count_devices, cuDeviceGetCount, hipGetDeviceCount, (int*))                                    \
   X(get_device, cuDeviceGet, hipDeviceGet, (int*, int))                                            \
   X(get_name, cuDeviceGetName, hipDeviceGetName, (char*, int, int))                                \
@@ -51,6 +52,7 @@
 #define LEVADA_BLAS_FUNCTIONS(X)                                                                   \
   X(create, cublasCreate_v2, rocblas_create_handle, (void**))                                      \
   X(set_stream, cublasSetStream_v2, rocblas_set_stream, (void*, void*))                            \
+  X(set_atomics, cublasSetAtomicsMode, rocblas_set_atomics_mode, (void*, int))                     \
   X(dot, cublasDdot_v2, rocblas_ddot, (void*, int, std::uintptr_t, int, std::uintptr_t, int, double*)) \
   X(sgemm, cublasSgemmStridedBatched, rocblas_sgemm_strided_batched, LEVADA_GEMM_PARAMETERS)       \
   X(dgemm, cublasDgemmStridedBatched, rocblas_dgemm_strided_batched, LEVADA_GEMM_PARAMETERS)       \
@@ -64,13 +66,16 @@
   X(cuCtxPopCurrent_v2, int, (void**))                                                             \
   X(cuGetErrorString, int, (int, const char**))
 
-#define LEVADA_NVRTC_ONLY_FUNCTIONS(X) \
-  X(nvrtcGetPTXSize, int, (void*, std::size_t*)) \
+#define LEVADA_NVRTC_ONLY_FUNCTIONS(X)                                                             \
+  X(nvrtcGetNumSupportedArchs, int, (int*))                                                        \
+  X(nvrtcGetSupportedArchs, int, (int*))                                                           \
+  X(nvrtcGetPTXSize, int, (void*, std::size_t*))                                                   \
   X(nvrtcGetPTX, int, (void*, char*))
 
 #define LEVADA_HIP_ONLY_FUNCTIONS(X)                                                               \
   X(hipGetDevice, int, (int*))                                                                     \
   X(hipSetDevice, int, (int))                                                                      \
+  X(hipGetLastError, int, ())                                                                      \
   X(hipGetErrorString, const char*, (int))
 // clang-format on
 
@@ -79,12 +84,16 @@ namespace levada::runtime::device {
 struct VendorConstants {
   int multiprocessors, major, minor;  ///< Attributes of a device.
   int plain, transposed;              ///< BLAS's operations.
+  int release_weight;                 ///< Of the major release, in the driver's version.
+  int oldest_release, newest_release;
 };
-inline constexpr VendorConstants kCudaConstants{16, 75, 76, 0, 1};
-inline constexpr VendorConstants kHipConstants{63, 23, 61, 111, 112};
+inline constexpr VendorConstants kCudaConstants{16, 75, 76, 0, 1, 1000, 12, 13};
+inline constexpr VendorConstants kHipConstants{63, 23, 61, 111, 112, 10'000'000, 5, 7};
 
 // The same for both.
 inline constexpr int kOutOfMemory = 2;
+inline constexpr int kNotInitialized = 3;
+inline constexpr int kNoAtomics = 0;
 inline constexpr int kHomeAttribute = 9;
 inline constexpr unsigned kNonBlocking = 1;
 

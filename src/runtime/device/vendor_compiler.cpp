@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <memory>
 #include <vector>
 
@@ -9,16 +10,24 @@
 #include "support/error.hpp"
 
 namespace levada::runtime::device {
+namespace {
 
-VendorCompiler::VendorCompiler(Dialect dialect) : dialect_(dialect) {
-  const bool is_cuda = dialect == Dialect::Cuda;
+Library open_compiler(bool is_cuda, int release) {
+  if (is_cuda) return Library(versions_of("libnvrtc.so", release, kCudaConstants.oldest_release));
+  std::vector names = versions_of("libhiprtc.so", release, kHipConstants.oldest_release);
   // Before ROCm 5.3, hipRTC was part of the runtime.
-  const Library library = is_cuda ? Library{"libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so"}
-                                  : Library{"libhiprtc.so.7", "libhiprtc.so.6", "libhiprtc.so.5",
-                                            "libhiprtc.so", "libamdhip64.so.5"};
+  names.insert(names.end(), {"libhiprtc.so", "libamdhip64.so.5"});
+  return Library(names);
+}
+
+}  // namespace
+
+VendorCompiler::VendorCompiler(Dialect dialect, int release) : dialect_(dialect) {
+  const bool is_cuda = dialect == Dialect::Cuda;
+  const Library library = open_compiler(is_cuda, release);
   library.required(is_cuda ? "NVRTC" : "hipRTC",
-                   fmt::format("It comes with {}; put its folder in LD_LIBRARY_PATH.",
-                               is_cuda ? "the CUDA toolkit" : "ROCm"));
+                   fmt::format("It comes with {} {}; put its folder in LD_LIBRARY_PATH.",
+                               is_cuda ? "the toolkit of CUDA" : "ROCm", release));
 #define LEVADA_FIND(name, cuda, hip, parameters) library.find(is_cuda ? #cuda : #hip, name##_);
   LEVADA_COMPILER_FUNCTIONS(LEVADA_FIND)
 #undef LEVADA_FIND
@@ -34,6 +43,19 @@ std::string VendorCompiler::version() const {
   int minor = 0;
   get_version_(&major, &minor);
   return fmt::format("{}.{}", major, minor);
+}
+
+std::string VendorCompiler::architecture_for(int generation) const {
+  int count = 0;
+  nvrtcGetNumSupportedArchs(&count);
+  std::vector<int> known(count);  // in ascending order
+  nvrtcGetSupportedArchs(known.data());
+  const auto newer = std::ranges::upper_bound(known, generation);
+  if (newer == known.begin()) {
+    throw DeviceError(fmt::format("NVRTC {} does not compile for compute capability {}.{}",
+                                  version(), generation / 10, generation % 10));
+  }
+  return fmt::format("{}_{}", newer[-1] == generation ? "sm" : "compute", newer[-1]);
 }
 
 std::string VendorCompiler::compile(const std::string& source,

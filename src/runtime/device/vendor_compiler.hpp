@@ -10,9 +10,13 @@ namespace levada::runtime::device {
 /// NVRTC or hipRTC. Every failure is a `DeviceError`.
 class VendorCompiler {
  public:
-  explicit VendorCompiler(Dialect dialect);
+  /// That of the major release `release` of CUDA or ROCm, or else of an earlier one.
+  VendorCompiler(Dialect dialect, int release);
 
   std::string version() const;
+  /// NVRTC's best for a compute capability such as 90. For a chip that it does not know, that is a
+  /// virtual one, whose code the driver compiles.
+  std::string architecture_for(int generation) const;
   /// A binary for `architecture`, such as "sm_90". hipRTC takes the current device's if it is
   /// empty. For a virtual one, such as "compute_90", NVRTC gives PTX.
   std::string compile(const std::string& source, const std::string& architecture) const;

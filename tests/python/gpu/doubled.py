@@ -1,8 +1,11 @@
 """Tests of the CUDA and HIP adapters, which test_doubles.py runs in a process that has the double
 in the place of the vendors' libraries. None of this is a run on a GPU."""
 
+import contextlib
 import ctypes
 import os
+import sys
+import types
 import warnings
 import weakref
 
@@ -132,6 +135,7 @@ def test_a_failed_call_raises_and_the_process_goes_on(call, cause, monkeypatch):
             patch.setenv("DOUBLE_FAILS", call)
             compiled(a)
         assert levada._core.live_buffers() == buffers
+        assert double.hipGetLastError() == 0
         np.testing.assert_allclose(compiled(a), both(a))
 
 
@@ -151,6 +155,7 @@ def test_the_pool_gives_way_before_memory_is_exhausted(monkeypatch, calls):
         monkeypatch.setenv("DOUBLE_BYTES", str(10_000_000))
         assert compiled(np.ones(900_000)) == 900_000
         assert named("cuMemFree_v2", "hipFree") in calls()
+        assert double.hipGetLastError() == 0  # or PyTorch would raise it after its next launch
         with pytest.raises(levada.DeviceError, match="out of memory: it cannot supply 16000"):
             compiled(np.ones(2_000_000))
         assert compiled(np.ones(900_000)) == 900_000
@@ -203,7 +208,7 @@ class Packed(Interfaced):
 
 def from_dlpack(array):
     assert array.__dlpack_device__() == (named(2, 10), 0)
-    address, shape, steps, _, holder = levada._core.from_dlpack_capsule(array.__dlpack__(stream=1))
+    address, shape, steps, *_, holder = levada._core.from_dlpack_capsule(array.__dlpack__(stream=1))
     made = Packed(read(address, shape, array.dtype, [n * array.dtype.itemsize for n in steps]))
     made.holder = holder
     return made
@@ -290,11 +295,58 @@ def test_views_of_a_result_that_the_host_computed_share_its_memory(kind):
     assert np.shares_memory(got[0], got[1]) and np.shares_memory(got[1], got[2])
 
 
-def test_a_reversed_view_is_refused_to_a_library_that_has_none():
+@pytest.fixture
+def array_of(monkeypatch):
+    """Gives a type of PyTorch or CuPy, which lends only while its own device is the current one."""
+    current = []
+
+    @contextlib.contextmanager
+    def entered(device):
+        current.append(device)
+        yield
+        current.pop()
+
+    class Tensor(Packed):
+        device = "its own"
+
+        def __dlpack__(self, *, stream):
+            assert current == ["its own"]
+            return super().__dlpack__(stream=stream)
+
+    class Array(Tensor):
+        device = property(lambda self: entered("its own"))
+
+    Tensor.__module__, Array.__module__ = "torch", "cupy"
+    cuda = types.SimpleNamespace(device=entered)
+    monkeypatch.setitem(sys.modules, "torch", types.SimpleNamespace(cuda=cuda))
+    return {"torch": Tensor, "cupy": Array}
+
+
+@pytest.mark.parametrize("library", ["torch", "cupy"])
+def test_an_array_is_borrowed_with_its_own_device_current(library, array_of):
+    assert levada.jit(s.total, target=TARGET)(array_of[library].of(np.ones(9))) == 9
+
+
+def test_a_tensor_with_a_pending_negation_is_refused(array_of):
+    negated = array_of["torch"].of(np.ones(9))
+    negated.is_neg = lambda: True
+    with pytest.raises(levada.DeviceError, match="resolve_neg"):
+        levada.jit(s.total, target=TARGET)(negated)
+
+
+def test_another_driver_is_not_handed_our_stream():
+    foreign = type("Foreign", (Packed,), {"__dlpack_device__": lambda self: (named(10, 2), 0)})
+    array = foreign.of(np.ones(9))
+    with pytest.raises(levada.DeviceError, match="on no (CUDA|HIP) device"):
+        levada.jit(s.total, target=TARGET)(array)
+    assert array.stream is None
+
+
+def test_a_reversed_view_is_refused_to_a_library_that_has_none(array_of):
     def reverse(a):
         return (2 * a)[::-1]
 
-    tensor = type("Tensor", (Packed,), {"__module__": "torch"})
+    tensor = array_of["torch"]
     with pytest.raises(levada.DeviceError, match="torch cannot hold a reversed view"):
         levada.jit(reverse, target=TARGET)(tensor.of(s.numbers(9)))
 
@@ -309,16 +361,27 @@ def test_a_negative_stride_that_was_divided_as_unsigned_is_read_right():
     assert levada.jit(lambda a: a[0] - a[8], target=TARGET)(reversed_view) == 8
 
 
-def test_an_immutable_array_is_not_written():
-    class Frozen(Packed):
-        @property
-        def __cuda_array_interface__(self):
-            return {"data": (self.seen.ctypes.data, True)}
+class FrozenByInterface(Packed):
+    @property
+    def __cuda_array_interface__(self):
+        return {"data": (self.seen.ctypes.data, True)}
 
+
+class FrozenByFlag(Packed):
+    def __dlpack__(self, *, stream, **keywords):
+        return np.broadcast_to(self.seen, self.seen.shape).__dlpack__(**keywords)
+
+
+class FrozenByLibrary(Packed):
+    __module__ = "jaxlib"
+
+
+@pytest.mark.parametrize("frozen_type", [FrozenByInterface, FrozenByFlag, FrozenByLibrary])
+def test_an_immutable_array_is_not_written(frozen_type):
     def increment(a):
         a += 1
 
-    frozen = Frozen.of(np.zeros(9))
+    frozen = frozen_type.of(np.zeros(9))
     with pytest.raises(ValueError, match="read-only"):
         levada.jit(increment, target=TARGET)(frozen)
     assert not frozen.seen.any()
@@ -342,6 +405,21 @@ def test_streams_are_honored(calls):
     assert made[0] == made[-1] == FINISH
     # The first result has gone back to the pool, perhaps with its library's work still queued.
     assert made.index(named("cuCtxSynchronize", "hipDeviceSynchronize")) < made.index(LAUNCH)
+
+
+@pytest.mark.parametrize(("version", "waits"), [(2, True), (3, False)])
+def test_an_interface_from_before_streams_has_its_work_on_the_default_one(version, waits, calls):
+    class Versioned(Interfaced):
+        @property
+        def __cuda_array_interface__(self):
+            return self.seen.__array_interface__ | {"version": version}
+
+    array = Versioned.of(np.ones(9))
+    compiled = levada.jit(s.total, target=TARGET)
+    compiled(array)
+    calls()
+    compiled(array)
+    assert (calls()[0] == FINISH) == waits
 
 
 def test_an_array_on_another_device_is_refused():
