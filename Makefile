@@ -63,7 +63,7 @@ test: setup
 sanitize: dev-packages .venv/has-build .venv/has-dev
 	scripts/sanitize $(BIN)/python $(JOBS)
 
-# Arrays of more than 2^31 elements. It needs 9 GB of memory.
+# Arrays of more than 2^31 elements. It needs 5 GB of memory.
 huge: setup
 	LEVADA_TEST_HUGE=1 $(BIN)/pytest tests/python/test_huge_arrays.py
 

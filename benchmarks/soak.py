@@ -1,8 +1,11 @@
 """Checks that a process does not grow over a million calls and a thousand compilations.
 
-Each phase first runs until the bounded caches are warm, and is then sampled ten times. It fails if
-descriptors, mappings, threads, buffers or temporary files end above where they began, if memory
-grows by more than the stated bound, or if the disk cache passes its limit.
+Each phase runs a tenth more as a warm-up, and is then sampled ten times, with the reader's bounded
+caches of syntax emptied. It fails if descriptors, mappings, threads, buffers, temporary files or
+memory end above where they began, or if the disk cache passes its limit.
+
+One thing does grow: index expressions are interned for good. The last phase measures that, on
+functions whose subscripts have constants that no earlier one had.
 """
 
 import argparse
@@ -22,16 +25,19 @@ import numpy as np
 
 import levada
 from levada import _core
+from levada._cache import variants
+from levada._reader import scopes, source
 
 SAMPLES = 10
 CACHE_KIB = 1024
 SLACK_KIB = 1024  # the allocators' own unevenness
 SLACK_MAPPINGS = 8  # Python maps its arenas one at a time
+KIB_FOR_NEW_SUBSCRIPTS = 32
 PROGRAMS = (
-    "def f(x): return np.sin(x[{k} % 7 :] * {k}.5).sum()",
-    "def f(x): return x[{k} : {k} + 50] - x[:50] * {k}",
-    "def f(x): return x[x > {k} / 5000].size + np.argmax(x[{k} :])",
-    "def f(x):\n    t = 0.0\n    for i in range({k}, len(x)):\n        t = t / 2 + x[i - {k}]\n"
+    "def f(x): return np.sin(x[{n} :] * {k}.5).sum()",
+    "def f(x): return x[{n} : {n} + 50] - x[:50] * {k}.5",
+    "def f(x): return x[x > 0.{k}1].size + np.argmax(x[{n} :])",
+    "def f(x):\n    t = {k}.5\n    for i in range({n}, len(x)):\n        t = t / 2 + x[i - {n}]\n"
     "    return t",
 )
 X = np.random.default_rng(0).random(5000)
@@ -48,6 +54,14 @@ class Usage(NamedTuple):
 
 
 def usage() -> Usage:
+    for bounded in (
+        source._find,
+        source.module_of,
+        source._codes_in,
+        scopes.scope_of,
+        variants._last_line,
+    ):
+        bounded.cache_clear()
     gc.collect()
     ctypes.CDLL(None).malloc_trim(0)
     pages = int(Path("/proc/self/statm").read_text().split()[1])
@@ -90,10 +104,11 @@ def tasks() -> Callable[[int], None]:
     return task
 
 
-def compilations() -> Callable[[int], None]:
+def compilations(*, has_new_subscripts: bool) -> Callable[[int], None]:
     def compile_one(k: int) -> None:
         """A function that no other is like, from a cell that is then dropped."""
-        text, file = PROGRAMS[k % len(PROGRAMS)].format(k=k % 4000 + 1), f"<cell {k}>"
+        n = 100 + k % 4000 if has_new_subscripts else 1 + k % 5
+        text, file = PROGRAMS[k % len(PROGRAMS)].format(k=k, n=n), f"<cell {k}>"
         linecache.cache[file] = len(text), None, text.splitlines(keepends=True), file
         scope: dict[str, Any] = {"np": np}
         exec(compile(text, file, "exec"), scope)
@@ -103,10 +118,10 @@ def compilations() -> Callable[[int], None]:
     return compile_one
 
 
-def soak(name: str, step: Callable[[int], None], warm_up: int, count: int) -> list[str]:
+def soak(name: str, step: Callable[[int], None], count: int, kib_for_each: int = 0) -> list[str]:
     """Prints the samples, and gives what has grown."""
     print(f"\n{name:>12}", *(f"{field:>15}" for field in Usage._fields))
-    done, samples = 0, []
+    warm_up, done, samples = count // 10, 0, []
     for end in (warm_up + count * sample // SAMPLES for sample in range(SAMPLES + 1)):
         for k in range(done, end):
             step(k)
@@ -115,7 +130,7 @@ def soak(name: str, step: Callable[[int], None], warm_up: int, count: int) -> li
         print(f"{done - warm_up:12,}", *(f"{value:15,}" for value in samples[-1]), flush=True)
     first = samples[0]
     bounds = first._replace(
-        resident_kib=first.resident_kib + SLACK_KIB,
+        resident_kib=first.resident_kib + SLACK_KIB + count * kib_for_each,
         mappings=first.mappings + SLACK_MAPPINGS,
         cache_kib=CACHE_KIB,
     )
@@ -134,12 +149,12 @@ def main() -> int:
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as cache, tempfile.TemporaryDirectory() as scratch:
         os.environ.update(LEVADA_CACHE_DIR=cache, LEVADA_CACHE_SIZE=f"{CACHE_KIB}K", TMPDIR=scratch)
-        grown = soak("calls", calls(), options.calls // 10, options.calls)
-        grown += soak("tasks", tasks(), options.tasks // 10, options.tasks)
-        grown += soak(
-            "compilations", compilations(), options.compilations // 10, options.compilations
-        )
-    print("", *(grown or ["Nothing has grown."]), sep="\n")
+        grown = soak("calls", calls(), options.calls)
+        grown += soak("tasks", tasks(), options.tasks)
+        grown += soak("compilations", compilations(has_new_subscripts=False), options.compilations)
+        step = compilations(has_new_subscripts=True)
+        grown += soak("subscripts", step, options.compilations // 5, KIB_FOR_NEW_SUBSCRIPTS)
+    print("", *(grown or ["All is within its bounds."]), sep="\n")
     return 1 if grown else 0
 
 

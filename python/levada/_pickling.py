@@ -22,7 +22,7 @@ _is_for_token = contextvars.ContextVar("is_for_token", default=False)
 def reduce(jitted: JitFunction) -> str | tuple[Any, ...]:
     if reach.is_importable(jitted):
         return jitted.__qualname__
-    function = jitted.py_func
+    function: Any = jitted.py_func
     if reach.find(jitted.__module__, jitted.__qualname__) is jitted:
         function = jitted._portable
         function.__code__ = jitted.py_func.__code__

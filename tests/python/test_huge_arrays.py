@@ -1,7 +1,7 @@
 """Arrays of more than 2**31 elements, where a 32-bit index or count would wrap.
 
 Pages that are never written take no memory, so the quick tests read arrays that are nearly all
-zeros. Those that write one need up to 9 GB, and run with LEVADA_TEST_HUGE=1 (`make huge`).
+zeros. Those that write one need 5 GB and minutes, and run with LEVADA_TEST_HUGE=1 (`make huge`).
 """
 
 import mmap

@@ -221,6 +221,32 @@ def test_thread_limits_hold_from_the_first_call_and_the_exit_is_quiet(tmp_path):
     assert run_script(tmp_path, script, OMP_NUM_THREADS="5") == "0 4"
 
 
+def test_functions_that_are_dropped_leave_no_code_descriptor_or_file(tmp_path):
+    script = """
+        import gc
+
+        def usage():
+            gc.collect()
+            with open("/proc/self/maps") as maps:
+                libraries = {line.split()[4] for line in maps if "levada-program" in line}
+            return len(libraries), os.listdir("/proc/self/fd"), os.listdir(os.environ["TMPDIR"])
+
+        def make(folded):
+            return levada.jit(lambda x: x * folded[0])
+
+        make((0.5,))(1)
+        before, functions = usage(), [make((k + 1.5,)) for k in range(3)]
+        assert [f(2) for f in functions] == [3, 5, 7]
+        assert usage() == (3, *before[1:])
+        del functions
+        assert usage() == before
+    """
+    (tmp_path / "scratch").mkdir()
+    run_script(
+        tmp_path, script, TMPDIR=str(tmp_path / "scratch"), LEVADA_CACHE_DIR=str(tmp_path / "cache")
+    )
+
+
 def test_no_name_or_string_of_the_user_reaches_the_c():
     def hostile_function(hostile_array, hostile_table, hostile_object):
         hostile_é = hostile_table['*/ hostile"\n#error\\'] + hostile_object.hostile_attribute

@@ -136,11 +136,9 @@ class Deque(Wrapper):
     """It wraps the ring that `_library.deques` keeps."""
 
 
-@functools.cache
+@functools.lru_cache(maxsize=1024)  # it keeps the user's classes alive
 def own_object_type(kind: type) -> type[OwnObject]:
-    made = type(kind.__name__, (OwnObject,), {"__module__": __name__})
-    _STANDS_FOR[made] = kind
-    return made
+    return type(kind.__name__, (OwnObject,), {"__module__": __name__, "stands_for": kind})
 
 
 class SilentErrors:
@@ -264,7 +262,7 @@ def type_of(value: Any) -> type:
     if isinstance(value, Foreign):
         raise Refusal(value.cause)
     kind = type(value)
-    is_stand_in = isinstance(value, tuple) and kind.__module__.startswith("levada.")
+    is_stand_in = isinstance(value, (tuple, OwnObject)) and kind.__module__.startswith("levada.")
     return getattr(kind, "stands_for", kind) if is_stand_in else _STANDS_FOR.get(kind, kind)
 
 

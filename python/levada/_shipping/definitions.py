@@ -17,6 +17,7 @@ from levada._reader import source
 from levada._shipping import reach
 
 _NEEDED = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.Import, ast.ImportFrom)
+_shown = collections.OrderedDict[str, None]()  # the files whose lines we have put in `linecache`
 
 Files = tuple[tuple[str, str], ...]  # each one's name and text
 
@@ -39,20 +40,20 @@ def unpack(parcel: bytes, function: types.FunctionType) -> None:
     files = _opened(parcel)
     for file, text in files:
         source.receive(text)
-        if not os.path.exists(file) and _has_no_other_text(file):
-            linecache.cache[file] = len(text), None, _Shipped(_lines(text)), file
+        _show_in_tracebacks(file, text)
     for each in reach.functions_from([function]):
         if each.__code__.co_filename == source.NAMELESS:
             each.__code__ = _named(each.__code__, files)
 
 
-class _Shipped(list[str]):
-    """Lines that a later parcel may replace, unlike those of this process's own cells."""
-
-
-def _has_no_other_text(file: str) -> bool:
-    entry = linecache.cache.get(file)
-    return entry is None or any(type(part) is _Shipped for part in entry)
+def _show_in_tracebacks(file: str, text: str) -> None:
+    """Never in place of a file that is here, or of one of this process's own cells."""
+    if os.path.exists(file) or (file in linecache.cache and file not in _shown):
+        return
+    _shown[file] = None
+    linecache.cache[file] = len(text), None, _lines(text), file
+    if len(_shown) > source.MAX_RECEIVED:
+        linecache.cache.pop(_shown.popitem(last=False)[0], None)
 
 
 def _lines(text: str) -> list[str]:

@@ -57,7 +57,7 @@ def _is_users(kind: type) -> bool:
 
 def _parts_of(value: Any) -> Iterable[object]:
     """Runs none of the user's code, so it goes by `type`, which a proxy cannot fake."""
-    kind = type(value)
+    kind: Any = type(value)
     if kind is types.FunctionType:
         named = map(value.__globals__.get, _names_in(value.__code__))
         return [*named, value.__closure__, value.__defaults__, value.__kwdefaults__]

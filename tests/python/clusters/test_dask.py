@@ -104,6 +104,8 @@ def test_blocks_overlaps_and_xarray_from_a_script(run):
             dask_gufunc_kwargs={"meta": np.empty(0)},
         )
         assert_array_equal(spreads.compute(), spread.py_func(data))
+        sent = client.scatter([data[k:].copy() for k in range(8)])  # some land at odd addresses
+        assert_array_equal(client.gather(client.map(spread, sent))[7], spreads[7:])
         assert_array_equal(blocks.map_blocks(spread, drop_axis=1).compute(), spreads)
     """
     _, builds = run(script)
