@@ -1,6 +1,9 @@
 """Whole programs, and small cases for the ways in which array compilers give wrong answers."""
 
 import importlib.util
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -38,3 +41,16 @@ def test_trap(path):
 def test_program(path):
     case = load(path)
     agree(case.kernel, *case.inputs("small"))
+
+
+def test_the_generated_code_is_the_same_in_every_process(tmp_path):
+    script = HERE.parents[1] / "scripts/write_generated_code.py"
+    program = HERE / "cases/programs/kmeans_lloyd.py"
+    written = []
+    for seed in ("1", "2"):
+        command = [sys.executable, script, tmp_path / seed, program]
+        subprocess.run(command, check=True, env=os.environ | {"PYTHONHASHSEED": seed})
+        written.append({file.name: file.read_text() for file in (tmp_path / seed).iterdir()})
+    assert written[0] == written[1]
+    assert "LV_KERNEL" in written[0]["kmeans_lloyd.cuda.c"]
+    assert "LV_KERNEL" not in written[0]["kmeans_lloyd.cpu.c"]
