@@ -3,56 +3,30 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <deque>
-#include <limits>
 #include <map>
 #include <set>
 #include <span>
 #include <unordered_map>
-#include <unordered_set>
 
 #include "ir/dot_writer.hpp"
+#include "ir/drawing/priorities.hpp"
 #include "ir/text.hpp"
 #include "ir/walk.hpp"
 
 namespace levada::ir {
 namespace {
 
+using namespace drawing;
+
 using Id = DotWriter::Id;
 using Label = DotWriter::Label;
 using Shape = DotWriter::Shape;
 using Box = DotWriter::Box;
 
-constexpr std::size_t kDeepestNesting = 16;
 /// The most lines of a note, arrays beside a summary, or operands of a call.
 constexpr std::size_t kLongestList = 6;
 /// A larger graph is always drawn as one tasklet.
 constexpr std::size_t kMostValuesInStatement = 60;
-constexpr std::size_t kNever = std::numeric_limits<std::size_t>::max();
-
-bool has_body(const Node& node) {
-  return node.as_loop() || node.as<While>() || node.as<IfElse>() || node.as<Sequence>();
-}
-
-/// Whether it moves no data, so that a line of text says all.
-bool is_note(const Node& node) {
-  if (const auto* let = node.as<Let>())
-    return !let->value->reads_memory && !is_float(let->value.dtype());
-  if (const auto* store = node.as<Store>())
-    return store->target.subscripts.empty() && is_literal(store->value);
-  return definition_in(node) || node.as<Point>() || node.as<Release>() || node.as<Choose>() ||
-         node.as<Check>();
-}
-
-/// The statements directly in the bodies of `node`.
-std::vector<NodePtr> statements_in(const NodePtr& node) {
-  if (node->as<Sequence>()) return nodes_of(node);
-  std::vector<NodePtr> all;
-  for_each_child(*node, [&](const NodePtr& body) {
-    all.insert(all.end(), nodes_of(body).begin(), nodes_of(body).end());
-  });
-  return all;
-}
 
 /// The node's own line of the text form.
 std::string heading(const NodePtr& node) {
@@ -73,94 +47,6 @@ Label shortened(Label lines) {
   lines.back() = fmt::format("and {} more", rest);
   return lines;
 }
-
-/// The order in which parts of a program get drawn, as room allows. A picture takes the first
-/// steps.
-class Priorities {
- public:
-  Priorities(const Program& program, const std::vector<Highlight>& highlights) {
-    for (const Highlight& highlight : highlights)
-      captions[highlight.node].push_back(highlight.caption);
-    if (program.functions.empty()) return;
-    std::vector<NodePtr> path{program.functions[0].body};
-    find_regions(path);
-    std::vector<NodePtr> regions;
-    for (const Highlight& highlight : highlights) {
-      for (const std::vector<NodePtr>& found : paths_[highlight.node]) {
-        for (const NodePtr& node : found) add(shown_, node);
-        regions.push_back(found.back());
-      }
-    }
-    // Regions come first, in full, so that the picture is about where the time goes.
-    for (const NodePtr& region : regions) add_in_full(region);
-    for (const Function& function : program.functions) add_in_full(function.body);
-  }
-
-  std::size_t steps() const { return steps_; }
-  std::size_t shown_at(const NodePtr& node) const { return step_in(shown_, node); }
-  std::size_t detailed_at(const NodePtr& node) const { return step_in(detailed_, node); }
-  bool is_region(const NodePtr& node) const { return regions_.contains(node.get()); }
-  std::size_t copies_of(NodeId region) const { return paths_.at(region).size(); }
-
-  std::map<NodeId, Label> captions;
-
- private:
-  using Steps = std::unordered_map<const Node*, std::size_t>;
-
-  static std::size_t step_in(const Steps& steps, const NodePtr& node) {
-    const auto found = steps.find(node.get());
-    return found == steps.end() ? kNever : found->second;
-  }
-
-  bool add(Steps& steps, const NodePtr& node) {
-    const bool is_new = steps.emplace(node.get(), steps_).second;
-    if (is_new) ++steps_;
-    return is_new;
-  }
-
-  /// Its loops and branches, then its statements, and then their operations.
-  void add_in_full(const NodePtr& root) {
-    add(shown_, root);
-    add_under(root, has_body);
-    add_under(root, [](const Node&) { return true; });
-    for (const NodePtr& statement : statements_) add(detailed_, statement);
-    statements_.clear();
-  }
-
-  /// Breadth first, so that outer structure comes before inner.
-  void add_under(const NodePtr& root, bool (*is_wanted)(const Node&)) {
-    for (std::deque queue{root}; !queue.empty(); queue.pop_front()) {
-      for (const NodePtr& node : statements_in(queue.front())) {
-        if (!is_wanted(*node)) continue;
-        if (add(shown_, node) && !has_body(*node)) statements_.push_back(node);
-        if (has_body(*node)) queue.push_back(node);
-      }
-    }
-  }
-
-  /// The loops that tiling makes of one may share its id. The region is the outermost.
-  void find_regions(std::vector<NodePtr>& path) {
-    if (path.size() > kDeepestNesting) return;
-    for (const NodePtr& node : statements_in(path.back())) {
-      const bool is_first = std::ranges::none_of(
-          path, [&](const NodePtr& outer) { return is_region(outer) && outer->id == node->id; });
-      path.push_back(node);
-      if (is_first && captions.contains(node->id) && !is_note(*node) && !node->as<Sequence>()) {
-        regions_.insert(node.get());
-        paths_[node->id].push_back(path);
-      }
-      find_regions(path);
-      path.pop_back();
-    }
-  }
-
-  Steps shown_;
-  Steps detailed_;
-  std::size_t steps_ = 0;
-  std::vector<NodePtr> statements_;
-  std::unordered_set<const Node*> regions_;
-  std::map<NodeId, std::vector<std::vector<NodePtr>>> paths_;  ///< From the body to each copy.
-};
 
 /// What some code does, in short.
 struct Digest {

@@ -6,24 +6,19 @@
 #include <unordered_map>
 
 #include "ir/text.hpp"
+#include "ir/verify/fault.hpp"
+#include "ir/verify/forms.hpp"
+#include "ir/verify/scope.hpp"
 #include "ir/walk.hpp"
 #include "support/overloaded.hpp"
 
 namespace levada::ir {
 namespace {
 
+using namespace verification;
+
 /// The runtime has this many cells for them.
 constexpr std::size_t kMostFailureValues = 16;
-
-struct Fault {
-  std::string cause;
-  NodePtr node = nullptr;
-};
-
-template <class... Arguments>
-void expect(bool holds, fmt::format_string<Arguments...> cause, Arguments&&... arguments) {
-  if (!holds) throw Fault{fmt::format(cause, std::forward<Arguments>(arguments)...)};
-}
 
 std::uint32_t number(Symbol symbol) { return static_cast<std::uint32_t>(symbol); }
 std::uint32_t number(NodeId id) { return static_cast<std::uint32_t>(id); }
@@ -38,91 +33,9 @@ std::vector<DType> result_types(const Return& exit) {
   return types;
 }
 
-/// The type of an operand of a return, and whether it is a memlet.
-using OperandType = std::pair<DType, bool>;
-
-void append_operand_types(const Form& form, std::vector<OperandType>& types) {
-  constexpr OperandType kInteger{DType::Int64, false};
-  expect(!form.is_numeric() || form.dtype != DType::Reference, "a result cannot hold references");
-  expect(form.kind != Form::Kind::Scalar || form.rank == 0, "a scalar result must have rank 0");
-  expect(form.kind != Form::Kind::Choice || !form.items.empty(), "a choice needs an item to pick");
-  if (form.kind == Form::Kind::Scalar) types.emplace_back(form.dtype, false);
-  if (form.kind == Form::Kind::Array) {
-    types.emplace_back(form.dtype, true);
-    types.insert(types.end(), 2 * form.rank, kInteger);
-  }
-  if (form.kind == Form::Kind::Arrays)
-    types.insert(types.end(), {{DType::Reference, true}, {DType::Int64, true}, kInteger});
-  if (form.kind == Form::Kind::Choice) types.push_back(kInteger);
-  for (const Form& item : form.items) append_operand_types(item, types);
-}
-
-/// The caller would take a number for an address, or read cells that were never written.
-void check_against_form(const Return& exit, const std::vector<std::vector<OperandType>>& forms) {
-  expect(exit.form < forms.size(), "the program has no form {}", exit.form);
-  const std::vector<OperandType>& wanted = forms[exit.form];
-  expect(wanted.size() == exit.operands.size(), "form {} takes {} operands, not {}", exit.form,
-         wanted.size(), exit.operands.size());
-  for (std::size_t place = 0; place < wanted.size(); ++place) {
-    const OperandType given = match(
-        exit.operands[place],
-        [](const Value& value) {
-          return OperandType{value.dtype(), false};
-        },
-        [](const Memlet& memlet) {
-          return OperandType{memlet.container.dtype, true};
-        });
-    expect(given == wanted[place], "form {} takes {} of {} as operand {}", exit.form,
-           wanted[place].second ? "an element's address" : "a value", name(wanted[place].first),
-           place);
-  }
-}
-
 struct Returns {
   std::optional<std::vector<DType>> types;  ///< Of the first, if the function returns at all.
   bool agree = true;
-};
-
-/// The names in scope. Symbols and containers share one run of ids.
-class Scope {
- public:
-  enum class Role : std::uint8_t { Symbol, Borrowed, Held, Register };
-  struct Entry {
-    Role role;
-    DType dtype;
-    std::size_t rank = 0;
-    std::optional<Op> combiner = {};  ///< Set inside a `Reduce` that accumulates into it.
-  };
-
-  explicit Scope(std::uint32_t next_name) : next_name_(next_name) {}
-
-  void define(std::uint32_t id, Entry entry) {
-    const char letter = entry.role == Role::Symbol ? 's' : 'c';
-    expect(id < next_name_, "{}{} is not below the program's next name", letter, id);
-    expect(entries_.emplace(id, entry).second, "{}{} is defined again while in scope", letter, id);
-    order_.push_back(id);
-  }
-
-  Entry& find(std::uint32_t id, bool is_symbol, DType dtype) {
-    const char letter = is_symbol ? 's' : 'c';
-    const auto found = entries_.find(id);
-    expect(found != entries_.end() && (found->second.role == Role::Symbol) == is_symbol,
-           "{}{} is not in scope", letter, id);
-    expect(found->second.dtype == dtype, "{}{} is {}, but is used as {}", letter, id,
-           name(found->second.dtype), name(dtype));
-    return found->second;
-  }
-  Entry& find(Container container) { return find(container.id, false, container.dtype); }
-
-  std::size_t size() const { return order_.size(); }
-  void shrink_to(std::size_t size) {
-    for (; order_.size() > size; order_.pop_back()) entries_.erase(order_.back());
-  }
-
- private:
-  std::uint32_t next_name_;
-  std::unordered_map<std::uint32_t, Entry> entries_;
-  std::vector<std::uint32_t> order_;
 };
 
 using Role = Scope::Role;
@@ -134,7 +47,7 @@ class FunctionVerifier {
 
   void verify(const Function& function) {
     if (&function == &program_.functions.front()) {
-      for (const Form& form : program_.forms) append_operand_types(form, forms_.emplace_back());
+      for (const Form& form : program_.forms) forms_.push_back(operand_types(form));
     }
     for (const Parameter& parameter : function.parameters) {
       const auto* scalar = std::get_if<ScalarParameter>(&parameter.kind);
