@@ -5,17 +5,12 @@
 #include "analysis/dependence.hpp"
 #include "ir/walk.hpp"
 #include "transform/editing.hpp"
+#include "transform/queries.hpp"
 
 namespace levada::transform {
 namespace {
 
 using namespace ir;
-
-std::optional<Symbol> as_symbol(const Value& value) {
-  if (const auto* used = value.as<Use>()) return used->symbol;
-  const auto expr = as_expr(value);
-  return expr ? expr->as_symbol() : std::nullopt;
-}
 
 /// A value that is an element of the variable as it is now, combined with `rest` if there is one.
 struct Update {

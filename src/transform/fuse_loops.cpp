@@ -7,8 +7,10 @@
 #include "ir/walk.hpp"
 #include "transform/contraction.hpp"
 #include "transform/editing.hpp"
+#include "transform/minor_remarks.hpp"
 #include "transform/motion.hpp"
 #include "transform/passes.hpp"
+#include "transform/queries.hpp"
 
 namespace levada::transform {
 namespace {
@@ -26,23 +28,18 @@ constexpr int kMaxFusedValues = 2000;
 constexpr int kLeeway = 3;
 constexpr std::int64_t kMaxShift = 64;
 
-bool is_parallel(const NodePtr& node) { return node->as<Map>() || node->as<Reduce>(); }
-
 /// Whether it picks a version of some loops by a condition on symbols.
 bool is_versioned(const NodePtr& node) {
   const auto* choice = node->as<IfElse>();
   return choice && !choice->condition->reads_memory &&
-         std::ranges::any_of(nodes_of(choice->then), is_parallel);
+         std::ranges::any_of(nodes_of(choice->then),
+                             [](const NodePtr& one) { return is_parallel(*one); });
 }
 
 NodePtr joined(const NodePtr& first, const NodePtr& second) {
   std::vector<NodePtr> nodes = nodes_of(first);
   std::ranges::copy(nodes_of(second), std::back_inserter(nodes));
   return with_nodes(second, std::move(nodes));
-}
-
-std::vector<Accumulator> accumulators_of(const NodePtr& node) {
-  return node->as<Reduce>() ? node->as<Reduce>()->accumulators : std::vector<Accumulator>{};
 }
 
 /// How much later the first loop starts, as one over the interior does than one over a slice.
@@ -55,15 +52,11 @@ std::int64_t shift_between(const Loop& first, const Loop& second) {
   return first.begin.constant_term() - second.begin.constant_term();
 }
 
-bool intersect(const auto& first, const auto& second) {
-  return std::ranges::any_of(first, [&](const auto& item) { return second.contains(item); });
-}
-
 /// A node of the sequence being fused, with what is asked about it again and again.
 struct Item {
   Item(NodePtr made, Facts before)
       : node(std::move(made)), effects(analysis::effects_of(node)), facts(std::move(before)) {
-    if (!is_parallel(node)) return;
+    if (!is_parallel(*node)) return;
     for_each_node(node->as_loop()->body, [&](const NodePtr& inner) {
       ++size;
       for_each_operand(*inner, [&](const Value& root) {
@@ -136,7 +129,7 @@ class Fuser {
     for (const NodePtr& node : nodes) {
       items.emplace_back(node, facts);
       learn_from(facts, *node);
-      if (is_parallel(node) || is_versioned(node)) fuse_last(items);
+      if (is_parallel(*node) || is_versioned(node)) fuse_last(items);
     }
     std::vector<NodePtr> result;
     std::ranges::transform(items, std::back_inserter(result), &Item::node);
@@ -211,7 +204,7 @@ class Fuser {
   bool is_wanted(const Node& earlier, Match match) const {
     if (match == Match::Good) return settings_.decide("fuse loops", earlier);
     if (!settings_.decide("fuse unlike loops", earlier, false)) return false;
-    settings_.remark(earlier, "loop fused with a later one of another kind");
+    settings_.remark(earlier, minor::kUnlikeLoopsFused);
     return true;
   }
 
@@ -219,7 +212,7 @@ class Fuser {
     const auto* version = first.node->as<IfElse>();
     const auto* other = second.node->as<IfElse>();
     const bool is_same_choice = version && other && version->condition == other->condition;
-    if (!is_same_choice && !(is_parallel(first.node) && is_parallel(second.node)))
+    if (!is_same_choice && !(is_parallel(*first.node) && is_parallel(*second.node)))
       return Match::None;
     const Effects& x = first.effects;
     const Effects& y = second.effects;
@@ -271,8 +264,8 @@ class Fuser {
       return nullptr;
     }
     loop.body = joined(moved, loop.body);
-    std::vector<Accumulator> accumulators = accumulators_of(first.node);
-    std::ranges::copy(accumulators_of(second.node), std::back_inserter(accumulators));
+    std::vector<Accumulator> accumulators = accumulators_of(*first.node);
+    std::ranges::copy(accumulators_of(*second.node), std::back_inserter(accumulators));
     if (accumulators.empty()) return with_kind(*second.node, Map{loop, {}});
     return with_kind(*second.node, Reduce{loop, std::move(accumulators), {}});
   }

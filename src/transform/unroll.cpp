@@ -2,6 +2,7 @@
 
 #include "ir/walk.hpp"
 #include "transform/editing.hpp"
+#include "transform/minor_remarks.hpp"
 #include "transform/passes.hpp"
 
 namespace levada::transform {
@@ -34,7 +35,7 @@ std::vector<NodePtr> unrolled(const NodePtr& node, Names& names, const Settings&
     return {result};
   if (trips > kMaxTrips || body.size() * trips > kMaxUnrolledBlocks) {
     if (!settings.decide("write out loop", *result, false)) return {result};
-    settings.remark(*result, "loop written out in full");
+    settings.remark(*result, minor::kLoopWrittenOut);
   }
 
   std::vector<NodePtr> nodes;

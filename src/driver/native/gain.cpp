@@ -9,24 +9,28 @@
 #include "codegen/operations.hpp"
 #include "ir/walk.hpp"
 #include "targets/cpu/generate.hpp"
+#include "transform/minor_remarks.hpp"
 
 namespace levada::driver {
 namespace {
 
 using namespace ir;
+namespace minor = transform::minor;
 
-/// How the remarks start on what clang does too, or what only prepares for threads.
+/// What clang does too, or what only prepares for threads.
 constexpr auto kNoGain = std::to_array<std::string_view>(
-    {"a last few iterations", "loop split: its costly", "array operations fused",
-     "branches turned into masks", "each iteration gets a work array", "loop fused",
-     "loop written out in full", "loops collapsed", "small array kept in registers"});
+    {minor::kBranchesMasked, minor::kKeptInRegisters, minor::kLoopsCollapsed,
+     minor::kLoopWrittenOut, minor::kUnlikeLoopsFused, minor::kCostlyStatementsFreed,
+     minor::kWorkArrayPrivatized});
+constexpr auto kGainWithVectors = std::to_array<std::string_view>(
+    {minor::kSplitAtPivot, minor::kSplitAtBorders, minor::kSplitAtTests});
 
 bool tells_of_gain(const transform::Remark& remark, bool has_vectors, bool is_flat) {
+  const std::string_view text = remark.text;
   // Beside the loops under it, a condition costs nothing.
-  if (remark.text.starts_with("condition tested in vectors")) return is_flat;
-  if (remark.text.starts_with("range split")) return has_vectors;
-  return !remark.is_about_keeping && !remark.fused_into &&
-         std::ranges::none_of(kNoGain, [&](auto start) { return remark.text.starts_with(start); });
+  if (text == minor::kConditionInVectors) return is_flat;
+  if (std::ranges::count(kGainWithVectors, text) != 0) return has_vectors;
+  return !remark.is_about_keeping && !remark.fused_into && std::ranges::count(kNoGain, text) == 0;
 }
 
 bool is_threaded(const Node& node) { return node.schedule() && node.schedule()->threaded_work; }

@@ -7,6 +7,7 @@
 #include "ir/walk.hpp"
 #include "transform/accumulators.hpp"
 #include "transform/passes.hpp"
+#include "transform/queries.hpp"
 
 namespace levada::transform {
 namespace {
@@ -15,11 +16,6 @@ using namespace ir;
 
 /// Each combination of the other conditions on an update is tried.
 constexpr std::size_t kMostGuards = 5;
-
-std::optional<Symbol> as_symbol(const Value& value) {
-  if (const auto* used = value.as<Use>()) return used->symbol;
-  return as_expr(value).value_or(0).as_symbol();
-}
 
 /// Recognizes a record by what the code does to the registers, not by how it is spelled.
 class RecordFinder {

@@ -8,6 +8,7 @@
 #include "machine/capacities.hpp"
 #include "transform/matrix_vector/matrix_vector.hpp"
 #include "transform/matrix_vector/sums.hpp"
+#include "transform/queries.hpp"
 #include "transform/recipes/catalog.hpp"
 
 namespace levada::transform {
@@ -24,10 +25,6 @@ constexpr std::size_t kMaxDistance = 24;
 constexpr std::int64_t kLeastRowsInStretch = 16;
 /// Keeps the sums of two processors out of one cache line.
 constexpr std::int64_t kGapBytes = 128;
-
-bool intersect(const auto& first, const auto& second) {
-  return std::ranges::any_of(first, [&](const auto& item) { return second.contains(item); });
-}
 
 /// An array, and the axis along which it is cut into rows.
 using Matrix = std::pair<Container, std::size_t>;

@@ -4,10 +4,12 @@
 #include "ir/reasoning.hpp"
 #include "ir/walk.hpp"
 #include "transform/editing.hpp"
+#include "transform/minor_remarks.hpp"
 #include "transform/nests/hidden_dependence.hpp"
 #include "transform/nests/nests.hpp"
 #include "transform/nests/ranges.hpp"
 #include "transform/nests/strides.hpp"
+#include "transform/queries.hpp"
 
 namespace levada::transform {
 namespace {
@@ -16,10 +18,6 @@ using namespace ir;
 using sym::Facts;
 
 constexpr std::size_t kMaxStreams = 24;
-
-std::vector<Accumulator> accumulators_of(const Node& node) {
-  return node.as<Reduce>() ? node.as<Reduce>()->accumulators : std::vector<Accumulator>{};
-}
 
 /// The elements that one access visits in a nest, which are evenly spaced.
 struct Stream {
@@ -35,8 +33,7 @@ class Collapser {
       : aliasing_(function), layouts_(layouts_of(function)), names_(names), settings_(settings) {}
 
   NodePtr visit(const NodePtr& node, const Facts& facts) {
-    if (!any_node(node, [](const Node& inner) { return inner.as<Map>() || inner.as<Reduce>(); }))
-      return node;
+    if (!any_node(node, is_parallel)) return node;
     if (const NodePtr result = is_free_parallel(*node) ? collapsed(node, facts) : nullptr)
       return result;
     return map_children(node, facts, [&](const NodePtr& child, const Facts& inside) {
@@ -133,7 +130,7 @@ class Collapser {
       return nullptr;
     if (!settings_.decide("collapse nests", *node)) return nullptr;
     nodes.push_back(with_loop(node, {position, 0, total, flat}));
-    settings_.remark(*node, "loops collapsed into one, since their rows follow each other");
+    settings_.remark(*node, minor::kLoopsCollapsed);
     return make.sequence(std::move(nodes));
   } catch (const sym::Overflow&) {
     return nullptr;

@@ -6,9 +6,11 @@
 #include "ir/walk.hpp"
 #include "machine/capacities.hpp"
 #include "transform/editing.hpp"
+#include "transform/minor_remarks.hpp"
 #include "transform/nests/iterations.hpp"
 #include "transform/nests/nests.hpp"
 #include "transform/nests/sink.hpp"
+#include "transform/queries.hpp"
 #include "transform/recipes/catalog.hpp"
 
 namespace levada::transform {
@@ -167,7 +169,7 @@ class Splitter {
     if (!any_node(node, [](const Node& inner) { return inner.as<For>(); })) return node;
     if (const NodePtr result = node->as<For>() ? split(node, facts, has_threads) : nullptr)
       return result;
-    has_threads |= node->as<Map>() || node->as<Reduce>();
+    has_threads |= is_parallel(*node);
     return map_children(node, facts, [&](const NodePtr& child, const Facts& inside) {
       return visit(child, inside, has_threads);
     });
@@ -212,7 +214,7 @@ class Splitter {
     if (expansion.array_count() > kMaxExpandedArrays ||
         !settings_.decide("free parallel statements", *node))
       return nullptr;
-    settings_.remark(*node, "loop split: its costly statements need no order, and run apart");
+    settings_.remark(*node, minor::kCostlyStatementsFreed);
     return in_blocks(node, pieces, expansion);
   }
 

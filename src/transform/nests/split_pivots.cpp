@@ -4,6 +4,7 @@
 #include "ir/reasoning.hpp"
 #include "ir/walk.hpp"
 #include "transform/editing.hpp"
+#include "transform/minor_remarks.hpp"
 #include "transform/nests/iterations.hpp"
 #include "transform/nests/nests.hpp"
 #include "transform/nests/ranges.hpp"
@@ -87,7 +88,7 @@ class PivotSplitter {
         make(IfElse{less_equal(loop.begin, *pivot) && less(*pivot, loop.end),
                     iteration(loop.body, loop.index, *pivot, names_), make.sequence()}));
     std::ranges::copy(nodes_of(after), std::back_inserter(nodes));
-    settings_.remark(*node, "range split around the one iteration that the others depend on");
+    settings_.remark(*node, minor::kSplitAtPivot);
     return simplify_sequence(make.sequence(std::move(nodes)), facts);
   } catch (const sym::Overflow&) {
     return nullptr;

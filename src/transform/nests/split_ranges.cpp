@@ -6,6 +6,7 @@
 #include "ir/walk.hpp"
 #include "transform/accumulators.hpp"
 #include "transform/editing.hpp"
+#include "transform/minor_remarks.hpp"
 #include "transform/nests/iterations.hpp"
 #include "transform/nests/nests.hpp"
 #include "transform/nests/ranges.hpp"
@@ -248,7 +249,7 @@ class RangeSplitter {
     const NodePtr rest = with_loop(node, *ends(node, middle, facts, false)->as_loop());
     nodes.push_back(
         with_schedule(rest, {.threaded_work = analysis::work_of(rest), .uniform = false}));
-    settings_.remark(*node, "range split: in the long part, no window crosses an edge");
+    settings_.remark(*node, minor::kSplitAtBorders);
     return NodeMaker(names_, *node).sequence(std::move(nodes));
   }
 
@@ -324,7 +325,7 @@ class RangeSplitter {
     std::vector<NodePtr> nodes;
     cut(flattened(node), middle, inside, turns.between, nodes);
     if (peels) nodes.push_back(ends(node, middle, facts, true));
-    settings_.remark(*node, "range split: the long part has no wraparound or test of its index");
+    settings_.remark(*node, minor::kSplitAtTests);
     return NodeMaker(names_, *node).sequence(std::move(nodes));
   }
 

@@ -7,10 +7,12 @@
 #include "ir/walk.hpp"
 #include "transform/accumulators.hpp"
 #include "transform/editing.hpp"
+#include "transform/minor_remarks.hpp"
 #include "transform/parallelism/coverage.hpp"
 #include "transform/parallelism/loop_parts.hpp"
 #include "transform/parallelism/parallelism.hpp"
 #include "transform/passes.hpp"
+#include "transform/queries.hpp"
 
 namespace levada::transform {
 namespace {
@@ -31,14 +33,6 @@ bool has_few_elements(const Layout& layout) {
     count *= std::min(extent.as_constant().value_or(kFewElements + 1), kFewElements + 1);
     return count <= kFewElements;
   });
-}
-
-bool reads(const Node& node, Container array) {
-  bool found = false;
-  analysis::for_each_access(node, [&](const analysis::Access& access) {
-    found |= access.container == array && (!access.writes || access.combine);
-  });
-  return found;
 }
 
 /// The containers whose address is taken by anything but a product, which knows their layout.
@@ -89,8 +83,7 @@ class Privatizer {
         if (has_few_elements(layouts_.at(array))) make_private(loop, array, *node, facts, false);
       }
     }
-    if (loop.body != original.body)
-      settings_.remark(*node, "each iteration gets a work array of its own");
+    if (loop.body != original.body) settings_.remark(*node, minor::kWorkArrayPrivatized);
     return with_loop(node, loop);
   } catch (const sym::Overflow&) {
     return node;

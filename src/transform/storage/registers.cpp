@@ -5,6 +5,8 @@
 #include "analysis/effects.hpp"
 #include "ir/walk.hpp"
 #include "transform/editing.hpp"
+#include "transform/minor_remarks.hpp"
+#include "transform/nests/iterations.hpp"
 #include "transform/storage/scratch_registers.hpp"
 #include "transform/storage/storage.hpp"
 
@@ -53,36 +55,6 @@ std::int64_t unrolled_size(const NodePtr& node) {
   return std::min(size * std::max<std::int64_t>(trips, 1), kTooMany);
 }
 
-/// One iteration of a loop, with new names for what it defines.
-NodePtr iteration(const Loop& loop, std::int64_t index, Names& names) {
-  sym::Substitution symbols{{loop.index, index}};
-  std::map<Container, Container> registers;
-  for_each_node(loop.body, [&](const NodePtr& node) {
-    if (const auto* let = node->as<Let>()) symbols.emplace(let->symbol, names.symbol());
-    if (const auto made = definition_in(*node))
-      registers.emplace(made->container, names.container(made->container.dtype));
-  });
-  const auto renamed = [&](Container old) {
-    return registers.contains(old) ? registers.at(old) : old;
-  };
-  const std::function<NodePtr(const NodePtr&)> define = [&](const NodePtr& node) {
-    if (const auto* let = node->as<Let>())
-      return with_kind(*node, Block{Let{*symbols.at(let->symbol).as_symbol(), let->value}});
-    if (const auto* made = node->as<Allocate>())
-      return with_kind(*node, Block{Allocate{renamed(made->container), {}, Placement::Register}});
-    if (const auto* reduce = node->as<Reduce>()) {
-      Reduce copy = *reduce;
-      for (Accumulator& each : copy.accumulators) each.container = renamed(each.container);
-      return ir::map_children(with_kind(*node, copy), define);
-    }
-    return ir::map_children(node, define);
-  };
-  return define(rewrite_tree(substitute(loop.body, symbols), {.memlet = [&](Memlet memlet) {
-                               memlet.container = renamed(memlet.container);
-                               return memlet;
-                             }}));
-}
-
 /// Replaces the small arrays that one sequence allocates.
 class Replacer {
  public:
@@ -109,7 +81,7 @@ class Replacer {
         nodes.push_back(node);
         continue;
       }
-      if (!allocate->layout.shape.empty()) settings.remark(*node, "small array kept in registers");
+      if (!allocate->layout.shape.empty()) settings.remark(*node, minor::kKeptInRegisters);
       for (const auto& [subscripts, variable] : registers_[allocate->container])
         nodes.push_back(with_kind(*node, Block{Allocate{variable, {}, Placement::Register}}));
     }
@@ -158,7 +130,7 @@ class Replacer {
         continue;
       }
       for (std::int64_t n = loop->begin.constant_term(); n < loop->end.constant_term(); ++n) {
-        const NodePtr copy = unroll(iteration(*loop, n, names_), true);
+        const NodePtr copy = unroll(iteration(loop->body, loop->index, n, names_), true);
         std::ranges::copy(nodes_of(copy), std::back_inserter(nodes));
       }
     }

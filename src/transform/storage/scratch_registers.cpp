@@ -4,6 +4,7 @@
 #include "ir/walk.hpp"
 #include "transform/editing.hpp"
 #include "transform/parallelism/loop_parts.hpp"
+#include "transform/queries.hpp"
 
 namespace levada::transform {
 namespace {
@@ -15,14 +16,6 @@ enum class FirstUse : std::uint8_t {
   Overwrites,  ///< On every path that reaches the end.
   Neither,
 };
-
-bool reads(const Node& node, Container variable) {
-  bool is_found = false;
-  analysis::for_each_access(node, [&](const analysis::Access& access) {
-    is_found |= access.container == variable && (!access.writes || access.combine);
-  });
-  return is_found;
-}
 
 FirstUse first_use(const NodePtr& node, Container variable) {
   if (reads(*node, variable)) return FirstUse::MayRead;

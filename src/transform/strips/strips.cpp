@@ -8,6 +8,7 @@
 #include "machine/capacities.hpp"
 #include "transform/editing.hpp"
 #include "transform/motion.hpp"
+#include "transform/queries.hpp"
 #include "transform/strips/strip_loop.hpp"
 
 namespace levada::transform {
@@ -25,7 +26,6 @@ constexpr std::int64_t kFewRows = 32;
 
 bool is_long(Expr extent) { return extent.as_constant().value_or(kFewRows + 1) > kFewRows; }
 bool is_long(const Loop& loop) { return is_long(loop.end - loop.begin); }
-bool is_parallel(const Node& node) { return node.as<Map>() || node.as<Reduce>(); }
 
 std::ptrdiff_t long_axes(const Allocate& allocate) {
   return std::ranges::count_if(allocate.layout.shape, [](Expr extent) { return is_long(extent); });
@@ -42,7 +42,7 @@ std::vector<NodePtr> loops_to_cut(NodePtr node) {
     if (is_parallel(*node) && is_long(*node->as_loop())) loops.push_back(node);
     NodePtr next;
     for_each_child(*node, [&](const NodePtr& child) {
-      if (any_node(child, [](const Node& inner) { return is_parallel(inner); })) next = child;
+      if (any_node(child, is_parallel)) next = child;
     });
     node = next;
   }

@@ -6,6 +6,7 @@
 #include "ir/reasoning.hpp"
 #include "ir/walk.hpp"
 #include "transform/editing.hpp"
+#include "transform/nests/ranges.hpp"
 
 namespace levada::transform {
 namespace {
@@ -33,10 +34,6 @@ struct Survey {
   std::size_t depth = 0;
   bool is_opaque = false;  ///< It passes a written array to a library.
 };
-
-bool uses_any(Expr expr, const std::set<Symbol>& symbols) {
-  return std::ranges::any_of(expr.symbols(), [&](Symbol one) { return symbols.contains(one); });
-}
 
 bool is_short(const Loop& loop) {
   return (loop.end - loop.begin).as_constant().value_or(INT64_MAX) <= kMaxComponents;

@@ -198,3 +198,35 @@ def test_a_sum_is_reordered_only_if_a_flag_allows(tmp_path, flags, reorders):
     assert bool(pair.said("keeps the order of its sum")) != reorders
     assert bool(pair.said("reduction vectorized")) == reorders
     assert pair.agree().ran == 1
+
+
+@pytest.mark.parametrize(
+    ("loops", "remark", "runs"),
+    [
+        (
+            "for (long i = 0; i < n / 64; i++) for (long j = 0; j < 64; j++)"
+            " y[i * 64 + j] = 2 * x[i * 64 + j];",
+            "loops collapsed",
+            0,
+        ),
+        (
+            "for (long i = 0; i < n; i++) y[i] = x[i] + x[i + 1 < n ? i + 1 : n - 1];",
+            "range split",
+            1,
+        ),
+    ],
+    ids=["what clang does too", "a gain"],
+)
+def test_on_one_thread_a_nest_runs_only_if_a_rewrite_gains(tmp_path, loops, remark, runs):
+    source = f"""
+    KERNEL void fill(long n, const double* x, double* y) {{ {loops} }}
+    PLAIN int main(void) {{
+      long n = 1 << 20;
+      double* y = numbers(n);
+      fill(n, numbers(n), y);
+      SHOW(y, n);
+    }}
+    """
+    pair = build_both(tmp_path, source, *HARNESS, miniature=False)
+    assert pair.said(remark)
+    assert pair.agree(threads=1).ran == runs

@@ -4,6 +4,7 @@
 #include "ir/walk.hpp"
 #include "targets/cpu/schedule.hpp"
 #include "targets/cpu/vector_forms/forms.hpp"
+#include "transform/minor_remarks.hpp"
 
 namespace levada::cpu {
 namespace {
@@ -69,7 +70,7 @@ NodePtr with_masks(const Subject& subject) {
     loop.body = subject.make.sequence(flat->nodes);
   }
   if (obstacle_to_vectors(loop)) return nullptr;
-  if (branches) subject.settings.remark(*subject.node, "branches turned into masks");
+  if (branches) subject.settings.remark(*subject.node, transform::minor::kBranchesMasked);
   loop.body = with_fixed_choices_blended(loop);
   return with_loop(subject.node, loop);
 }

@@ -6,6 +6,7 @@
 #include "ir/reasoning.hpp"
 #include "ir/walk.hpp"
 #include "targets/cpu/vector_forms/forms.hpp"
+#include "transform/minor_remarks.hpp"
 #include "transform/nests/strides.hpp"
 
 namespace levada::cpu {
@@ -25,8 +26,7 @@ constexpr Form kForms[] = {
     {with_masks, "", "use masks"},
     {with_late_checks, ""},
     {as_extreme_search, "position of an extreme found by two vector reductions"},
-    {as_walk_over_selected, "condition tested in vectors, and the rest run only where it holds",
-     "walk over selected"},
+    {as_walk_over_selected, transform::minor::kConditionInVectors, "walk over selected"},
     {with_math_ahead, "", "compute math ahead"},
 };
 
