@@ -6,9 +6,12 @@ statement runs as it was written, in the one frame that holds all the variables.
 
     memory     which calls were refused, and what the user has been told
     plan       which runs are compiled, decided on real values as the driver reaches them
+    runs       compiling a run and calling it
     worth      whether a run would gain from it
     managers   whether a `with` may swallow an exception
     outline    a run as a function of its own
     driver     the rewritten function
-    sites      what the syntax says about each statement
+    sites      what each statement binds, and what is needed after it
+    liveness   which variables are still needed
+    syntax     walking and making syntax trees
 """

@@ -22,7 +22,7 @@ import types
 import warnings
 from collections.abc import Iterator
 
-from levada._fallback import sites
+from levada._fallback import syntax
 from levada._fallback.outline import jump_key
 from levada._fallback.sites import Layout, Site
 from levada._reader import source
@@ -38,7 +38,7 @@ class Driver:
         copies: dict[int, object] = {}
         node = copy.deepcopy(layout.node, copies)
         self._sites = {copies[id(site.node)]: site for site in layout.sites}
-        own = list(sites.own_nodes(node.body))
+        own = list(syntax.own_nodes(node.body))
         self._deleted = {n.id for n in own if isinstance(n, ast.Name) and type(n.ctx) is ast.Del}
         for inner in own:
             if isinstance(inner, ast.Call):
@@ -65,7 +65,7 @@ class Driver:
         rewritten = _code("end = 0", block[0], end)
         for node in block:
             site, k = self._sites[node], self._sites[node].index
-            for inner in sites.blocks_of(node):
+            for inner in syntax.blocks_of(node):
                 self._rewrite(inner)
             if not site.may_compile:
                 rewritten.append(node)
@@ -86,7 +86,7 @@ class Driver:
                 text += "\n if x is unbound: del x"
             yield from _code(text, site.node, {"x": name})
         actions: dict[str, str] = {}
-        for jump in sites.jumps_out([site.node]):
+        for jump in syntax.jumps_out([site.node]):
             key = jump_key(site, jump)
             if getattr(jump, "value", None):
                 actions[key] = f"return out.pop({key!r})"
@@ -97,7 +97,7 @@ class Driver:
 
 
 def _keep_manager(item: ast.withitem) -> None:
-    target = ast.Name(sites.manager_variable(item), ast.Store())
+    target = ast.Name(syntax.manager_variable(item), ast.Store())
     kept = ast.NamedExpr(target, item.context_expr)
     item.context_expr = ast.copy_location(kept, item.context_expr)
 
@@ -129,15 +129,15 @@ def _compile_in_place(
             path.pop()
         name, depth = path.pop(), depth + 1
         if is_function:
-            unit = sites.define(name, sites.positional(()), [unit])
+            unit = syntax.define(name, syntax.positional(()), [unit])
         else:
             holder = source.parse("class C: pass").body[0]
             assert isinstance(holder, ast.ClassDef)
             holder.name, holder.body = name, [unit]
             unit = holder
     top: list[ast.stmt] = [] if name in original.co_freevars else [ast.Global([name])]
-    outer = sites.define(
-        "<driver>", sites.positional((*original.co_freevars, *SUPPLIED)), [*top, unit]
+    outer = syntax.define(
+        "<driver>", syntax.positional((*original.co_freevars, *SUPPLIED)), [*top, unit]
     )
     module = ast.fix_missing_locations(ast.Module([outer], []))
     flags = original.co_flags & __future__.annotations.compiler_flag

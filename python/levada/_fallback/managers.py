@@ -8,7 +8,7 @@ import io
 import types
 
 from levada._core import Refusal
-from levada._fallback.sites import own_nodes
+from levada._fallback.syntax import own_nodes
 from levada._reader import source
 
 _NATIVE = (io.IOBase.__exit__, _thread.LockType.__exit__, _thread.RLock.__exit__)

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 
 from levada._core import Refusal
 from levada._errors import TRAPPED, CompileError, FallbackWarning
-from levada._fallback.plan import Plan, Rewriting
+from levada._fallback.plan import Plan
+from levada._fallback.runs import Rewriting
 from levada._fallback.signatures import details_of, types_of
 from levada._options import Options
 from levada._reader.source import is_installed

@@ -8,8 +8,10 @@ import dataclasses
 import types
 from collections.abc import Sequence
 
-from levada._fallback import sites
-from levada._fallback.sites import NONE, Layout, Site
+from levada._fallback import syntax
+from levada._fallback.liveness import Exits, Liveness
+from levada._fallback.sites import Layout, Site
+from levada._fallback.syntax import NONE
 from levada._reader import source
 from levada._reader.scopes import Names
 
@@ -28,7 +30,7 @@ def jump_key(site: Site, jump: ast.stmt) -> str:
 
 
 def inputs_of(layout: Layout, run: Sequence[Site]) -> tuple[str, ...]:
-    needed = sites.Liveness().before([site.node for site in run], NONE, sites.Exits())
+    needed = Liveness().before([site.node for site in run], NONE, Exits())
     return tuple(sorted(needed & layout.variables))
 
 
@@ -51,14 +53,14 @@ def outline(layout: Layout, run: Sequence[Site], parameters: Sequence[str]) -> O
             ast.Return: site.exits.on_return,
         }
         replaced: dict[int, object] = {}
-        for jump in sites.jumps_out([site.node]):
+        for jump in syntax.jumps_out([site.node]):
             value = getattr(jump, "value", None) or ast.Constant(None)
             exit_ = leave(live[type(jump)], {jump_key(site, jump): value})
             replaced[id(jump)] = ast.copy_location(exit_, jump)
         return copy.deepcopy(site.node, replaced)
 
     statements = [with_exits(site) for site in run]
-    unbound = sites.mentioned([site.node for site in run]) & layout.variables - set(parameters)
+    unbound = syntax.mentioned([site.node for site in run]) & layout.variables - set(parameters)
     declarations: list[ast.stmt] = [
         ast.AnnAssign(ast.Name(name, ast.Store()), ast.Constant(None), None, 1)
         for name in sorted(unbound)
@@ -66,7 +68,7 @@ def outline(layout: Layout, run: Sequence[Site], parameters: Sequence[str]) -> O
     if layout.globals:
         declarations.append(ast.Global(sorted(layout.globals)))
     body = [*declarations, *statements, leave(run[-1].live_after, {})]
-    node = sites.define(layout.code.co_name, sites.positional(parameters), body)
+    node = syntax.define(layout.code.co_name, syntax.positional(parameters), body)
     # A refusal on this line is the fault of an input or an output, and not of a statement.
     node.lineno = node.end_lineno = layout.code.co_firstlineno
     node.col_offset = node.end_col_offset = 0

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from levada._fallback.sites import LOOPS, own_nodes
+from levada._fallback.syntax import LOOPS, own_nodes
 
 # The way in and out costs about as much as NumPy takes for this many operations on short arrays.
 _ENOUGH_ON_SHORT_ARRAYS = 4

@@ -6,7 +6,8 @@ import numpy as np
 
 from levada._library import implements
 from levada._library.intrinsics import has_order
-from levada._library.lanes import each_lane, lanes_along, load, settled, store
+from levada._library.lanes import each_lane, lanes_along, load, store
+from levada._library.layouts import settled
 from levada._library.shapes import axis_of
 
 

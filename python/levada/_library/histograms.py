@@ -10,7 +10,8 @@ import numpy as np
 from levada._core import Refusal
 from levada._library import implements
 from levada._library.intrinsics import constant
-from levada._library.lanes import load, settled, store
+from levada._library.lanes import load, store
+from levada._library.layouts import settled
 from levada._library.searching import insertion_point, insertion_points
 
 _BLOCK = 65536  # NumPy sorts this many values at a time, and rounds its totals after each block

@@ -1,4 +1,4 @@
-"""Parts for functions that work a row at a time. The reader supplies the first four."""
+"""Parts for functions that work a row at a time. The reader supplies the first three."""
 
 from typing import Any
 
@@ -13,11 +13,6 @@ def load(array: Any, index: Any) -> Any:
 def store(array: Any, index: Any, value: Any) -> None:
     """`array[index] = value` for an array of rank 1, on the same terms."""
     array[index] = value
-
-
-def settled(condition: Any) -> bool:
-    """A condition on sizes, fixed by a bet if it can be, since a dtype or rank depends on it."""
-    return bool(condition)
 
 
 def is_writable(array: Any) -> bool:

@@ -7,7 +7,8 @@ import numpy as np
 from levada._core import Refusal
 from levada._library import implements
 from levada._library.intrinsics import has_order
-from levada._library.lanes import each_lane, load, settled, store
+from levada._library.lanes import each_lane, load, store
+from levada._library.layouts import settled
 from levada._library.nan_reductions import deliver
 from levada._library.shapes import axes_of
 from levada._library.sorting import select

@@ -8,7 +8,8 @@ from levada import _core
 from levada._core import Refusal
 from levada._library import implements, native
 from levada._library.intrinsics import has_order, iota
-from levada._library.lanes import each_lane, is_writable, lanes_along, load, settled
+from levada._library.lanes import each_lane, is_writable, lanes_along, load
+from levada._library.layouts import settled
 
 _NULL = 0  # the sorts' last argument is an array object, which only those for text and records use
 

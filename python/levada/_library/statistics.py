@@ -6,7 +6,7 @@ import numpy as np
 
 from levada._core import Refusal
 from levada._library import implements
-from levada._library.lanes import settled
+from levada._library.layouts import settled
 from levada._library.shapes import axes_of
 
 

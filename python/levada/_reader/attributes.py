@@ -7,7 +7,7 @@ import functools
 import inspect
 import math
 import types
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -76,7 +76,7 @@ def _get(r: Reader, target: Any, name: str) -> Any:
             return Method(sequences.replaced if name == "_replace" else sequences.as_dict, target)
     if isinstance(target, OwnObject) and not isinstance(target, Wrapper):
         if (found := own_objects.get(r, target, name)) is ABSENT:
-            r.fail(AttributeError, f"'{type_name(target)}' object has no attribute '{name}'")
+            _fail_for_lack(r, target, name)
         return found
     if isinstance(target, types.ModuleType):
         return _of_module(r, target, name)
@@ -91,14 +91,18 @@ def _get(r: Reader, target: Any, name: str) -> Any:
     is_constant = isinstance(target, _CONSTANT_TYPES) and not isinstance(target, enum.Enum)
     if is_constant or (is_number(target) and is_known(target)):
         if not hasattr(target, name):
-            r.fail(AttributeError, f"'{type_name(target)}' object has no attribute '{name}'")
+            _fail_for_lack(r, target, name)
         return getattr(target, name)
     if is_known(target) or isinstance(target, (tuple, Instance)):
         return _of_object(r, target, name, member)
     has_own = isinstance(target, (Deferred, Derived)) or kind is types.FunctionType
     if member is ABSENT and not has_own:
-        r.fail(AttributeError, f"'{type_name(target)}' object has no attribute '{name}'")
+        _fail_for_lack(r, target, name)
     raise Refusal(f"`.{name}` of a '{type_name(target)}' is not supported")
+
+
+def _fail_for_lack(r: Reader, target: Any, name: str) -> NoReturn:
+    r.fail(AttributeError, f"'{type_name(target)}' object has no attribute '{name}'")
 
 
 def assign(r: Reader, target: Any, name: str, value: Any) -> None:
@@ -235,7 +239,7 @@ def _read(r: Reader, holder: Any, name: str) -> Any:
     path = f"{holder.name}.{name}" if isinstance(holder, Instance) else name
     value = r.find_input(("attribute", holder, name), path)
     if value is ABSENT:
-        r.fail(AttributeError, f"'{type_name(holder)}' object has no attribute '{name}'")
+        _fail_for_lack(r, holder, name)
     return value
 
 

@@ -45,13 +45,11 @@ def _all_or_any(r: Reader, is_and: bool, parts: Sequence[ast.expr]) -> Value:
 
             return operators.truth(r, flow.branch(r, goes_on, rest, lambda: not is_and))
         # It can run ahead of the earlier parts, so long as its checks wait for them.
-        outer, r.predicate = r.predicate, r.predicate & goes_on
         try:
-            goes_on &= sense(truth_of(r, part))
+            with r.only_where(goes_on):
+                goes_on &= sense(truth_of(r, part))
         except PathEnded:
             goes_on = FALSE
-        finally:
-            r.predicate = outer
     return sense(goes_on)
 
 

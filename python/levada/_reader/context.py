@@ -120,6 +120,15 @@ class Reader:
         finally:
             self._frames.pop()
 
+    @contextlib.contextmanager
+    def only_where(self, condition: Value) -> Iterator[None]:
+        """Code read within runs whatever `condition` is, but its checks count only if it holds."""
+        outer, self.predicate = self.predicate, self.predicate & condition
+        try:
+            yield
+        finally:
+            self.predicate = outer
+
     def check(
         self, condition: Value, error: type[BaseException], message: str, *values: Value
     ) -> None:

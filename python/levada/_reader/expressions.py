@@ -25,7 +25,7 @@ from levada._reader import (
     wrappers,
 )
 from levada._reader.context import Reader
-from levada._reader.values import Closure, Deferred, Dict, Scalar, Union, number, type_of
+from levada._reader.values import Closure, Deferred, Dict, Scalar, Union, number, one_of, type_of
 
 _CONVERSIONS: dict[int, Callable[[Any], Any]] = {ord("s"): str, ord("r"): repr, ord("a"): ascii}
 _NO_SETS = "sets are not supported in compiled code; use a list, or an array of bools"
@@ -134,7 +134,7 @@ def _then(r: Reader, first: Any, is_and: bool, rest: Callable[[], Any]) -> Any:
         first = not is_and
     elif isinstance(first, Union) and not is_and:  # `x or default` is never None
         others = tuple(option for option in first.options if option[1] is not None)
-        first = others[0][1] if len(others) == 1 else Union(others)
+        first = one_of(others)
     return flow.branch(r, truth if is_and else ~truth, rest, lambda: first)
 
 

@@ -20,12 +20,11 @@ import numpy as np
 from levada import _core, _library
 from levada._history import Policy
 from levada._reader.context import Reader
+from levada._reader.numbers import is_huge
 from levada._reader.parameters import Parameters, objection_to
 from levada._reader.registry import primitive_for
 from levada._reader.source import is_readable
 from levada._reader.values import (
-    INT64_MAX,
-    INT64_MIN,
     NUMBER_DTYPES,
     Array,
     Dict,
@@ -155,6 +154,11 @@ class Inputs:
         """The step that found the object for which a value stands, if one did."""
         return self._origins.get(id(value), (None,))[0]
 
+    def strides_of(self, array: Array) -> list[_core.Expr]:
+        """As Python sees them: an input keeps the caller's, on axes of extent 1 too."""
+        passed = (given.strides for given in self.arrays if given.array is array)
+        return next(passed, None) or self._r.builder.strides(array.view)
+
     def overlapping_pairs(self) -> Iterator[tuple[int, int, bool]]:
         for (i, first), (j, second) in itertools.combinations(enumerate(self.arrays), 2):
             yield i, j, np.may_share_memory(first.sample, second.sample)
@@ -228,7 +232,7 @@ class Inputs:
     def _folds(self, sample: Any, name: str) -> bool:
         """A tuple of constants is folded into the code until it is seen to change."""
         if type(sample) is int:
-            return not INT64_MIN <= sample <= INT64_MAX
+            return is_huge(sample)
         if type(sample) is not tuple or not _is_constant(sample):
             return False
         if len(sample) > MAX_ITEMS:
@@ -241,7 +245,7 @@ class Inputs:
         kind = type(sample)
         if issubclass(kind, np.ndarray):
             return objection_to(sample, name)
-        if kind is int and not INT64_MIN <= sample <= INT64_MAX:
+        if is_huge(sample):
             return f"`{name}` does not fit in 64 bits, the limit in compiled code"
         if kind in (tuple, list, dict) or (issubclass(kind, tuple) and hasattr(kind, "_fields")):
             if len(sample) > MAX_ITEMS or depth > MAX_NESTING or len(self.steps) > MAX_STEPS:

@@ -12,8 +12,6 @@ from levada._core import Expr, Refusal
 from levada._reader import numbers
 from levada._reader.context import Reader
 from levada._reader.values import (
-    INT64_MAX,
-    INT64_MIN,
     Access,
     Array,
     Boxed,
@@ -386,9 +384,7 @@ def _family_of_value(r: Reader, value: Any) -> object:
     """Values of one family share an alternative. None is no family."""
     assert not isinstance(value, Union)
     if is_number(value):
-        return (
-            None if type(value) is int and not INT64_MIN <= value <= INT64_MAX else type_of(value)
-        )
+        return None if numbers.is_huge(value) else type_of(value)
     if isinstance(value, Array):
         order = tuple(r.arrays.axis_order(value.view))
         return value.dtype, value.writable, order, _repeated_axes(r, value)

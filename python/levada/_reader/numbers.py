@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import functools
 import itertools
@@ -95,6 +96,13 @@ def to_constant(r: Reader, value: Any, what: str) -> int:
     return constant
 
 
+def settled_truth(r: Reader, condition: Value) -> Any:
+    """A bool, which is a constant if the facts or a bet can make it one."""
+    if r.builder.holds(condition):
+        return True
+    return False if r.builder.holds(~condition) else number(condition, bool)
+
+
 def merged(r: Reader, options: Options, dtype: str) -> Value:
     """Whichever number is chosen, as `dtype`."""
 
@@ -159,17 +167,12 @@ def each(r: Reader, operation: Callable[..., Any], *operands: Any) -> Any:
     if not any(isinstance(operand, Union) for operand in operands):
         return operation(*operands)
     operands = tuple(settle(r, operand) for operand in operands)
-    outer, results = r.predicate, []
+    results = []
     for combination in itertools.product(*map(options_of, operands)):
         condition = functools.reduce(Value.__and__, (c for c, _ in combination), TRUE)
-        r.predicate = outer & condition
-        try:
+        with r.only_where(condition), contextlib.suppress(PathEnded):
             result = operation(*(option for _, option in combination))
             results.append((condition, settle(r, result)))
-        except PathEnded:
-            pass
-        finally:
-            r.predicate = outer
     return choose(r, results)
 
 

@@ -206,11 +206,8 @@ def _compare_items(r: Reader, name: str, left: tuple[Any, ...], right: tuple[Any
         return apply(r, name, len(left), len(right))
     same = matches(r, left[0], right[0])
     if is_equality and all(map(is_number, left + right)):
-        outer, r.predicate = r.predicate, r.predicate & same
-        try:
+        with r.only_where(same):
             rest = truth(r, _compare_items(r, "equal", left[1:], right[1:]))
-        finally:
-            r.predicate = outer
         return number(same & rest if name == "equal" else ~(same & rest), bool)
     return flow.branch(
         r,

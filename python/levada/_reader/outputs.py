@@ -9,7 +9,7 @@ from levada._core import Refusal
 from levada._reader import expressions, kinds, source
 from levada._reader.context import Reader
 from levada._reader.slots import mutables_in
-from levada._reader.values import UNBOUND, Boxed, Dict, Growable, List, Union, options_of
+from levada._reader.values import UNBOUND, Boxed, Dict, Growable, List, one_of, options_of
 
 
 def evaluate(r: Reader, node: source.Outputs) -> tuple[Any, ...]:
@@ -29,7 +29,7 @@ def evaluate(r: Reader, node: source.Outputs) -> tuple[Any, ...]:
 def _variable(r: Reader, name: str) -> Any:
     found = options_of(r.get((r.frame, name)))
     options = tuple((flag, source.NoValue if v is UNBOUND else v) for flag, v in found)
-    return options[0][1] if len(options) == 1 else Union(options)
+    return one_of(options)
 
 
 def _has_containers(kind: kinds.Kind) -> bool:

@@ -124,8 +124,7 @@ def form_of(r: Reader, value: Any, operands: Operands, *, is_final: bool = True)
             operands.append(value.value)
             return "scalar", value.type
         case Array():
-            passed = (given.strides for given in r.inputs.arrays if given.array is value)
-            strides = next(passed, None) or r.builder.strides(value.view)
+            strides = r.inputs.strides_of(value)
             operands += [value.view, *map(_core.index, value.view.shape + strides)]
             return "array", value.dtype, value.rank, bool(value.writable), not value.is_view
         case Union(options) if variables.narrowed(r, value) is not value:

@@ -10,6 +10,7 @@ from levada._library import flat, lists, sequences
 from levada._reader import calls, containers, flow, iteration, numbers, ufuncs, wrappers
 from levada._reader.context import Reader
 from levada._reader.values import (
+    SEQUENCES,
     Array,
     Dict,
     Flat,
@@ -18,7 +19,6 @@ from levada._reader.values import (
     LongTuple,
     Range,
     Union,
-    Wrapper,
     is_integral,
     is_known,
     is_number,
@@ -166,7 +166,7 @@ def _assign_array(r: Reader, array: Array, index: Any, source: Any) -> None:
         operand = numbers.merged(r, source.options, array.dtype)
     elif numbers.is_huge(source):
         operand = numbers.to_value(r, source, array.dtype)
-    elif isinstance(source, (tuple, List, Range, Wrapper)):
+    elif isinstance(source, SEQUENCES):
         _assign_sequence(r, array, index, source)
         return
     else:

@@ -15,13 +15,11 @@ from levada._reader import calls, flow, numbers
 from levada._reader.context import Reader
 from levada._reader.values import (
     INT64_MAX,
+    SEQUENCES,
     Array,
     Flat,
-    List,
-    Range,
     Scalar,
     Union,
-    Wrapper,
     is_known,
     is_number,
     is_python_number,
@@ -53,7 +51,7 @@ def array_or_number(r: Reader, value: Any) -> Any:
     """`value`, or the array that NumPy would make of it."""
     if isinstance(value, (Array, Union)) or is_number(value):
         return value
-    if isinstance(value, (tuple, List, Range, Wrapper)):
+    if isinstance(value, SEQUENCES):
         return calls.call(r, np.array, [value])
     if isinstance(value, Flat):
         return calls.call(r, np.ravel, [value.array])

@@ -232,6 +232,9 @@ class Foreign:
     cause: str
 
 
+SEQUENCES = (tuple, List, Range, Wrapper)  # what NumPy makes an array of, item by item
+
+
 def is_plain_enum(value: Any) -> bool:
     """Whether `value` is a member of an enum whose operators are all Python's own."""
     return issubclass(type(value), enum.Enum) and not any(
@@ -282,6 +285,11 @@ def is_known(value: Any) -> bool:
 
 def options_of(value: Any) -> tuple[tuple[Value, Any], ...]:
     return value.options if isinstance(value, Union) else ((TRUE, value),)
+
+
+def one_of(options: tuple[tuple[Value, Any], ...]) -> Any:
+    """The inverse of `options_of`."""
+    return options[0][1] if len(options) == 1 else Union(options)
 
 
 def from_index(expr: Expr | int) -> Any:

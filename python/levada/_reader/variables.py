@@ -10,7 +10,7 @@ from levada._reader import numbers
 from levada._reader.context import Reader
 from levada._reader.inputs import ABSENT
 from levada._reader.scopes import Frame
-from levada._reader.values import UNBOUND, Array, Scalar, Union, Unusable, options_of
+from levada._reader.values import UNBOUND, Array, Scalar, Union, Unusable, one_of, options_of
 
 
 def owner(frame: Frame, name: str) -> Frame | None:
@@ -45,7 +45,7 @@ def look_up(r: Reader, name: str) -> Any:
     if not bound:
         r.fail(error, message)
     r.check(~next(flag for flag, option in options if option is UNBOUND), error, message)
-    return bound[0][1] if len(bound) == 1 else Union(bound)
+    return one_of(bound)
 
 
 def narrowed(r: Reader, value: Any) -> Any:
@@ -57,7 +57,7 @@ def narrowed(r: Reader, value: Any) -> Any:
     left = sure[:1] or tuple(option for verdict, option in verdicts if verdict is None)
     if len(left) in (0, len(value.options)):
         return value
-    return left[0][1] if len(left) == 1 else Union(left)
+    return one_of(left)
 
 
 def peek(r: Reader, name: str) -> Any:

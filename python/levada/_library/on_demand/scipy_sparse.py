@@ -10,7 +10,7 @@ import scipy.sparse as sparse
 
 from levada._core import Refusal
 from levada._library import implements
-from levada._library.lanes import settled
+from levada._library.layouts import settled
 from levada._reader import numbers
 from levada._reader.context import Reader
 from levada._reader.registry import primitive

@@ -1,14 +1,14 @@
-"""Unchecked element access and bets, for the library alone."""
+"""Unchecked element access, for the library alone."""
 
 from __future__ import annotations
 
 from typing import Any
 
 from levada._library import lanes
-from levada._reader import numbers, operators, subscripts, ufuncs
+from levada._reader import numbers, subscripts, ufuncs
 from levada._reader.context import Reader
 from levada._reader.registry import primitive
-from levada._reader.values import Array, number
+from levada._reader.values import Array
 
 
 @primitive(lanes.load)
@@ -21,14 +21,6 @@ def _store(r: Reader, array: Array, index: Any, value: Any) -> None:
     ufuncs.require_writable(r, array, "assignment destination")
     element = array.view.at([numbers.to_index(r, index)])
     r.builder.store(element, numbers.to_value(r, value, array.dtype))
-
-
-@primitive(lanes.settled)
-def _settled(r: Reader, condition: Any) -> Any:
-    truth = operators.truth(r, condition)
-    if r.builder.holds(truth):
-        return True
-    return False if r.builder.holds(~truth) else number(truth, bool)
 
 
 @primitive(lanes.is_writable)

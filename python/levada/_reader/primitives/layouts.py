@@ -15,17 +15,14 @@ from levada._reader.context import Reader
 from levada._reader.primitives.numpy_core import shape_of
 from levada._reader.registry import primitive
 from levada._reader.subscripts import assign, part
-from levada._reader.values import Array, from_index, is_known, less_equal, number
+from levada._reader.values import Array, from_index, is_known, less_equal
 
 _MAX_UNROLLED = 16
 
 
 @primitive(layouts.settled)
 def _settled(r: Reader, condition: Any) -> Any:
-    truth = operators.truth(r, condition)
-    if r.builder.holds(truth):
-        return True
-    return False if r.builder.holds(~truth) else number(truth, bool)
+    return numbers.settled_truth(r, operators.truth(r, condition))
 
 
 @primitive(layouts.unrolled)

@@ -17,13 +17,11 @@ from levada._reader.registry import primitive
 from levada._reader.values import (
     NUMBER_DTYPES,
     NUMPY_TYPES,
+    SEQUENCES,
     Array,
     Deque,
     Flat,
-    List,
-    Range,
     Union,
-    Wrapper,
     is_known,
     is_number,
     is_python_number,
@@ -63,9 +61,7 @@ def order_of(r: Reader, order: Any, default: _core.Order, allowed: str = "CFAK")
 
 
 def shape_of(r: Reader, shape: Any) -> list[Expr]:
-    is_sequence = isinstance(shape, (tuple, List, Range, Wrapper)) or (
-        isinstance(shape, Array) and shape.rank
-    )
+    is_sequence = isinstance(shape, SEQUENCES) or (isinstance(shape, Array) and shape.rank)
     return [
         numbers.to_index(r, n) for n in (iteration.unpack(r, shape) if is_sequence else [shape])
     ]
@@ -74,11 +70,7 @@ def shape_of(r: Reader, shape: Any) -> list[Expr]:
 def constants(r: Reader, values: Any, what: str) -> list[int]:
     if isinstance(values, Deque):  # some of NumPy's functions take one, and some do not
         raise Refusal(f"a deque is not supported as {what}; use a tuple")
-    items = (
-        iteration.unpack(r, values)
-        if isinstance(values, (tuple, List, Range, Wrapper))
-        else [values]
-    )
+    items = iteration.unpack(r, values) if isinstance(values, SEQUENCES) else [values]
     return [numbers.to_constant(r, item, what) for item in items]
 
 

@@ -118,8 +118,7 @@ def _item(r: Reader, a: Any, /, *index: Any) -> Any:
 @primitive(np.ndarray.strides)
 def _strides(r: Reader, a: Any) -> tuple[Any, ...]:
     array = as_array(r, a)
-    passed = (given.strides for given in r.inputs.arrays if given.array is array)
-    strides = next(passed, None) or r.builder.strides(array.view)
+    strides = r.inputs.strides_of(array)
     return tuple(from_index(stride * np.dtype(array.dtype).itemsize) for stride in strides)
 
 
@@ -149,9 +148,7 @@ def _flag(name: Any, r: Reader, flags: Any) -> Any:
     known |= {"F": f, "F_CONTIGUOUS": f, "FORTRAN": f, "FORC": f | c}
     if name not in known:
         raise Refusal(f"the flag {name} is not supported")
-    if r.builder.holds(known[name]):
-        return True
-    return not r.builder.holds(~known[name]) and number(known[name], bool)
+    return numbers.settled_truth(r, known[name])
 
 
 for _name in ("c_contiguous", "contiguous", "f_contiguous", "fortran", "fnc", "forc", "writeable"):
