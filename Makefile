@@ -8,7 +8,7 @@ CLANG_FORMAT := clang-format-14
 CLANG_TIDY := clang-tidy-19
 
 BUILD_PACKAGES := g++ cmake ninja-build pkg-config python3-dev python3-venv libgomp1 \
-  libfmt-dev libisl-dev libsqlite3-dev libxxhash-dev nlohmann-json3-dev
+  libfmt-dev libgmp-dev libisl-dev libsqlite3-dev libxxhash-dev nlohmann-json3-dev
 DEV_PACKAGES := ccache libgmock-dev libgtest-dev $(CLANG_FORMAT) $(CLANG_TIDY) \
   pocl-opencl-icd ocl-icd-libopencl1 opencl-c-headers clang-19 libamdhip64-dev rocm-device-libs \
   libclang-rt-19-dev llvm-19-dev libomp-19-dev graphviz chromium \

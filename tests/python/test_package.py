@@ -97,7 +97,7 @@ def test_the_sdist_holds_what_git_tracks(tmp_path):
 def test_a_build_names_all_the_packages_that_it_lacks(tmp_path):
     command = "cmake", "-S", ROOT, "-B", tmp_path, "-DCMAKE_DISABLE_FIND_PACKAGE_fmt=ON"
     said = run(*command, status=1, env=os.environ | {"PKG_CONFIG_LIBDIR": str(tmp_path)})
-    assert "sudo apt-get install libfmt-dev libisl-dev libsqlite3-dev libxxhash-dev\n" in said
+    assert "apt-get install libfmt-dev libgmp-dev libisl-dev libsqlite3-dev libxxhash-dev\n" in said
 
 
 def test_a_user_who_is_not_root_is_told_one_command():
