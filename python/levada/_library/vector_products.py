@@ -57,12 +57,12 @@ def vecdot(
     return into(out, np.moveaxis(kept, -1, axis))
 
 
-@implements(np.matvec)
+@implements(getattr(np, "matvec", object()))  # new in NumPy 2.2
 def matvec(x1: Any, x2: Any, /, out: Any = None, *, dtype: Any = None) -> Any:
     return _stacked_product(_with_rank(x1, 2), _with_rank(x2, 1)[..., None], (0,), out, dtype)
 
 
-@implements(np.vecmat)
+@implements(getattr(np, "vecmat", object()))  # new in NumPy 2.2
 def vecmat(x1: Any, x2: Any, /, out: Any = None, *, dtype: Any = None) -> Any:
     rows = _with_rank(x1, 1).conj()[..., None, :]
     return _stacked_product(rows, _with_rank(x2, 2), (0, slice(None)), out, dtype)

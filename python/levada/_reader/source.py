@@ -21,7 +21,6 @@ FunctionNode = ast.FunctionDef | ast.Lambda
 Definition = FunctionNode | ast.AsyncFunctionDef
 
 _LIBRARY_FOLDERS = (os.path.dirname(os.__file__) + os.sep, "<frozen ")
-_FOREIGN_PACKAGES = frozenset(["numpy", "scipy", *sys.stdlib_module_names])
 _stale_cells = contextvars.ContextVar("stale_cells", default=frozenset[str]())
 NAMELESS = "<dynamic-code>"  # what cloudpickle leaves of the name of a code object's file
 MAX_RECEIVED = 1024
@@ -52,7 +51,9 @@ def is_readable(function: Any) -> bool:
     if not isinstance(function, types.FunctionType):
         return False
     package = str(function.__globals__.get("__name__")).partition(".")[0]
-    return not (package in _FOREIGN_PACKAGES and is_installed(function.__code__.co_filename))
+    if package in ("numpy", "scipy"):  # wherever they are, as after `pip install --target`
+        return False
+    return not (package in sys.stdlib_module_names and is_installed(function.__code__.co_filename))
 
 
 def function_from(
