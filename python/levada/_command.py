@@ -1,6 +1,7 @@
 """The `levada` command."""
 
 import argparse
+import io
 import json
 import os
 import sys
@@ -15,11 +16,26 @@ from levada._replay import command as replay_command
 from levada._standalone import command as compile_command
 from levada._tuning import command as tune_command
 
+_FIRST_STEPS = """\
+to find a hot loop and tune it:
+  levada profile script.py               where the time goes
+  levada report                          the same by line, and as a page
+  LEVADA_CAPTURE=hot python script.py    saves the loops with their data
+  levada tune hot                        later runs use what it finds
+
+Python code needs @levada.jit, and C and C++ need levada-cc or levada-c++.
+Each command has its own --help."""
+
 
 def main(argv: Sequence[str] | None = None) -> int:
     whole_process.ignore_the_variable()
     whole_capture.ignore_the_variable()
-    options = _parser().parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for a name that the locale cannot spell
+    parser = _parser()
+    options = parser.parse_args(argv)
+    if "run" not in options:
+        parser.exit(2, parser.format_help())
     try:
         status: int = options.run(options)
     except _core.Refusal as refusal:
@@ -34,10 +50,13 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        prog="levada", description="Tools of Levada, an optimizing compiler for NumPy code."
+        prog="levada",
+        description="Tools of Levada, an optimizing compiler for NumPy, C, C++ and PyTorch code.",
+        epilog=_FIRST_STEPS,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action="version", version=f"levada {_core.VERSION}")
-    commands = parser.add_subparsers(title="commands", metavar="command", required=True)
+    commands = parser.add_subparsers(title="commands", metavar="command")
     cache = commands.add_parser(
         "cache",
         help="show or clear the cache of compiled code",
@@ -55,14 +74,14 @@ def _parser() -> argparse.ArgumentParser:
     doctor.set_defaults(run=_examine)
     for command in (cache, doctor):
         command.add_argument("--json", action="store_true", help="print the result as JSON")
-    events_command.add_commands(commands)
     whole_process.add_commands(commands)
     report_command.add_commands(commands)
-    _show.add_commands(commands)
-    compile_command.add_commands(commands)
-    bench_commands.add_commands(commands)
+    events_command.add_commands(commands)
     replay_command.add_commands(commands)
     tune_command.add_commands(commands)
+    bench_commands.add_commands(commands)
+    _show.add_commands(commands)
+    compile_command.add_commands(commands)
     return parser
 
 

@@ -7,6 +7,8 @@ import types
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
+from levada._escaping import as_text
+
 if TYPE_CHECKING:
     from levada._fallback.memory import Split
 
@@ -35,9 +37,9 @@ def remarks_on(split: "Split") -> Iterator[Remark]:
 def annotate(function: types.FunctionType, remarks: Iterable[Remark]) -> Explanation:
     """All of the function's lines, then those lines of its helpers that have a remark."""
     by_place: dict[tuple[str, int], dict[str, None]] = collections.defaultdict(dict)
-    for file, line, text in remarks:
-        by_place[file, line][text] = None
     code = function.__code__
+    for file, line, text in remarks:
+        by_place[code.co_filename if file == as_text(code.co_filename) else file, line][text] = None
     source = linecache.getlines(code.co_filename, function.__globals__)[code.co_firstlineno - 1 :]
     length = len(inspect.getblock(source)) if source else 0
     own = [(code.co_filename, code.co_firstlineno + offset) for offset in range(length)]

@@ -17,7 +17,7 @@ KNOWN_ERRORS: dict[str, type[BaseException]] = {
     if isinstance(kind, type) and issubclass(kind, BaseException)
 } | {"AxisError": np.exceptions.AxisError, "CompileError": CompileError}
 
-RAISED_IN_CALLBACK = "raised in a callback"
+RAISED_IN_CALLBACK = "an exception from Python"  # `explain` says "checked for" it
 raised_in_callback: dict[int, BaseException] = {}  # by thread
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from levada import _core, _graphviz
+from levada._escaping import cause_of
 from levada._program import Program
 
 
@@ -17,7 +18,9 @@ def add_commands(commands: Any) -> None:
         description="Prints the text form of a program that Program.save wrote, or draws its "
         "dataflow graph.",
     )
-    show.add_argument("program", metavar="PROGRAM.json")
+    show.add_argument(
+        "program", metavar="PROGRAM.json", help="from f.program(...).save(path), or from a capture"
+    )
     form = show.add_mutually_exclusive_group()
     form.add_argument(
         "-o",
@@ -39,7 +42,7 @@ def _show(options: argparse.Namespace) -> int:
         else:
             print(program, end="")
     except (OSError, ValueError, _graphviz.LayoutError) as error:
-        raise _core.Refusal(str(error)) from None
+        raise _core.Refusal(cause_of(error)) from None
     except RecursionError:
         raise _core.Refusal(f"{options.program} is nested too deeply to indent") from None
     return 0

@@ -37,7 +37,7 @@ def test_the_package_installs_it():
         (["--help"], 0, "doctor"),
         (["cache", "--help"], 0, "clear"),
         (["doctor", "--help"], 0, "--json"),
-        ([], 2, "required"),
+        ([], 2, "levada tune hot"),
         (["cache", "burn"], 2, "invalid choice"),
     ],
 )
@@ -90,3 +90,20 @@ def test_doctor_says_what_is_wrong(variable, value, advice, monkeypatch, capsys)
     monkeypatch.setenv(variable, value)
     assert main(["doctor"]) == 1
     assert advice in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["report"], "levada: levada-trace.json: No such file or directory\n"),
+        (["report", "."], "levada: .: Is a directory\n"),
+        (["show", "."], "levada: .: Is a directory\n"),
+        (["profile", "job.py"], "levada: job.py: No such file or directory\n"),
+        (["replay", "."], "run your program with LEVADA_CAPTURE=FOLDER\n"),
+        (["tune", "hot"], "run your program with LEVADA_CAPTURE=FOLDER\n"),
+    ],
+)
+def test_the_wrong_file_is_named(arguments, message, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    assert main(arguments) != 0
+    assert capsys.readouterr().err.endswith(message)

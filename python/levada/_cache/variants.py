@@ -21,6 +21,7 @@ import numpy as np
 from levada import _core
 from levada._blueprint import Blueprint, Made
 from levada._cache.catalog import Catalog, Indescribable
+from levada._escaping import as_text
 from levada._history import kinds_of
 from levada._options import Options
 from levada._sources import UNBOUND, fetch
@@ -141,7 +142,7 @@ class Shelf:
             if len(now) > 1:  # functions that shared a line have parted
                 return None
             file, line = now.pop() if now else ("", 0)
-            failures.append((kind, message, dtypes, file, line))
+            failures.append((kind, message, dtypes, as_text(file), line))
         executable = _core.Executable.from_cache(stored.key, stored.cells, failures, self._target)
         if executable is None:
             return None
@@ -231,7 +232,7 @@ def _places(blueprint: Blueprint, file: str, line: int) -> list[tuple[int, int]]
     places = [
         (step, line - code.co_firstlineno)
         for step, code in codes
-        if code.co_filename == file and code.co_firstlineno <= line <= _last_line(code)
+        if as_text(code.co_filename) == file and code.co_firstlineno <= line <= _last_line(code)
     ]
     if file and not places:
         raise Indescribable

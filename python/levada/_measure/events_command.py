@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from levada import _core
+from levada._escaping import as_text
 
 Entry = dict[str, Any]
 GPU_PREFIX = "cuda:::"
@@ -23,26 +24,21 @@ def add_commands(commands: "argparse._SubParsersAction[argparse.ArgumentParser]"
     subject.add_argument(
         "pattern",
         nargs="?",
-        type=_text,
+        type=as_text,
         metavar="PATTERN",
         help="a part of a name, or a whole name with * and ?; case does not matter",
     )
     subject.add_argument(
         "--resolve",
-        type=_text,
+        type=as_text,
         metavar="NAME",
         help="check a name, and print its native name and the passes that it takes",
     )
     parser.add_argument(
-        "--chip", type=_text, help="use the metrics of a chip such as GH100, which needs no GPU"
+        "--chip", type=as_text, help="use the metrics of a chip such as GH100, which needs no GPU"
     )
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
     parser.set_defaults(run=_run)
-
-
-def _text(argument: str) -> str:
-    """Spells out the bytes of an argument that are not UTF-8."""
-    return argument.encode(errors="backslashreplace").decode()
 
 
 def _run(options: argparse.Namespace) -> int:

@@ -77,10 +77,8 @@ def _why_no_bytes(tally: Tally) -> str | None:
         return "the bytes that a library routine or a recursive call touches are not known"
     known = sum(load.bytes for load in tally.loads)
     if tally.doubtful_bytes > known:
-        return (
-            "the bytes are not known, since most may lie at places that depend on data; they are "
-            f"at least {round(known):,}"
-        )
+        least = f"; they are at least {round(known):,}" if known else ""
+        return f"the bytes are not known, since most may lie at places that depend on data{least}"
     return None
 
 

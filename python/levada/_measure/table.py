@@ -76,7 +76,7 @@ def _where(region: Region) -> str:
 
 def _in_units(number: float, unit: str) -> str:
     for power, prefix in zip(
-        range(12, -12, -3), ("T", "G", "M", "k", "", "m", "u", "n"), strict=True
+        range(12, -12, -3), ("T", "G", "M", "k", "", "m", "µ", "n"), strict=True
     ):
         if number >= 0.9995 * 10.0**power:
             return f"{number / 10.0**power:.3g} {prefix}{unit}".rstrip()

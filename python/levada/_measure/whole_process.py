@@ -12,6 +12,7 @@ import traceback
 import types
 from typing import TYPE_CHECKING, Any
 
+from levada._escaping import cause_of
 from levada._measure.scripts import printing_to_stderr
 
 if TYPE_CHECKING:
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     from levada._measure.records import Trace
 
 _OWNER = "_LEVADA_PROFILING_PROCESS"
-_DEFAULT_OUTPUT = "levada-trace.json"
+DEFAULT_TRACE = "levada-trace.json"
 
 _whole: list["Profile"] = []  # the one that LEVADA_PROFILE has started, if any
 
@@ -30,7 +31,7 @@ def profile_until_exit(setting: str) -> None:
 
     if setting == "0":
         return
-    path = os.path.abspath(_DEFAULT_OUTPUT if setting == "1" else setting)
+    path = os.path.abspath(DEFAULT_TRACE if setting == "1" else setting)
     _require_writable(path, "LEVADA_PROFILE")
     owner = os.environ.setdefault(_OWNER, str(os.getpid()))
     _whole.append(profile().__enter__())
@@ -73,7 +74,13 @@ def add_commands(commands: Any) -> None:
         "a row for each region of its compiled code, and saves a trace for `levada report` and "
         "Perfetto. The exit status is the script's.",
     )
-    command.add_argument("-o", "--output", default=_DEFAULT_OUTPUT, help="default: %(default)s")
+    command.add_argument(
+        "-o",
+        "--output",
+        default=DEFAULT_TRACE,
+        metavar="TRACE",
+        help="where the trace goes (default: %(default)s)",
+    )
     command.add_argument(
         "-e",
         "--events",
@@ -86,8 +93,8 @@ def add_commands(commands: Any) -> None:
         action="store_true",
         help="print the regions as JSON, and send the script's own output to standard error",
     )
-    command.add_argument("script", help="or a program")
-    command.add_argument("arguments", nargs=argparse.REMAINDER, help="for the script")
+    command.add_argument("script", help="a Python script, or a program")
+    command.add_argument("arguments", nargs=argparse.REMAINDER, help="passed on to it")
     command.set_defaults(run=_profile_script)
 
 
@@ -104,7 +111,7 @@ def _profile_script(options: argparse.Namespace) -> int:
             if os.path.exists(output) and os.path.samefile(output, file.name):
                 raise ValueError("the trace would overwrite the script")
     except (OSError, ValueError) as error:
-        print(f"levada: {error}", file=sys.stderr)
+        print(f"levada: {cause_of(error)}", file=sys.stderr)
         return 2
     if program:
         return _profile_program(program, running._events, output, options)
@@ -114,7 +121,9 @@ def _profile_script(options: argparse.Namespace) -> int:
         _wait_for_threads()
     if os.getpid() != process:  # the script has forked
         return status
-    return _present(running._trace, output, options, status)
+    with _saying_why_it_waits():
+        trace = running._trace
+    return _present(trace, output, options, status)
 
 
 def _profile_program(
@@ -128,11 +137,20 @@ def _profile_program(
     try:
         if not has_written:
             raise ValueError(native_programs.why_no_trace(options.script, ending))
-        trace = trace_file.load(output)
+        with _saying_why_it_waits():
+            trace = trace_file.load(output)
     except (OSError, ValueError) as error:
-        print(f"levada: {error}", file=sys.stderr)
+        print(f"levada: {cause_of(error)}", file=sys.stderr)
         return status or 2
     return _present(trace, output, options, status)
+
+
+def _saying_why_it_waits() -> contextlib.AbstractContextManager[object]:
+    """On a terminal, and only while it lasts."""
+    from tqdm import tqdm
+
+    notice = "levada: measuring this machine's limits"
+    return tqdm(bar_format=notice, leave=False, disable=not os.isatty(2))
 
 
 def _present(trace: "Trace", output: str, options: argparse.Namespace, status: int) -> int:
@@ -143,10 +161,14 @@ def _present(trace: "Trace", output: str, options: argparse.Namespace, status: i
         print(json.dumps(trace_file.to_plain(figures), indent=2))
     else:
         print(f"{table.by_region(trace)}\n")
+    if not (trace.regions or trace.overheads or status):
+        print(
+            "levada: a profile sees only code under @levada.jit or torch.compile", file=sys.stderr
+        )
     try:
         trace_file.save(trace, output)
     except OSError as error:
-        print(f"levada: the trace cannot be saved: {error}", file=sys.stderr)
+        print(f"levada: the trace cannot be saved: {cause_of(error)}", file=sys.stderr)
         return status or 2
     if not options.json:
         print(f"The trace is in {options.output}.")

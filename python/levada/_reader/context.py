@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from levada import _core
 from levada._core import PathEnded, Refusal, Value
 from levada._errors import CompileError
+from levada._escaping import as_text
 from levada._reader.scopes import Frame
 from levada._reader.values import CLOCK, SHARED, TRUE, UNBOUND, List, Mutable, Reread
 
@@ -90,7 +91,7 @@ class Reader:
     def move_to(self, place: tuple[str, int]) -> None:
         if place != self.place:
             self.place = place
-            self.builder.set_location(*place)
+            self.builder.set_location(as_text(place[0]), place[1])
 
     def decide(self, condition: Value) -> bool | None:
         """The builder's facts are about integers. The path also knows flags."""

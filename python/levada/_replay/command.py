@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from levada import _core
-from levada._escaping import escape
+from levada._escaping import cause_of, escape
 from levada._measure.report import words
 from levada._options import resolve_one
 from levada._replay.entries import Entry, read_capture
@@ -48,7 +48,9 @@ def add_commands(commands: Any) -> None:
         "code with your rights. The exit status is 0 if all agree, 1 if one differs or crashes, "
         "and 2 if the capture cannot be read or run.",
     )
-    replay.add_argument("folder", metavar="FOLDER")
+    replay.add_argument(
+        "folder", metavar="FOLDER", help="a capture, as LEVADA_CAPTURE=FOLDER makes"
+    )
     replay.add_argument(
         "--target",
         metavar="T",
@@ -82,7 +84,7 @@ def _run(options: argparse.Namespace) -> int:
     except BrokenPipeError:
         raise
     except (ValueError, OSError) as error:
-        print(f"levada: {escape(str(error))}", file=sys.stderr)
+        print(f"levada: {escape(cause_of(error))}", file=sys.stderr)
         return _STATUSES["refused"]
     except KeyboardInterrupt:
         return _INTERRUPTED
@@ -145,7 +147,8 @@ def _require_one_region(results: list[_Result]) -> None:
     regions = {(each.entry.program_digest, each.entry.reorder, each.target) for each in results}
     if len(regions) != 1:
         raise ValueError(
-            f"a recipe is for one region, and there are {len(regions)}; choose one with --only"
+            f"a recipe is for one region, and there are {len(regions)}; choose one with --only "
+            f"and its number, such as {results[0].entry.number} for {results[0].entry.label}"
         )
 
 

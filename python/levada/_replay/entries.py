@@ -13,6 +13,8 @@ from levada._library import native
 from levada._options import resolve_one
 from levada._planning import Processor
 
+_HOW_TO_CAPTURE = ". To make one, run your program with LEVADA_CAPTURE=FOLDER"
+
 
 class CaptureError(ValueError):
     """A capture cannot be read. The message is safe to print."""
@@ -81,7 +83,8 @@ class Capture:
     def __init__(self, folder: str | os.PathLike[str]) -> None:
         self._name = os.fspath(folder)
         self._folder = Path(folder).absolute()
-        with self._refusing():
+        is_there = os.path.exists(self._folder / "index.json")
+        with self._refusing("" if is_there else _HOW_TO_CAPTURE):
             self._reader = _core.CaptureReader(os.fsencode(self._folder))
 
     def __len__(self) -> int:
@@ -109,11 +112,11 @@ class Capture:
             return entry
 
     @contextlib.contextmanager
-    def _refusing(self) -> Iterator[None]:
+    def _refusing(self, advice: str = "") -> Iterator[None]:
         try:
             yield
         except (_core.Refusal, ValueError, OverflowError) as error:
-            raise CaptureError(escape(f"{self._name}: {error}")) from None
+            raise CaptureError(escape(f"{self._name}: {error}{advice}")) from None
 
 
 def read_capture(folder: str | os.PathLike[str]) -> list[Entry]:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from levada import _core
 from levada._errors import CompileError
-from levada._escaping import escape
+from levada._escaping import cause_of, escape
 
 if TYPE_CHECKING:
     from levada._standalone.model import Function, Type
@@ -26,7 +26,9 @@ def add_commands(commands: Any) -> None:
         description="Compiles functions of a Python file, or programs that Program.save wrote, "
         "into a shared library and a C header. They run without Python, Levada or a compiler.",
     )
-    command.add_argument("sources", nargs="+", metavar="FILE")
+    command.add_argument(
+        "sources", nargs="+", metavar="FILE", help="a Python file, or saved programs"
+    )
     command.add_argument(
         "-e",
         "--example",
@@ -78,7 +80,7 @@ def _compile(options: argparse.Namespace) -> int:
         building.build(functions, text, prefix, sets, compiler, library)
         header_path.write_text(text, encoding="utf-8")
     except OSError as error:
-        raise _core.Refusal(f"{error.filename}: {error.strerror}") from None
+        raise _core.Refusal(cause_of(error)) from None
     except CompileError as error:
         raise _core.Refusal("\n".join(map(escape, str(error).splitlines()))) from None
 
@@ -131,13 +133,13 @@ def _functions(options: argparse.Namespace, prefix: str) -> list[Function]:
 
     first, *others = options.sources
     if not options.example:
-        if script := next((each for each in options.sources if each.endswith(".py")), None):
+        if script := next((each for each in options.sources if each.lower().endswith(".py")), None):
             raise _core.Refusal(
                 f"say which function of {script} is wanted, with an example such as "
                 "-e 'smooth(np.zeros((8, 8)), 0.5)'"
             )
         return sources.from_programs(options.sources, prefix)
-    if others or first.endswith(".json"):
+    if others or first.lower().endswith(".json"):
         raise _core.Refusal("examples go with one Python file, which may import others")
     return sources.from_script(first, options.example, options.reorder, prefix)
 

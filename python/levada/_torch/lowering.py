@@ -10,6 +10,7 @@ import torch
 
 from levada import _core
 from levada._core import Expr
+from levada._escaping import as_text
 from levada._torch.arrays import Array, allocate, common_order, tabulate
 from levada._torch.coverage import DTYPES
 from levada._torch.epilogues import permutes
@@ -84,7 +85,7 @@ class _Lowering:
 
     def _move_to(self, node: Node) -> None:
         self._node = node
-        self._writer.builder.set_location(node.place.file, node.place.line)
+        self._writer.builder.set_location(as_text(node.place.file), node.place.line)
 
     def _shape(self, value: Value) -> list[Expr]:
         return list(map(self._parameters.expr, value.tensor.shape))

@@ -30,7 +30,9 @@ def add_commands(commands: Any) -> None:
         "the capture or a database cannot be used.",
     )
     action = tune.add_mutually_exclusive_group(required=True)
-    action.add_argument("folder", nargs="?", metavar="FOLDER", help="a capture")
+    action.add_argument(
+        "folder", nargs="?", metavar="FOLDER", help="a capture, as LEVADA_CAPTURE=FOLDER makes"
+    )
     action.add_argument("--list", action="store_true", help="show the stored winners")
     action.add_argument("--export", metavar="FILE", help="add the winners to a new or shared file")
     action.add_argument("--merge", nargs="+", metavar="FILE", help="take in the winners of files")

@@ -28,6 +28,7 @@ class Region:
     candidates: Counter[str] = field(default_factory=Counter)
     notes: list[str] = field(default_factory=list)
     has_failed: bool = False
+    wanted_seconds: int = 0  # if its share of the budget was too short
 
     @property
     def machine(self) -> str:

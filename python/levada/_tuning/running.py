@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import math
 import os
 import signal
 import sys
@@ -67,6 +68,10 @@ def tune_folder(
         print(f"Stored {wording.counted(stored, 'winner')} in {wording.visible(database.path)}.")
     else:
         print("No new winner was stored.")
+    if not as_json and (wanted := sum(region.wanted_seconds for region in regions)):
+        # This run's budget covered the survey and the other regions, and a search needs some room.
+        budget = math.ceil(deadline - began) + 2 * wanted
+        print(f"To search what was skipped, try --budget {budget}s, or capture a shorter run.")
     return int(any(region.has_failed for region in regions))
 
 

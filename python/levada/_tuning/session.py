@@ -73,7 +73,7 @@ class Session:
             if self.is_interrupted():
                 self._skip(region, "interrupted")
             elif share < costs.least_share:
-                wanted = math.ceil(costs.least_share)
+                region.wanted_seconds = wanted = math.ceil(costs.least_share)
                 self._skip(region, f"the budget is too short: it needs some {wanted} s to itself")
             else:
                 with self._guard(region):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import sqlite3
 import subprocess
@@ -220,6 +221,13 @@ def test_a_writer_that_is_killed_leaves_it_whole(database):
 
 def test_only_must_name_something(tune, capture):
     assert "which has smooth" in tune(capture, "--only", "smoth", status=2)
+
+
+def test_a_budget_is_proposed_for_what_was_skipped(tune, capture, monkeypatch):
+    monkeypatch.setattr("levada._tuning.session._Costs.least_share", 500)
+    output = tune(capture, "--budget", "100s")
+    assert "it needs some 500 s" in output
+    assert 1000 < int(re.search(r"try --budget (\d+)s", output)[1]) <= 1100
 
 
 def test_a_real_capture_is_searched(tune, database, capture):

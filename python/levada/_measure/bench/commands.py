@@ -12,6 +12,8 @@ import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from levada._escaping import cause_of
+
 if TYPE_CHECKING:
     from levada._measure.bench.results import Results
     from levada._measure.bench.session import Request, Session
@@ -28,7 +30,7 @@ def add_commands(commands: Any) -> None:
         description="Runs a Python script, and reports each call of levada.bench that it makes, as "
         "Markdown. The options override those of the calls. The script prints to stderr.",
     )
-    bench.add_argument("script")
+    bench.add_argument("script", help="a Python file that calls levada.bench")
     bench.add_argument("--list", action="store_true", help="only list the benchmarks and axes")
     bench.add_argument("--processes", type=int, metavar="N", help="run it in N fresh processes")
     bench.add_argument(
@@ -97,10 +99,8 @@ def _guarded(command: Callable[[argparse.Namespace], int], options: argparse.Nam
 
     try:
         return command(options)
-    except OSError as error:
-        cause = f"{error.filename}: {error.strerror}" if error.filename else str(error)
-    except (ValueError, ScriptError) as error:
-        cause = str(error)
+    except (OSError, ValueError, ScriptError) as error:
+        cause = cause_of(error)
     except KeyboardInterrupt:
         cause = "interrupted"
     print(f"levada: {cause}", file=sys.stderr)
@@ -210,8 +210,8 @@ def _compare(options: argparse.Namespace) -> int:
     sides = (options.files, options.to) if options.to else (options.files[:1], options.files[1:])
     paths, request, threshold = sides[0] + sides[1], _request_in(options), options.threshold / 100
     _check_files(paths, [])
-    if any(path.endswith(".py") for path in paths):
-        if len(paths) != 2 or not all(path.endswith(".py") for path in paths):
+    if any(path.lower().endswith(".py") for path in paths):
+        if len(paths) != 2 or not all(path.lower().endswith(".py") for path in paths):
             raise ValueError("a script can only be compared with one other script")
         rounds = _ROUNDS if options.processes is None else options.processes
         if rounds < FEWEST_PROCESSES:

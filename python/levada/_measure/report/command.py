@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from levada import _core
+from levada._escaping import cause_of
+from levada._measure.whole_process import DEFAULT_TRACE
 
 
 def add_commands(commands: Any) -> None:
@@ -17,7 +19,13 @@ def add_commands(commands: Any) -> None:
         "with the source, a roofline plot, a timeline, the optimizer's remarks and the dataflow "
         "graph.",
     )
-    report.add_argument("trace", metavar="TRACE", help="a file that a profile saved")
+    report.add_argument(
+        "trace",
+        nargs="?",
+        default=DEFAULT_TRACE,
+        metavar="TRACE",
+        help="a file that a profile saved (default: %(default)s)",
+    )
     page = report.add_mutually_exclusive_group()
     page.add_argument(
         "-o",
@@ -39,7 +47,7 @@ def _report(options: argparse.Namespace) -> int:
     try:
         trace = trace_file.load(options.trace)
     except (OSError, ValueError) as error:
-        raise _core.Refusal(str(error)) from None
+        raise _core.Refusal(cause_of(error)) from None
     table = tables.as_json if options.json else tables.as_csv if options.csv else tables.as_text
     print(table(trace), end="", flush=True)
     if options.no_page:
@@ -52,7 +60,7 @@ def _report(options: argparse.Namespace) -> int:
             raise _core.Refusal(f"{output} is not a report; name it with --output to replace it")
         output.write_text(page.render(trace), encoding="utf-8")
     except OSError as error:
-        raise _core.Refusal(f"the page cannot be written: {error}") from None
+        raise _core.Refusal(f"the page cannot be written: {cause_of(error)}") from None
     print(f"The page is in {output}", file=sys.stderr)
     return 0
 
