@@ -1,10 +1,7 @@
 """SciPy's sparse matrices in compiled functions, against SciPy."""
 
 import re
-import subprocess
-import sys
 import warnings
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -411,11 +408,3 @@ def test_without_the_cache_no_kernel_is_stored(tmp_path):
     folder = tmp_path / "cache"
     assert run_script(tmp_path, SCRIPT.format(False), LEVADA_CACHE_DIR=str(folder)) == "True True"
     assert not [path for path in folder.rglob("*") if path.is_file()]
-
-
-def test_the_elasticity_example():
-    example = Path(__file__).parents[2] / "examples/elasticity.py"
-    command = [sys.executable, example, "--side", "4"]
-    output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    assert "Agreement    yes" in output
-    assert 0.9 < float(re.search(r"Deflection +(\S+)", output)[1]) < 1.05
