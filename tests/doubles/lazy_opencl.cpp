@@ -69,7 +69,12 @@ void* function_named(std::string_view name) {
 
 }  // namespace
 
-#define EXPORT(name, result, parameters)                           \
-  extern "C" void* find_##name() { return function_named(#name); } \
-  extern "C" [[gnu::ifunc("find_" #name)]] result name parameters;
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define EXPORT(name, result, parameters)                          \
+  using name##_type = result parameters;                          \
+  extern "C" name##_type* find_##name() {                         \
+    return reinterpret_cast<name##_type*>(function_named(#name)); \
+  }                                                               \
+  extern "C" [[gnu::ifunc("find_" #name)]] name##_type name;
+// NOLINTEND(bugprone-macro-parentheses)
 LEVADA_OPENCL_FUNCTIONS(EXPORT)
