@@ -16,6 +16,7 @@ from levada._core import Refusal
 from levada._library import implements, ufunc_loops
 from levada._library.ufunc_loops import LINALG, empty_result, scalar_or_array
 
+_EIG_MAY_BE_REAL = np.lib.NumpyVersion(np.__version__) < "2.5.0.dev0"
 _NO_EIGENVALUES = "Eigenvalues did not converge"
 _QR_FAILED = "Incorrect argument found while performing QR factorization"
 
@@ -142,15 +143,15 @@ def eigvalsh(a: Any, UPLO: str = "L") -> Any:
     return _factor(name, a, _NO_EIGENVALUES, (a.shape[-1:], real_dtype(dtypes_for(a)[1])))[0]
 
 
-def _general_eigenproblem(name: str, a: Any, core_ranks: Any, make: Any) -> Any:
-    """The results are real if the matrices and all their eigenvalues are."""
+def general_eigenproblem(name: str, a: Any, core_ranks: Any, make: Any, may_be_real: bool) -> Any:
+    """Where they may be, the results are real if the matrices and all their eigenvalues are."""
     a = square_matrices(a)
     if not np.isfinite(a).all():
         raise LinAlgError("Array must not contain infs or NaNs")
     dtype = dtypes_for(a)[1]
     outputs = [(a.shape[-rank:], np.complex128) for rank in core_ranks]
     results = _factor(name, a, _NO_EIGENVALUES, *outputs)
-    if dtype.kind == "f" and np.all(results[0].imag == 0):
+    if may_be_real and dtype.kind == "f" and np.all(results[0].imag == 0):
         return make(*[result.real.astype(dtype, copy=False) for result in results])
     complex_dtype = np.promote_types(dtype, np.complex64)
     return make(*[result.astype(complex_dtype, copy=False) for result in results])
@@ -158,12 +159,12 @@ def _general_eigenproblem(name: str, a: Any, core_ranks: Any, make: Any) -> Any:
 
 @implements(np.linalg.eig)
 def eig(a: Any) -> Any:
-    return _general_eigenproblem("eig", a, (1, 2), EigResult)
+    return general_eigenproblem("eig", a, (1, 2), EigResult, _EIG_MAY_BE_REAL)
 
 
 @implements(np.linalg.eigvals)
 def eigvals(a: Any) -> Any:
-    return _general_eigenproblem("eigvals", a, (1,), np.asarray)
+    return general_eigenproblem("eigvals", a, (1,), np.asarray, _EIG_MAY_BE_REAL)
 
 
 @implements(np.linalg.svd)

@@ -102,7 +102,7 @@ def roots(p: Any) -> Any:
     trimmed = p[present[0] : present[-1] + 1].astype(p.dtype if p.dtype.kind in "fc" else float)
     companion = np.eye(len(trimmed) - 1, k=-1, dtype=trimmed.dtype)
     companion[0] = -trimmed[1:] / trimmed[0]
-    found = linalg.eigvals(companion)
+    found = linalg.general_eigenproblem("eigvals", companion, (1,), np.asarray, True)
     return _with_zeros(found, len(p) - 1 - present[-1])
 
 

@@ -14,6 +14,8 @@ from levada._library.intrinsics import constant, has_order
 
 _RUN_LAPACK = "symbol:levada._core/levada_run_lapack"
 _ARGUMENT_SLOTS = 10
+# From then on, both functions give a clean triangle in C order, and the flag is an array.
+_HAS_NEW_CHOLESKY = np.lib.NumpyVersion(scipy.__version__) >= "1.18.0.dev0"
 
 
 @native.family("lapack")
@@ -109,27 +111,34 @@ def solve_triangular(
     return _substitute("trtrs", flags, a.T, (), b, check_finite)
 
 
-@implements(scipy.linalg.cho_factor)
-def cho_factor(
-    a: Any, lower: bool = False, overwrite_a: bool = False, check_finite: bool = True
-) -> Any:
+def _cholesky(a: Any, lower: bool, check_finite: bool) -> Any:
+    """The other triangle is left as it was."""
     a = _square(a, check_finite)
     n, c = len(a), a.astype(_dtype_for(a), "F")
     arguments = "L" if lower else "U", n, c, max(n, 1)
     info = _lapack("potrf", c.dtype, linalg.work_for(n, n), arguments, (2,))
     if info > 0:
         raise LinAlgError(f"{info}-th leading minor of the array is not positive definite")
-    return c, lower
+    return c
+
+
+@implements(scipy.linalg.cho_factor)
+def cho_factor(
+    a: Any, lower: bool = False, overwrite_a: bool = False, check_finite: bool = True
+) -> Any:
+    if _HAS_NEW_CHOLESKY:
+        return cholesky(a, lower, False, check_finite), np.array(lower)
+    return _cholesky(a, lower, check_finite), lower
 
 
 @implements(scipy.linalg.cholesky)
 def cholesky(
     a: Any, lower: bool = False, overwrite_a: bool = False, check_finite: bool = True
 ) -> Any:
-    c = cho_factor(a, lower, False, check_finite)[0]
+    c = _cholesky(a, lower, check_finite)
     for k in range(len(c)):
         c[slice(k) if lower else slice(k + 1, None), k] = 0
-    return c
+    return np.ascontiguousarray(c) if _HAS_NEW_CHOLESKY else c
 
 
 @implements(scipy.linalg.cho_solve)
@@ -210,7 +219,7 @@ def solve(
     if len(a) == 1 and len(b) != 1:
         raise Refusal("scipy.linalg.solve does not broadcast a 1 by 1 matrix in compiled code")
     if assume_a in ("pos", "positive definite"):
-        return np.ascontiguousarray(cho_solve(cho_factor(a, lower, False, False), b, False, False))
+        return np.ascontiguousarray(cho_solve((_cholesky(a, lower, False), lower), b, False, False))
     if assume_a not in (None, "gen", "general"):
         raise Refusal("scipy.linalg.solve is supported with assume_a='gen' or 'pos'")
     lu, pivots = lu_factor(a, False, False)
