@@ -9,6 +9,7 @@
 #include "library/product.hpp"
 #include "targets/gpu/passes.hpp"
 #include "targets/gpu/plan/planner.hpp"
+#include "transform/estimates.hpp"
 #include "transform/parallelism/probe.hpp"
 
 namespace levada::gpu {
@@ -16,6 +17,8 @@ namespace {
 
 using namespace ir;
 using sym::Facts;
+using transform::real;
+using transform::times;
 
 /// With fewer iterations than this, and more work in each, one team for each wastes the device.
 constexpr double kFewTeams = 128;
@@ -25,9 +28,7 @@ constexpr double kLargeProduct = 1 << 22;
 /// A smaller result would leave most of a library's tile empty.
 constexpr double kLeastBatchedResult = 256;
 
-Value real(double number) { return floating(number, DType::Float64); }
 Value real(Expr count) { return cast(index(sym::max(count, 0)), DType::Float64); }
-Value times(const Value& left, const Value& right) { return apply(Op::Multiply, {left, right}); }
 Value below(const Value& left, const Value& right) { return apply(Op::Less, {left, right}); }
 
 template <class Kind>

@@ -11,6 +11,7 @@
 #include "transform/dense/panels.hpp"
 #include "transform/dense/plain_form.hpp"
 #include "transform/editing.hpp"
+#include "transform/estimates.hpp"
 #include "transform/nests/nests.hpp"
 #include "transform/passes.hpp"
 #include "transform/recipes/catalog.hpp"
@@ -31,8 +32,6 @@ constexpr double kMostScratch = 1 << 25;
 /// A deeper block makes the product faster, and leaves more work outside it.
 constexpr std::int64_t kMostPivots = 48;
 constexpr std::int64_t kMostRows = 64;
-
-Value real(double number) { return floating(number, DType::Float64); }
 
 /// In floats, which cannot overflow.
 Value volume_of(const std::vector<Expr>& extents) {

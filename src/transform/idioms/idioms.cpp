@@ -9,6 +9,7 @@
 #include "machine/capacities.hpp"
 #include "transform/accumulators.hpp"
 #include "transform/editing.hpp"
+#include "transform/estimates.hpp"
 #include "transform/idioms/panels.hpp"
 #include "transform/idioms/widening.hpp"
 #include "transform/passes.hpp"
@@ -28,8 +29,6 @@ constexpr std::int64_t kMostScratch = std::int64_t{1} << 25;
 /// The sums of one nest that become products.
 constexpr std::size_t kMostSums = 4;
 
-Value real(double number) { return floating(number, DType::Float64); }
-Value times(const Value& left, const Value& right) { return apply(Op::Multiply, {left, right}); }
 Value at_most(const Value& left, const Value& right) { return apply(Op::LessEqual, {left, right}); }
 
 /// As `size_of`, in floats, which cannot overflow.

@@ -8,7 +8,7 @@
 #include "transform/nests/nests.hpp"
 #include "transform/nests/ranges.hpp"
 #include "transform/nests/strides.hpp"
-#include "transform/parallelism/loop_parts.hpp"
+#include "transform/renaming.hpp"
 
 // A cell of an interval table takes a term for each cell before it, from down a column. Here the
 // cells go in blocks. Each takes only its own block's terms as written. Then one vector loop along

@@ -44,19 +44,4 @@ bool has_countable_range(const Loop& loop, const sym::Facts& facts) {
   return facts.proves_nonnegative(loop.begin) || (facts.fits(loop.begin) && facts.fits(loop.end));
 }
 
-NodePtr with_container(const NodePtr& root, Container from, Container to) {
-  const auto rename = [&](const Memlet& memlet) {
-    return memlet.container == from ? Memlet{to, memlet.subscripts} : memlet;
-  };
-  NodePtr node =
-      map_children(rewrite_operands(root, {.memlet = rename}),
-                   [&](const NodePtr& child) { return with_container(child, from, to); });
-  if (!node->as<Reduce>()) return node;
-  Reduce reduce = *node->as<Reduce>();
-  for (Accumulator& accumulator : reduce.accumulators) {
-    if (accumulator.container == from) accumulator.container = to;
-  }
-  return with_kind(*node, reduce);
-}
-
 }  // namespace levada::transform

@@ -17,7 +17,4 @@ bool has_other_name(ir::Container array, const analysis::Effects& effects,
 /// Whether the distance from any index of the loop to its end fits in 64 bits.
 bool has_countable_range(const ir::Loop& loop, const sym::Facts& facts);
 
-/// `root` with `to` in the place of `from`, as an accumulator too.
-ir::NodePtr with_container(const ir::NodePtr& root, ir::Container from, ir::Container to);
-
 }  // namespace levada::transform

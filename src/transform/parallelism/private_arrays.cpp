@@ -13,6 +13,7 @@
 #include "transform/parallelism/parallelism.hpp"
 #include "transform/passes.hpp"
 #include "transform/queries.hpp"
+#include "transform/renaming.hpp"
 
 namespace levada::transform {
 namespace {

@@ -7,16 +7,18 @@
 #include "machine/capacities.hpp"
 #include "transform/backing.hpp"
 #include "transform/editing.hpp"
-#include "transform/parallelism/loop_parts.hpp"
+#include "transform/estimates.hpp"
 #include "transform/parallelism/parallelism.hpp"
 #include "transform/parallelism/scatter_form.hpp"
 #include "transform/recipes/catalog.hpp"
+#include "transform/renaming.hpp"
 
 namespace levada::transform {
 namespace {
 
 using namespace ir;
 using sym::Facts;
+using transform::real;
 
 constexpr std::int64_t kMostChunks = 64;
 /// The work to clear and merge one element of a partial array. With n chunks, all of that may be
@@ -26,7 +28,6 @@ constexpr double kMostPartialBytes = 64 << 20;
 /// Partial arrays start on lines of their own, and processors fetch lines in pairs.
 constexpr std::int64_t kLineBytes = 128;
 
-Value real(double number) { return floating(number, DType::Float64); }
 Value real(Expr count) { return cast(index(count), DType::Float64); }
 
 Value differ_in_bits(const Value& left, const Value& right) {

@@ -9,6 +9,7 @@
 #include "transform/parallelism/loop_parts.hpp"
 #include "transform/parallelism/parallelism.hpp"
 #include "transform/parallelism/probe.hpp"
+#include "transform/renaming.hpp"
 
 namespace levada::transform {
 namespace {

@@ -3,8 +3,8 @@
 #include "analysis/effects.hpp"
 #include "ir/walk.hpp"
 #include "transform/editing.hpp"
-#include "transform/parallelism/loop_parts.hpp"
 #include "transform/queries.hpp"
+#include "transform/renaming.hpp"
 
 namespace levada::transform {
 namespace {

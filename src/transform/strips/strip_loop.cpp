@@ -8,6 +8,7 @@
 #include "machine/capacities.hpp"
 #include "transform/contraction.hpp"
 #include "transform/editing.hpp"
+#include "transform/estimates.hpp"
 #include "transform/recipes/catalog.hpp"
 
 namespace levada::transform {
@@ -24,8 +25,6 @@ constexpr std::int64_t kPiecesInFirstCache = 32;
 /// Vector loops get through their work sooner.
 constexpr double kShareWhenVectorized = 0.2;
 constexpr double kWidestStrip = 1 << 30;
-
-Value real(double number) { return floating(number, DType::Float64); }
 
 Expr divide_up(Expr dividend, Expr divisor) { return sym::floor_div(dividend - 1, divisor) + 1; }
 

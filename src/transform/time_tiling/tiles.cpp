@@ -6,6 +6,7 @@
 #include "ir/walk.hpp"
 #include "machine/capacities.hpp"
 #include "transform/editing.hpp"
+#include "transform/estimates.hpp"
 #include "transform/time_tiling/time_tiling.hpp"
 
 namespace levada::transform {
@@ -27,8 +28,6 @@ constexpr double kShareWhenVectorized = 0.2;
 
 Expr ceil_div(Expr dividend, Expr divisor) { return floor_div(dividend + divisor - 1, divisor); }
 Value as_real(Expr count) { return cast(index(count), DType::Float64); }
-Value times(const Value& left, const Value& right) { return apply(Op::Multiply, {left, right}); }
-Value real(double number) { return floating(number, DType::Float64); }
 std::int64_t at_least_one(std::int64_t count) { return std::max<std::int64_t>(count, 1); }
 
 /// Where one tile lies along one axis. It is a slice of a trapezoid, or else a wedge.

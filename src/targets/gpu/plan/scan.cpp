@@ -2,7 +2,7 @@
 
 #include "ir/walk.hpp"
 #include "targets/gpu/plan/scan_form.hpp"
-#include "transform/parallelism/loop_parts.hpp"
+#include "transform/renaming.hpp"
 
 // A first kernel sums each chunk, and the host turns those sums into starting points. In a second
 // kernel, a team does the same for the runs of its chunk, and each thread then goes through a run.
