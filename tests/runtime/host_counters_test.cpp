@@ -12,7 +12,7 @@
 
 #include "runtime/host.hpp"
 #include "runtime/openmp.hpp"
-#include "runtime/thread_limit.hpp"
+#include "runtime/openmp_threads.hpp"
 #include "runtime/threads.hpp"
 
 namespace levada::runtime::counters {
@@ -26,8 +26,8 @@ constexpr long kPages = 3000;
 constexpr long kStartFaults = 200;
 
 struct ThreadLimit {
-  explicit ThreadLimit(int count) { limit_threads(count); }
-  ~ThreadLimit() { limit_threads(former); }
+  explicit ThreadLimit(int count) { set_openmp_threads(count); }
+  ~ThreadLimit() { set_openmp_threads(former); }
   int former = thread_count();
 };
 

@@ -10,10 +10,10 @@
 #include <vector>
 
 #include "machine/cpu.hpp"
+#include "openmp_threads.hpp"
 #include "runtime/buffers.hpp"
 #include "runtime/host.hpp"
 #include "runtime/kernels/kernels.hpp"
-#include "thread_limit.hpp"
 
 // `WideVectors` passes vectors that this file's instruction set lacks.
 #pragma GCC diagnostic ignored "-Wpsabi"
@@ -122,7 +122,7 @@ class Products : public testing::Test, public Host {
   Products() {
     calls.clear();
     blas_threads = 7;
-    limit_threads(2);
+    set_openmp_threads(2);
   }
   void TearDown() override {
     EXPECT_EQ(blas_threads, 7);
@@ -290,7 +290,7 @@ TEST_F(Products, UseTransposedOperandsInPlace) {
 TEST_F(Products, HaveTheSameTilesOnAnyNumberOfThreadsAndHoldBlasToOne) {
   std::set<std::multiset<std::array<int, 3>>> tilings;
   for (const int threads : {1, 3}) {
-    limit_threads(threads);
+    set_openmp_threads(threads);
     calls.clear();
     check<Complex>(LEVADA_COMPLEX128, 4100, 9, 30, {Layout::Rows, Layout::Rows, Layout::Rows});
     std::multiset<std::array<int, 3>> tiles;

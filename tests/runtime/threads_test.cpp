@@ -12,8 +12,8 @@
 #include <utility>
 #include <vector>
 
+#include "openmp_threads.hpp"
 #include "runtime/host.hpp"
-#include "thread_limit.hpp"
 
 namespace levada::runtime {
 namespace {
@@ -46,7 +46,7 @@ TEST(ParallelFor, CutsTheSameChunksOnAnyNumberOfThreads) {
   constexpr long kLow = std::numeric_limits<long>::min();
   constexpr long kHigh = std::numeric_limits<long>::max();
   for (const int threads : {1, 2, 5}) {
-    limit_threads(threads);
+    set_openmp_threads(threads);
     EXPECT_THAT(pieces({-3, 7}, 3), ElementsAre(Range{-3, 1}, Range{1, 4}, Range{4, 7}));
     EXPECT_THAT(pieces({0, 2}, 3), ElementsAre(Range{0, 1}, Range{1, 2}, Range{2, 2}));
     EXPECT_THAT(pieces({kLow, kHigh}, 2), ElementsAre(Range{kLow, 0}, Range{0, kHigh}));
@@ -56,7 +56,7 @@ TEST(ParallelFor, CutsTheSameChunksOnAnyNumberOfThreads) {
 }
 
 TEST(ParallelFor, GivesEachThreadItsOwnPiece) {
-  limit_threads(3);
+  set_openmp_threads(3);
   EXPECT_EQ(run({0, 100}, 0,
                 [](Range, long chunk, levada_cell*) {
                   return openmp()->team_size() == 3 && openmp()->thread_number() == chunk ? 0 : -2;
@@ -65,7 +65,7 @@ TEST(ParallelFor, GivesEachThreadItsOwnPiece) {
 }
 
 TEST(ParallelFor, ReportsTheFirstFailureAndRunsAllBeforeIt) {
-  limit_threads(4);
+  set_openmp_threads(4);
   for (int turn = 0; turn < 20; ++turn) {
     std::atomic<int> finished = 0;
     levada_cell failure[LEVADA_MAX_FAILURE_VALUES];
@@ -82,7 +82,7 @@ TEST(ParallelFor, ReportsTheFirstFailureAndRunsAllBeforeIt) {
 }
 
 TEST(ParallelFor, RunsAnInnerLoopOnTheSameThread) {
-  limit_threads(2);
+  set_openmp_threads(2);
   run({0, 2}, 0, [](Range, long, levada_cell*) {
     EXPECT_THAT(pieces({0, 9}, 0), ElementsAre(Range{0, 9}));
     return run({0, 9}, 3, [outer = std::this_thread::get_id()](Range, long, levada_cell*) {
@@ -93,7 +93,7 @@ TEST(ParallelFor, RunsAnInnerLoopOnTheSameThread) {
 }
 
 TEST(ParallelFor, WorksOnBothSidesOfAFork) {
-  limit_threads(2);
+  set_openmp_threads(2);
   ASSERT_EQ(pieces({0, 8}, 0).size(), 2U);
   const pid_t child = fork();
   if (child == 0) {
@@ -113,7 +113,7 @@ int depth_reached() {
 }
 
 TEST(ParallelFor, DealsEvenChunksInRunsAndReportsTheFirstFailure) {
-  limit_threads(3);
+  set_openmp_threads(3);
   std::vector<int> threads(7, -1);
   const auto note = [&](Range, long chunk, levada_cell*) {
     threads.at(chunk) = openmp()->thread_number();
@@ -133,7 +133,7 @@ class HeldTeams : public testing::Test, public Host {
 };
 
 TEST_F(HeldTeams, RunEachChunkOnceHoweverLongAnybodyWaits) {
-  limit_threads(3);
+  set_openmp_threads(3);
   const auto nap_if = [](bool is_time) {
     if (is_time) std::this_thread::sleep_for(std::chrono::milliseconds(1));
   };
@@ -152,7 +152,7 @@ TEST_F(HeldTeams, RunEachChunkOnceHoweverLongAnybodyWaits) {
 }
 
 TEST_F(HeldTeams, LeaveTheRegionBeforeTheHostRuns) {
-  limit_threads(2);
+  set_openmp_threads(2);
   const auto nothing = [](Range, long, levada_cell*) { return 0; };
   while (team.region == nullptr) run({0, 2}, 0, nothing, nullptr, &table);
   EXPECT_NE(*table.holds_team, 0);
