@@ -266,7 +266,8 @@ def type_of(value: Any) -> type:
         raise Refusal(value.cause)
     kind = type(value)
     is_stand_in = isinstance(value, (tuple, OwnObject)) and kind.__module__.startswith("levada.")
-    return getattr(kind, "stands_for", kind) if is_stand_in else _STANDS_FOR.get(kind, kind)
+    usual = _STANDS_FOR.get(kind, kind)
+    return getattr(kind, "stands_for", usual) if is_stand_in else usual
 
 
 def type_name(value: Any) -> str:
