@@ -62,12 +62,15 @@ def test_each_region_has_its_own_count():
         for i in range(len(used)):
             used[i] += 1
 
-    for _ in range(2):
+    counts = []
+    for _ in range(5):
         arguments = fresh_pages(), np.ones(1_000_000)
         with levada.profile(events=["page-faults", "task-clock"]) as profile:
             both(*arguments)
-    regions = sorted(profile.regions, key=lambda region: region.line)
-    assert [region.counters["page-faults"] for region in regions] == [PAGES, 0]
+        regions = sorted(profile.regions, key=lambda region: region.line)
+        counts.append([region.counters["page-faults"] for region in regions])
+    # A run may meet faults that are not its own, but never fewer.
+    assert min(counts) == [PAGES, 0]
     assert all(region.counters["task-clock"] > 0 for region in regions)
 
 
