@@ -1,11 +1,11 @@
+#include "levada/sparse.hpp"
+
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include <array>
 #include <cmath>
 #include <stdexcept>
-
-#include "levada/sparse.hpp"
 
 namespace levada::sparse {
 namespace {
