@@ -183,10 +183,19 @@ SINGLE = {name: a for name, a in SQUARE.items() if a.ndim == 2} | {"int8": np.ey
 def test_scipy(a):
     def kernel(a, b):
         lu, c = sl.lu_factor(a[::-1]), sl.cho_factor(a, lower=True)
-        factors = lu, c, sl.cholesky(a), sl.inv(a), sl.det(a[::-1]), sl.eigh(a, eigvals_only=True)
+        defined = np.tril(c[0]), c[1]  # the other triangle is unspecified
+        det = sl.det(a[::-1])  # a double, with the precision of the factors
+        factors = lu, defined, sl.cholesky(a), sl.inv(a), det.astype(lu[0].dtype), det.dtype
         solved = sl.lu_solve(lu, b, 1), sl.cho_solve(c, b[:, 0]), sl.solve(a, b, assume_a="pos")
         triangles = sl.solve_triangular(a, b), sl.solve_triangular(a, b, "C", True, True)
-        return factors, solved, triangles, sl.solve(a, b), abs(sl.eigh(a)[1])
+        return (
+            factors,
+            solved,
+            triangles,
+            sl.solve(a, b),
+            sl.eigh(a, eigvals_only=True),
+            abs(sl.eigh(a)[1]),
+        )
 
     agree(kernel, a, random((len(a), 5), "f"))
 

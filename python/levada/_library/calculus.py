@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from levada._library import implements
+from levada._library import implements, releases
 from levada._library.layouts import choose, element, settled, unrolled
 from levada._library.shapes import (
     along,
@@ -79,13 +79,21 @@ def _slope(f: Any, axis: int, spacing: Any, edge_order: int) -> Any:
     if np.ndim(spacing) == 0:
         _slope_of_even_steps(out, y, spacing, is_linear)
         return result
-    x = np.asarray(spacing)
-    steps = diff(x.astype(float) if x.dtype.kind in "iu" else x)
+    steps = _steps_between(np.asarray(spacing))
     if np.all(steps == steps[0]):
         _slope_of_even_steps(out, y, steps[0], is_linear)
     else:
         _slope_of_uneven_steps(out, y, steps, is_linear)
     return result
+
+
+def _steps_between(x: Any) -> Any:
+    if x.dtype.kind not in "iu":
+        return diff(x)
+    if not releases.GRADIENT_SUBTRACTS_INTEGERS:
+        return diff(x.astype(float))
+    wrapped = diff(x.astype(np.uint64))
+    return np.where(x[1:] < x[:-1], -(-wrapped).astype(float), wrapped.astype(float))
 
 
 def _slope_of_even_steps(out: Any, y: Any, h: Any, is_linear: bool) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from levada._core import Refusal
-from levada._library import implements
+from levada._library import implements, releases
 from levada._library.intrinsics import constant, iota
 
 
@@ -151,6 +151,8 @@ def linspace(
     first, last = np.asarray(start, kind), np.asarray(stop, kind)
     intervals = count - 1 if endpoint else count
     delta = last - first
+    if releases.LINSPACE_TAKES_EQUAL_INFINITIES:
+        delta = np.asarray(np.where(first == last, 0, delta), order="C")[()]
     positions = iota(count)[(slice(None),) + (None,) * delta.ndim]
     ticks, step = positions.astype(kind), delta / max(intervals, 1)
     underflows = np.any(step == 0)

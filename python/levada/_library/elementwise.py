@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from levada._library import implements
+from levada._library import implements, releases
 from levada._library.intrinsics import constant
 from levada._library.reductions import into
 from levada._library.shapes import along, axis_of
@@ -46,7 +46,7 @@ def round_(a: Any, decimals: int = 0, out: Any = None) -> Any:
         result.real[...], result.imag[...] = round_(a.real, digits), round_(a.imag, digits)
         return into(out, result if a.ndim else result[()])
     if a.dtype.kind in "iu" and digits >= 0:
-        return into(out, +a)
+        return into(out, a if a.ndim and not releases.ROUND_COPIES_INTEGERS else +a)
     if digits == 0:
         return np.rint(a, out)
     if a.dtype.kind == "b":
@@ -97,6 +97,8 @@ def real_if_close(a: Any, tol: Any = 100) -> Any:
 @implements(np.unwrap)
 def unwrap(p: Any, discont: Any = None, axis: int = -1, *, period: Any = math.tau) -> Any:
     p = np.asarray(p)
+    if releases.UNWRAP_CONVERTS_FIRST:
+        p = np.asarray(p, np.result_type(p, period))
     k = axis_of(axis, p.ndim)
     later = along(k, slice(1, None))
     jumps = p[later] - p[along(k, slice(-1))]

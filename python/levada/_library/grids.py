@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from levada._core import Refusal
-from levada._library import implements
+from levada._library import implements, releases
 from levada._library.intrinsics import iota
 from levada._library.layouts import diagonal_of, element, settled, tabulate
 from levada._library.shapes import as_tuple, lying_along, with_rank
@@ -20,8 +20,10 @@ def meshgrid(*xi: Any, copy: bool = True, sparse: bool = False, indexing: str = 
     rank = len(xi)
     axes = [1 - k if indexing == "xy" and rank > 1 and k < 2 else k for k in range(rank)]
     grids: Any = [lying_along(np.reshape(x, -1), axes[k], rank) for k, x in enumerate(xi)]
+    if not copy and sparse:
+        return tuple(grids) if releases.MESHGRID_ALWAYS_GIVES_A_TUPLE else grids
     if not copy:
-        return grids if sparse else np.broadcast_arrays(*grids)
+        return np.broadcast_arrays(*grids)
     shape = np.broadcast_shapes(*[grid.shape for grid in grids])
     return tuple([(grid if sparse else np.broadcast_to(grid, shape)).copy() for grid in grids])
 

@@ -69,3 +69,8 @@ def matches(a: Any, b: Any) -> bool:
 def give_up(cause: str) -> None:
     """Compiled code cannot go on as Python would. See `Reader.give_up_unless`."""
     raise NotImplementedError(cause)
+
+
+def may_reorder() -> bool:
+    """The option `reorder`."""
+    return False

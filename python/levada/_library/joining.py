@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from levada._library import implements
+from levada._library import implements, releases
 from levada._library.intrinsics import constant, iota
 from levada._library.layouts import element, settled, tabulate
 from levada._library.shapes import along, axes_of, axis_of, empty_as, replaced, with_rank
@@ -71,6 +71,7 @@ def _cut(a: Any, cuts: Any, axis: int) -> Any:
 def split(ary: Any, indices_or_sections: Any, axis: int = 0) -> Any:
     if np.ndim(indices_or_sections):
         return array_split(ary, indices_or_sections, axis)
+    ary = np.asarray(ary)
     length = ary.shape[axis]
     if length % indices_or_sections:
         raise ValueError("array split does not result in an equal division")
@@ -165,12 +166,12 @@ def insert(arr: Any, obj: Any, values: Any, axis: Any = None) -> Any:
         run = np.moveaxis(np.array(values, a.dtype, copy=None, ndmin=a.ndim), 0, axis)
         return _with_run(a, axis, int(obj), run)
     indices = iota(a.shape[axis])[obj] if isinstance(obj, slice) else _positions(obj)
-    if indices.ndim > 1 or (indices.dtype == bool and obj.ndim != 1):
+    if indices.ndim > 1 or (indices.dtype == bool and indices.ndim != 1):
         raise ValueError("index array argument obj to insert must be one dimensional or scalar")
     if indices.ndim == 0:
         return insert(a, indices.item(), values, axis)
     if indices.dtype == bool:
-        indices = np.nonzero(indices)[0]
+        indices = np.nonzero(indices)[0] if releases.INSERT_TAKES_MASKS else indices.astype(np.intp)
     if settled(len(indices) == 1):
         return _with_run(a, axis, indices.item(), np.array(values, a.dtype, ndmin=a.ndim))
     return _with_each(a, axis, indices, values)
@@ -186,8 +187,10 @@ def _with_run(a: Any, axis: int, index: int, run: Any) -> Any:
 
 
 def _with_each(a: Any, axis: int, indices: Any, values: Any) -> Any:
-    """An index below `-len(a)` is still negative after one wrap, and so wraps in the result."""
     length, count = a.shape[axis], len(indices)
+    if releases.INSERT_CHECKS_EVERY_INDEX and np.any((indices < -length) | (indices > length)):
+        raise IndexError(f"an index is out of bounds for an axis with size {length}")
+    # One below `-length` is still negative after one wrap, and so wraps in the result.
     places = np.where(indices < 0, indices + length, indices)
     places[np.argsort(places, kind="stable")] += iota(count)
     is_old = np.ones(length + count, bool)

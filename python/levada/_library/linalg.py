@@ -13,10 +13,9 @@ from numpy.linalg._linalg import (
 )
 
 from levada._core import Refusal
-from levada._library import implements, ufunc_loops
+from levada._library import implements, releases, ufunc_loops
 from levada._library.ufunc_loops import LINALG, empty_result, scalar_or_array
 
-_EIG_MAY_BE_REAL = np.lib.NumpyVersion(np.__version__) < "2.5.0.dev0"
 _NO_EIGENVALUES = "Eigenvalues did not converge"
 _QR_FAILED = "Incorrect argument found while performing QR factorization"
 
@@ -54,9 +53,26 @@ def work_for(rows: Any, columns: Any) -> Any:
     return 300.0 + float(rows) * float(columns) * (10.0 + min(rows, columns) / 30.0)
 
 
+def _twins_of(name: str) -> Any:
+    """NumPy 2.0's gufuncs for wide matrices, and for the others."""
+    return {
+        "lstsq": ("lstsq_m", "lstsq_n"),
+        "qr_r_raw": ("qr_r_raw_m", "qr_r_raw_n"),
+        "svd": ("svd_m", "svd_n"),
+        "svd_f": ("svd_m_f", "svd_n_f"),
+        "svd_s": ("svd_m_s", "svd_n_s"),
+    }.get(name)
+
+
 def _run(name: str, operands: Any, overwrites: bool = False) -> Any:
-    work = work_for(operands[0].shape[-2], operands[0].shape[-1])
-    return ufunc_loops.run(LINALG + name, operands, work, overwrites)
+    rows, columns = operands[0].shape[-2:]
+    work = work_for(rows, columns)
+    if releases.ONE_GUFUNC_FOR_TALL_AND_WIDE or _twins_of(name) is None:
+        return ufunc_loops.run(LINALG + name, operands, work, overwrites)
+    wide, tall = _twins_of(name)
+    if rows < columns:
+        return ufunc_loops.run(LINALG + wide, operands, work, overwrites)
+    return ufunc_loops.run(LINALG + tall, operands, work, overwrites)
 
 
 def _factor(name: str, a: Any, failure: str | None, *outputs: Any) -> Any:
@@ -159,12 +175,12 @@ def general_eigenproblem(name: str, a: Any, core_ranks: Any, make: Any, may_be_r
 
 @implements(np.linalg.eig)
 def eig(a: Any) -> Any:
-    return general_eigenproblem("eig", a, (1, 2), EigResult, _EIG_MAY_BE_REAL)
+    return general_eigenproblem("eig", a, (1, 2), EigResult, not releases.EIG_IS_ALWAYS_COMPLEX)
 
 
 @implements(np.linalg.eigvals)
 def eigvals(a: Any) -> Any:
-    return general_eigenproblem("eigvals", a, (1,), np.asarray, _EIG_MAY_BE_REAL)
+    return general_eigenproblem("eigvals", a, (1,), np.asarray, not releases.EIG_IS_ALWAYS_COMPLEX)
 
 
 @implements(np.linalg.svd)
@@ -196,6 +212,11 @@ def _hermitian_svd(a: Any) -> Any:
 @implements(np.linalg.svdvals)
 def svdvals(x: Any, /) -> Any:
     return svd(x, compute_uv=False)
+
+
+def singular_values_or_nan(a: Any) -> Any:
+    m, n = a.shape[-2:]
+    return _factor("svd", a, None, ((min(m, n),), real_dtype(dtypes_for(a)[1])))[0]
 
 
 @implements(np.linalg.qr)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.linalg import LinAlgError
 
 from levada._core import Refusal
-from levada._library import implements, linalg, norms
+from levada._library import implements, linalg, norms, releases
 from levada._library.ufunc_loops import scalar_or_array
 
 _NOT_GIVEN = "not given"
@@ -16,14 +16,15 @@ _NOT_GIVEN = "not given"
 def pinv(a: Any, rcond: Any = None, hermitian: bool = False, *, rtol: Any = _NOT_GIVEN) -> Any:
     a = linalg.matrices(a)
     m, n = a.shape[-2:]
+    dtype = np.float64 if a.dtype.kind in "biu" and releases.PINV_OF_INTEGERS_IS_FLOAT else a.dtype
     if isinstance(rtol, str):
         rcond = 1e-15 if rcond is None else rcond
     elif rcond is not None:
         raise ValueError("`rtol` and `rcond` can't be both set.")
     else:
-        rcond = max(m, n) * np.finfo(a.dtype).eps if rtol is None else rtol
+        rcond = max(m, n) * np.finfo(dtype).eps if rtol is None else rtol
     if m == 0 or n == 0:
-        return np.empty((*a.shape[:-2], n, m), a.dtype)
+        return np.empty((*a.shape[:-2], n, m), dtype)
     u, s, vh = linalg.svd(a.conj(), False, True, hermitian)
     is_large = s > np.asarray(rcond)[..., None] * s.max(-1, keepdims=True)
     scaled = np.where(is_large, 1 / s, 0)[..., None] * np.swapaxes(u, -1, -2)
@@ -51,14 +52,20 @@ def cond(x: Any, p: Any = None) -> Any:
     if 0 in x.shape[-2:]:
         raise LinAlgError("cond is not defined on empty arrays")
     if p is None or p in (2, -2):
-        s = linalg.svdvals(x)
+        s = linalg.singular_values_or_nan(x) if releases.COND_TAKES_NAN else linalg.svdvals(x)
         ratio = s[..., -1] / s[..., 0] if p == -2 else s[..., 0] / s[..., -1]
     else:
         inverse = linalg.inverse_or_nan(linalg.square_matrices(x))
-        product = norms.matrix_norm(x, ord=p) * norms.matrix_norm(inverse, ord=p)
+        product = _norm_for_cond(x, p) * _norm_for_cond(inverse, p)
         ratio = product.astype(linalg.real_dtype(linalg.dtypes_for(x)[1]), copy=False)
     is_singular = np.isnan(ratio) & ~np.isnan(x).any((-2, -1))
     return scalar_or_array(np.where(is_singular, np.inf, ratio))
+
+
+def _norm_for_cond(x: Any, p: Any) -> Any:
+    if releases.COND_TAKES_NAN and p == "nuc":
+        return linalg.singular_values_or_nan(x).sum(-1)
+    return norms.matrix_norm(x, ord=p)
 
 
 @implements(np.polyfit)

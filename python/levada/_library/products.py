@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from levada._library import implements
+from levada._library import implements, releases
 from levada._library.intrinsics import constant
 from levada._library.layouts import settled
 from levada._library.shapes import as_tuple, axis_of, with_rank
@@ -61,6 +61,8 @@ def cross(
     if np.ndim(a) == 0 or np.ndim(b) == 0:
         raise ValueError("At least one array has zero dimension")
     a, b = np.moveaxis(a, axisa, -1), np.moveaxis(b, axisb, -1)
+    if releases.CROSS_NEEDS_THREE_COMPONENTS and (a.shape[-1] != 3 or b.shape[-1] != 3):
+        raise ValueError("Both input arrays must be (arrays of) 3-dimensional vectors")
     if not (2 <= a.shape[-1] <= 3 and 2 <= b.shape[-1] <= 3):
         raise ValueError("incompatible dimensions for cross product (dimension must be 2 or 3)")
     shape, kind = np.broadcast_shapes(a.shape[:-1], b.shape[:-1]), np.result_type(a, b)

@@ -1,11 +1,12 @@
 """Medians and quantiles. Each lane's numbers are copied to a row, and selected from there."""
 
+import math
 from typing import Any
 
 import numpy as np
 
 from levada._core import Refusal
-from levada._library import implements
+from levada._library import implements, releases
 from levada._library.intrinsics import has_order
 from levada._library.lanes import each_lane, load, store
 from levada._library.layouts import settled
@@ -13,9 +14,8 @@ from levada._library.nan_reductions import deliver
 from levada._library.shapes import axes_of
 from levada._library.sorting import select
 
-_SHORT_LANE = (
-    600  # below this, NumPy's nanmedian takes another route, with its own rounding and layout
-)
+# Below this, NumPy's nanmedian takes another route, with its own rounding and layout.
+_SHORT_LANE = 600
 
 _DISCRETE_METHODS = ("inverted_cdf", "closest_observation", "lower", "higher", "nearest")
 
@@ -40,7 +40,9 @@ def _lanes(a: Any, axis: Any, overwrite_input: bool) -> Any:
     axes = axes_of(axis, a.ndim)
     kept = tuple(k for k in range(a.ndim) if k not in axes)
     moved = np.moveaxis(a, kept, tuple(range(len(kept))))
-    return moved if len(axes) == 1 else moved.reshape((*moved.shape[: len(kept)], -1))
+    if len(axes) == 1:
+        return moved
+    return moved.reshape((*moved.shape[: len(kept)], math.prod(moved.shape[len(kept) :])))
 
 
 def _finish(result: Any, a: Any, axis: Any, out: Any, keepdims: bool) -> Any:
@@ -223,7 +225,12 @@ def _quantile(
         raise TypeError("a must be an array of real numbers")
     if weights is not None:
         raise Refusal("weighted quantiles are not supported")
-    q = np.asarray(q if scale == 1 else np.true_divide(q, scale))
+    if a.dtype.kind == "f" and not releases.QUANTILES_KEEP_THEIR_PRECISION:
+        q = np.asarray(q, a.dtype if is_weak else None)
+        q = q if scale == 1 else q / a.dtype.type(scale)
+        q, is_weak = np.asarray(q), False
+    else:
+        q = np.asarray(q if scale == 1 else np.true_divide(q, scale))
     if q.dtype.kind not in "iuf" or q.dtype == np.float16:
         raise Refusal("quantiles are supported as integers, float32 or float64")
     if not np.all((q >= 0) & (q <= 1)):
@@ -236,7 +243,8 @@ def _quantile(
     if skips_nan and q.ndim == 2 and lanes.ndim > 1 and len(axes_of(axis, a.ndim)) != 1:
         raise Refusal("with a matrix of quantiles, the nan forms are supported along one axis")
     result = _quantiles(lanes, q, method, is_weak, skips_nan)
-    if out is None and a.dtype.kind == "f" and result.dtype != a.dtype:
+    is_widened = q.ndim > 0 and releases.LANES_OF_NAN_ARE_WIDENED
+    if out is None and a.dtype.kind == "f" and result.dtype != a.dtype and not is_widened:
         # Where NumPy takes the dtype from a NaN of the input, the result is not widened.
         first = lanes[(0,) * (lanes.ndim - 1)] if skips_nan else lanes
         if np.all(first != first) if skips_nan else result.ndim == 0 and np.any(first != first):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from levada._core import Refusal
-from levada._library import implements
+from levada._library import implements, releases
 from levada._library.intrinsics import arg_extreme
 from levada._library.sequences import as_index_array
 from levada._library.shapes import along, axes_of, axis_of
@@ -108,13 +108,20 @@ def _truth_method(
     return ufunc.reduce(a, axis, bool, out, keepdims, where=where)
 
 
-implements(np.ndarray.any)(functools.partial(_truth_method, np.logical_or))
-implements(np.ndarray.all)(functools.partial(_truth_method, np.logical_and))
+if releases.ANY_AND_ALL_TAKE_NO_DTYPE:
+    implements(np.ndarray.any)(any_)
+    implements(np.ndarray.all)(all_)
+else:
+    implements(np.ndarray.any)(functools.partial(_truth_method, np.logical_or))
+    implements(np.ndarray.all)(functools.partial(_truth_method, np.logical_and))
 
 
 @implements(np.count_nonzero)
 def count_nonzero(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
-    return np.sum(np.asarray(a, bool), axis, keepdims=keepdims)
+    count = np.sum(np.asarray(a, bool), axis, keepdims=keepdims)
+    return (
+        count if releases.COUNT_NONZERO_GIVES_INTP or axis is not None or keepdims else int(count)
+    )
 
 
 @implements(np.argmin, np.ndarray.argmin)

@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from levada._library import implements
+from levada._library import implements, releases
 from levada._library.lanes import load, store
 
 _BATCH = 256
+_NOT_MONOTONIC = "bins must be monotonically increasing or decreasing"
 
 
 def _sorts_before(a: Any, b: Any) -> Any:
@@ -77,14 +78,19 @@ def _vector(a: Any) -> Any:
 
 
 def _is_falling(bins: Any) -> Any:
-    """The first two values that differ give the direction."""
+    if releases.DIGITIZE_COMPARES_EXACTLY:
+        is_rising = np.all(bins[1:] >= bins[:-1])
+        if not (is_rising or np.all(bins[1:] <= bins[:-1])):
+            raise ValueError(_NOT_MONOTONIC)
+        return not is_rising
+    # The first two values that differ as floats give the direction.
     is_level, is_falling = True, False
     for k in range(1, len(bins)):
         before, after = np.float64(bins[k - 1]), np.float64(bins[k])
         if is_level:
             is_level, is_falling = bool(before == after), not before <= after
         elif before < after if is_falling else before > after:
-            raise ValueError("bins must be monotonically increasing or decreasing")
+            raise ValueError(_NOT_MONOTONIC)
     return is_falling
 
 

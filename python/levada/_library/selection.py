@@ -46,8 +46,8 @@ def _along_axis(a: Any, indices: Any, axis: Any) -> Any:
 
 @implements(np.take_along_axis)
 def take_along_axis(arr: Any, indices: Any, axis: Any = -1) -> Any:
-    source = np.ravel(arr) if axis is None else arr
-    return source[_along_axis(source, indices, axis or 0)]
+    source = np.ravel(arr) if axis is None else np.asarray(arr)
+    return source[_along_axis(source, np.asarray(indices), axis or 0)]
 
 
 @implements(np.put_along_axis)

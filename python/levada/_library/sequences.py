@@ -1,6 +1,7 @@
 """Python's functions on sequences, and the arrays that NumPy makes of sequences."""
 
 import math
+import sys
 from collections import deque
 from typing import Any
 
@@ -8,8 +9,11 @@ import numpy as np
 
 from levada._core import Refusal
 from levada._library import implements
-from levada._library.intrinsics import constant, has_c_order, has_order, matches
+from levada._library.intrinsics import constant, has_c_order, has_order, matches, may_reorder
 from levada._library.layouts import settled
+from levada._library.written_order import compensated_sum
+
+_SUM_IS_COMPENSATED = sys.version_info >= (3, 12)
 
 
 def contains(container: Any, item: Any) -> bool:
@@ -28,6 +32,8 @@ def look_up(pairs: Any, key: Any) -> Any:
 
 @implements(sum)
 def _sum(items: Any, /, start: Any = 0) -> Any:
+    if _SUM_IS_COMPENSATED and not may_reorder():
+        return compensated_sum(items, start)
     for item in items:
         start = start + item
     return start

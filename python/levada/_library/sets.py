@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from levada._core import Refusal
-from levada._library import implements
+from levada._library import implements, releases
 from levada._library.lanes import load, store
 from levada._library.searching import insertion_points
 from levada._library.shapes import axis_of
@@ -119,6 +119,10 @@ def unique_all(x: Any, /) -> Any:
     return _UniqueAll(*unique(x, True, True, True, equal_nan=False))
 
 
+def _have_no_common_integer(first: Any, second: Any) -> bool:
+    return first.kind in "iu" and second.kind in "iu" and np.result_type(first, second).kind == "f"
+
+
 @implements(np.isin)
 def isin(
     element: Any,
@@ -133,7 +137,7 @@ def isin(
     are_integers = element.dtype.kind in "biu" and members.dtype.kind in "biu"
     if kind not in (None, "sort", "table") or (kind == "table" and not are_integers):
         raise ValueError("kind must be None, 'sort' or, for integers, 'table'")
-    if are_integers and common.kind == "f":
+    if _have_no_common_integer(element.dtype, members.dtype):
         raise Refusal("np.isin is not supported between signed integers and uint64")
     if are_integers and len(members):
         least, span = _extent(members)
@@ -184,6 +188,9 @@ def union1d(ar1: Any, ar2: Any) -> Any:
 def intersect1d(
     ar1: Any, ar2: Any, assume_unique: bool = False, return_indices: bool = False
 ) -> Any:
+    dtypes = np.asarray(ar1).dtype, np.asarray(ar2).dtype
+    if releases.INTERSECTION_KEEPS_INTEGERS and _have_no_common_integer(*dtypes):
+        raise Refusal("np.intersect1d is not supported between signed integers and uint64")
     if not return_indices:
         both = np.concatenate((_distinct(ar1, assume_unique), _distinct(ar2, assume_unique)))
         both.sort()

@@ -1,5 +1,6 @@
 """Views that rearrange an array, and stacks of arrays."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -87,7 +88,10 @@ def ndim(a: Any) -> Any:
 
 @implements(np.size)
 def size(a: Any, axis: Any = None) -> Any:
-    return np.asarray(a).size if axis is None else np.asarray(a).shape[axis]
+    a = np.asarray(a)
+    if isinstance(axis, (tuple, list)):
+        return math.prod(a.shape[k] for k in axes_of(axis, a.ndim))
+    return a.size if axis is None else a.shape[axis]
 
 
 @implements(np.ndarray.reshape)

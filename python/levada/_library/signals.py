@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from levada._library import implements
+from levada._library import implements, releases
 from levada._library.layouts import choose, element, settled, tabulate, windows
 from levada._library.shapes import with_rank
 
@@ -118,6 +118,10 @@ def _bessel(x: Any) -> Any:
     wide = np.float64(x)
     if wide < _ASYMPTOTIC_FROM:
         return _series(_POWER_SERIES, wide * wide / 4)
+    if releases.I0_REACHES_THE_LARGEST_FLOAT:
+        root = np.exp(x / 2)
+        scaled = root * (_series(_ASYMPTOTIC_SERIES, 1 / wide) / np.sqrt(wide))
+        return wide if wide == math.inf else scaled * root
     return np.exp(x) * _series(_ASYMPTOTIC_SERIES, 1 / wide) / np.sqrt(wide)
 
 

@@ -5,13 +5,16 @@ from typing import Any
 import numpy as np
 
 from levada._core import Refusal
-from levada._library import implements
+from levada._library import implements, releases
 from levada._library.layouts import settled
 from levada._library.shapes import axes_of
 
 
 @implements(np.ptp)
 def ptp(a: Any, axis: Any = None, out: Any = None, keepdims: bool = False) -> Any:
+    if out is not None and releases.PTP_WRITES_LAST:  # `out` may be a part of `a`
+        least = np.min(a, axis, None, keepdims)
+        return np.subtract(np.max(a, axis, out, keepdims), least, out=out)
     return np.subtract(np.max(a, axis, out, keepdims), np.min(a, axis, None, keepdims), out=out)
 
 

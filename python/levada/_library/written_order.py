@@ -1,5 +1,6 @@
-"""Sums in NumPy's own order, for `reorder=False`."""
+"""Sums as NumPy and Python themselves compute them, for `reorder=False`."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -31,3 +32,22 @@ def exact_sum(result: Any, a: Any, axis: Any, keepdims: bool, initial: Any, wher
     else:  # the order depends on how NumPy buffers, so NumPy does it
         in_python(_by_numpy, result, a, axis, keepdims, initial, where)
     return result if result.ndim else result[()]
+
+
+def compensated_sum(items: Any, total: Any) -> Any:
+    """`sum` from Python 3.12 on, which keeps what adding its own floats loses (Neumaier, 1974)."""
+    lost = 0.0
+    for item in items:
+        if type(total) is float and type(item) is float:
+            large, small = (total, item) if abs(total) >= abs(item) else (item, total)
+            total = total + item
+            lost += large - total + small
+        elif isinstance(item, int):
+            total = total + item
+        else:
+            total, lost = _restored(total, lost) + item, 0.0
+    return _restored(total, lost)
+
+
+def _restored(total: Any, lost: float) -> Any:
+    return total + lost if type(total) is float and lost != 0 and math.isfinite(lost) else total

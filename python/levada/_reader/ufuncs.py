@@ -11,10 +11,12 @@ import numpy as np
 
 from levada import _core
 from levada._core import Refusal
+from levada._library import releases
 from levada._reader import calls, flow, numbers
 from levada._reader.context import Reader
 from levada._reader.values import (
     INT64_MAX,
+    NUMPY_TYPES,
     SEQUENCES,
     Array,
     Flat,
@@ -33,6 +35,7 @@ from levada._reader.values import (
 NAMES = frozenset(name.partition("[")[0] for name in _core.ufunc_names())
 POWER_OPERATOR = "**"  # its shortcuts differ from those of np.power
 _LARGEST_PINNED_EXPONENT = 4
+_ROUNDINGS = ("floor", "ceil", "trunc")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -149,6 +152,8 @@ def _apply_resolved(
     loop = _loop(name, [stand_in(r, operand) for operand in operands])
     if loop is None and dtype is None:
         r.fail(TypeError, f"ufunc '{name}' not supported for the input types")
+    if name in _ROUNDINGS and loop and dtype is None and not releases.ROUNDING_KEEPS_INTEGERS:
+        dtype = np.promote_types(loop[1], np.float16).name
     targets = loop[0] if loop and dtype is None else [None] * len(operands)
     if name in ("power", POWER_OPERATOR):
         operands = [operands[0], _pinned_exponent(r, operands[1])]
@@ -169,6 +174,9 @@ def _apply_resolved(
 def _prepared(r: Reader, name: str, operand: Any, target: str | None) -> _core.Operand:
     if isinstance(operand, Array) or target is None:
         return to_operand(r, operand)
+    if name == "where" and releases.WHERE_CHECKS_PYTHON_INTS:
+        if type_of(operand) is int and "int" in target:
+            return to_operand(r, calls.call(r, NUMPY_TYPES[target], [operand]))
     has_widened = isinstance(operand, Scalar) and operand.widened is not None
     if numbers.is_huge(operand) or (numbers.is_inexact(target) and has_widened):
         return numbers.to_value(r, operand, target)

@@ -14,8 +14,9 @@ from levada._library.intrinsics import constant, has_order
 
 _RUN_LAPACK = "symbol:levada._core/levada_run_lapack"
 _ARGUMENT_SLOTS = 10
-# From then on, both functions give a clean triangle in C order, and the flag is an array.
-_HAS_NEW_CHOLESKY = np.lib.NumpyVersion(scipy.__version__) >= "1.18.0.dev0"
+# From then on, a Cholesky factor is a clean triangle in C order, and its flag is an array. A
+# determinant comes from the matrix itself, not from its transpose, and in the matrix's precision.
+_IS_BATCHED = np.lib.NumpyVersion(scipy.__version__) >= "1.18.0.dev0"
 
 
 @native.family("lapack")
@@ -126,7 +127,7 @@ def _cholesky(a: Any, lower: bool, check_finite: bool) -> Any:
 def cho_factor(
     a: Any, lower: bool = False, overwrite_a: bool = False, check_finite: bool = True
 ) -> Any:
-    if _HAS_NEW_CHOLESKY:
+    if _IS_BATCHED:
         return cholesky(a, lower, False, check_finite), np.array(lower)
     return _cholesky(a, lower, check_finite), lower
 
@@ -138,7 +139,7 @@ def cholesky(
     c = _cholesky(a, lower, check_finite)
     for k in range(len(c)):
         c[slice(k) if lower else slice(k + 1, None), k] = 0
-    return np.ascontiguousarray(c) if _HAS_NEW_CHOLESKY else c
+    return np.ascontiguousarray(c) if _IS_BATCHED else c
 
 
 @implements(scipy.linalg.cho_solve)
@@ -237,9 +238,12 @@ def inv(a: Any, overwrite_a: bool = False, check_finite: bool = True) -> Any:
 
 @implements(scipy.linalg.det)
 def det(a: Any, overwrite_a: bool = False, check_finite: bool = True) -> Any:
-    lu, pivots = lu_factor(_square(a, check_finite).T, False, False)
+    a = _square(a, check_finite)
+    lu, pivots = lu_factor(a if _IS_BATCHED else a.T, False, False)
     swaps = np.count_nonzero(pivots != np.arange(len(pivots)))
-    return np.diagonal(lu).prod(dtype=np.promote_types(lu.dtype, np.float64)) * (1 - swaps % 2 * 2)
+    wide = np.promote_types(lu.dtype, np.float64)
+    product = np.diagonal(lu).prod(dtype=_dtype_for(a) if _IS_BATCHED else wide)
+    return product.astype(wide) * (1 - swaps % 2 * 2)
 
 
 @implements(scipy.linalg.eigh)

@@ -143,6 +143,11 @@ def _reduce(
     return calls.call(r, reductions.into, [output(r, out), total])
 
 
+@primitive(intrinsics.may_reorder)
+def _may_reorder(r: Reader) -> bool:
+    return r.reorder
+
+
 def _accumulator_for(r: Reader, ufunc: np.ufunc, array: Any, out: Any) -> str | None:
     target = output(r, out)
     if target is None or ufunc.__name__.startswith("logical"):
