@@ -315,3 +315,11 @@ def test_the_command_leaves_alone_the_trace_that_the_variable_names(tmp_path, mo
     monkeypatch.setenv("LEVADA_PROFILE", "trace.json")
     assert levada_command(tmp_path, "cache").returncode == 0
     assert (tmp_path / "trace.json").read_text() == "precious"
+
+
+def test_a_capture_within_a_profile(tmp_path):
+    doubled, x = levada.jit(lambda x: 2 * x), np.ones(50)
+    with levada.profile() as found, levada.capture(tmp_path / "hot"):
+        assert [doubled(x).sum() for _ in range(3)] == [100] * 3
+    assert (tmp_path / "hot/index.json").exists()
+    assert [region.calls for region in found.regions] == [2]  # it does not see the recorded one

@@ -27,12 +27,12 @@ class CapturingSpecializer(Specializer):
         self._scope = scope
         self._fixed_policy = policy
         self._plan: _core.CapturePlan  # of the latest variant
-        self._recorded: tuple[tuple[_core.Dispatcher, _core.CapturePlan], ...] = ()
+        self._recorded: tuple[tuple[_core.Variant, _core.CapturePlan], ...] = ()
 
     def run(self, call: Call, arguments: tuple[Any, ...], declined: object) -> Any:
         """Records the call if a variant accepts it."""
-        for dispatcher, plan in self._recorded:
-            result = call.record(plan, functools.partial(dispatcher._run, arguments, declined))
+        for variant, plan in self._recorded:
+            result = call.record(plan, functools.partial(variant.run, arguments, declined))
             if result is not declined:
                 return result
         return declined
@@ -46,9 +46,7 @@ class CapturingSpecializer(Specializer):
         except Exception as error:
             call.warn_of(self._function, f"is not captured: {getattr(error, 'cause', error)}")
             return False
-        dispatcher = _core.Dispatcher(-1)
-        dispatcher._add(variant)
-        self._recorded += ((dispatcher, self._plan),)
+        self._recorded += ((variant, self._plan),)
         return True
 
     def _policy(self, arguments: tuple[Any, ...]) -> Policy:
