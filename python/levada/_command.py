@@ -2,20 +2,32 @@
 
 import argparse
 import io
-import json
 import os
 import sys
 from collections.abc import Sequence
 
 from levada import _core, _doctor, _show
+from levada._cache import command as cache_command
 from levada._capture import whole_process as whole_capture
-from levada._measure import events_command, whole_process
+from levada._measure import events_command, profile_command, whole_process
 from levada._measure.bench import commands as bench_commands
 from levada._measure.report import command as report_command
 from levada._replay import command as replay_command
 from levada._standalone import command as compile_command
 from levada._tuning import command as tune_command
 
+_COMMANDS = (
+    cache_command,
+    _doctor,
+    profile_command,
+    report_command,
+    events_command,
+    replay_command,
+    tune_command,
+    bench_commands,
+    _show,
+    compile_command,
+)
 _FIRST_STEPS = """\
 to find a hot loop and tune it:
   levada profile script.py               where the time goes
@@ -57,61 +69,6 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"levada {_core.VERSION}")
     commands = parser.add_subparsers(title="commands", metavar="command")
-    cache = commands.add_parser(
-        "cache",
-        help="show or clear the cache of compiled code",
-        description="Shows the cache's folder, entries, size and limit. LEVADA_CACHE_DIR and "
-        "LEVADA_CACHE_SIZE set the folder and the limit.",
-    )
-    cache.add_argument("action", nargs="?", choices=["clear"], help="remove every entry first")
-    cache.set_defaults(run=_cache)
-    doctor = commands.add_parser(
-        "doctor",
-        help="check what Levada needs on this machine",
-        description="Checks what Levada needs, and says how to get what is missing. The exit "
-        "status is 1 if functions cannot be compiled.",
-    )
-    doctor.set_defaults(run=_examine)
-    for command in (cache, doctor):
-        command.add_argument("--json", action="store_true", help="print the result as JSON")
-    whole_process.add_commands(commands)
-    report_command.add_commands(commands)
-    events_command.add_commands(commands)
-    replay_command.add_commands(commands)
-    tune_command.add_commands(commands)
-    bench_commands.add_commands(commands)
-    _show.add_commands(commands)
-    compile_command.add_commands(commands)
+    for module in _COMMANDS:
+        module.add_commands(commands)
     return parser
-
-
-def _cache(options: argparse.Namespace) -> int:
-    folder, disk = _core.DiskCache.configured_folder(), _core.DiskCache.from_environment()
-    if disk is None:
-        raise _core.Refusal(_doctor.why_no_cache())
-    if options.action == "clear":
-        disk.clear()
-    sizes, limit = disk.entry_sizes(), _core.DiskCache.configured_capacity()
-    if options.json:
-        facts = {"folder": folder, "entries": len(sizes), "bytes": sum(sizes), "limit_bytes": limit}
-        print(json.dumps(facts, indent=2))
-    else:
-        print(f"folder   {folder}\nentries  {len(sizes)}")
-        print(f"size     {_doctor.in_units(sum(sizes))}\nlimit    {_doctor.in_units(limit)}")
-    if options.action == "clear" and sizes:
-        raise _core.Refusal(f"{len(sizes)} entries could not be removed from {folder}")
-    return 0
-
-
-def _examine(options: argparse.Namespace) -> int:
-    findings = _doctor.examine()
-    works = all(finding.status != "error" for finding in findings.values())
-    if options.json:
-        checks = {name: finding._asdict() for name, finding in findings.items()}
-        print(json.dumps({"works": works, "checks": checks}, indent=2))
-    else:
-        for name, finding in findings.items():
-            print(f"{name:<12} {finding.status:<8} {finding.detail}")
-            if finding.remedy:
-                print(f"{'':<21} {finding.remedy}")
-    return 0 if works else 1

@@ -1,7 +1,9 @@
-"""What `levada doctor` checks."""
+"""`levada doctor`."""
 
+import argparse
 import importlib
 import importlib.metadata
+import json
 import os
 import platform
 import shutil
@@ -14,8 +16,11 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from levada import _core, _graphviz
+from levada._cache.command import why_no_cache
 from levada._errors import CompileError, DeviceError
+from levada._figures import binary_size
 from levada._jit import jit
+from levada._measure.machine import cpu_model
 
 
 class Finding(NamedTuple):
@@ -24,6 +29,31 @@ class Finding(NamedTuple):
     status: Literal["ok", "warning", "error"]
     detail: str
     remedy: str | None = None
+
+
+def add_commands(commands: Any) -> None:
+    doctor = commands.add_parser(
+        "doctor",
+        help="check what Levada needs on this machine",
+        description="Checks what Levada needs, and says how to get what is missing. The exit "
+        "status is 1 if functions cannot be compiled.",
+    )
+    doctor.add_argument("--json", action="store_true", help="print the result as JSON")
+    doctor.set_defaults(run=_examine)
+
+
+def _examine(options: argparse.Namespace) -> int:
+    findings = examine()
+    works = all(finding.status != "error" for finding in findings.values())
+    if options.json:
+        checks = {name: finding._asdict() for name, finding in findings.items()}
+        print(json.dumps({"works": works, "checks": checks}, indent=2))
+    else:
+        for name, finding in findings.items():
+            print(f"{name:<12} {finding.status:<8} {finding.detail}")
+            if finding.remedy:
+                print(f"{'':<21} {finding.remedy}")
+    return 0 if works else 1
 
 
 def examine() -> dict[str, Finding]:
@@ -47,23 +77,6 @@ def examine() -> dict[str, Finding]:
             target: _device(target, compiler.status == "ok") for target in ("cuda", "hip", "opencl")
         },
     }
-
-
-def in_units(size: int) -> str:
-    for power, unit in [(4, "TiB"), (3, "GiB"), (2, "MiB"), (1, "KiB")]:
-        if size >= 1024**power:
-            return f"{size / 1024**power:.1f} {unit}"
-    return f"{size} B"
-
-
-def why_no_cache() -> str:
-    folder = _core.DiskCache.configured_folder()
-    if folder is None:
-        return "there is no cache folder, since neither LEVADA_CACHE_DIR nor HOME is set"
-    return (
-        f"the cache in {folder} is not used: it must be a folder that belongs to you and that "
-        "nobody else can write"
-    )
 
 
 def _waves(x: Any) -> Any:
@@ -144,12 +157,6 @@ def _openmp() -> Finding:
     return Finding("warning", "no library, so loops run on one thread", remedy)
 
 
-def cpu_model(identity: str | None = None) -> str:
-    lines = (line.partition(":") for line in (identity or _core.cpu_identity()).splitlines())
-    model = {name.strip(): value.strip() for name, _, value in lines}.get("model name")
-    return model or platform.machine()
-
-
 def _cpu() -> Finding:
     usable = f"{len(os.sched_getaffinity(0))} of {os.cpu_count()} processors usable"
     return Finding("ok", f"{cpu_model()}; {usable}; {8 * _core.vector_bytes()}-bit vectors")
@@ -167,7 +174,7 @@ def _cache() -> Finding:
     if not os.access(folder, os.W_OK):
         return Finding("warning", f"{folder} is read-only", remedy)
     used, limit = sum(disk.entry_sizes()), _core.DiskCache.configured_capacity()
-    return Finding("ok", f"{folder}; {in_units(used)} of {in_units(limit)}")
+    return Finding("ok", f"{folder}; {binary_size(used)} of {binary_size(limit)}")
 
 
 def _tuning() -> Finding:
@@ -196,7 +203,7 @@ def _drawing() -> Finding:
     return Finding("ok", "dot laid out a trial graph")
 
 
-_C_TRIAL = """
+C_TRIAL = """
 void square(int n, double a[n][n]) {
   for (int j = 0; j < n; ++j)
     for (int i = 0; i < n; ++i) a[i][j] = a[i][j] * a[i][j] + i;
@@ -224,7 +231,7 @@ def _drivers() -> Finding:
     with tempfile.TemporaryDirectory() as folder:
         program = os.path.join(folder, "trial")
         command = [driver, "-O2", "--levada-explain", "-x", "c", "-", "-o", program]
-        built = subprocess.run(command, input=_C_TRIAL, capture_output=True, text=True)
+        built = subprocess.run(command, input=C_TRIAL, capture_output=True, text=True)
         if built.returncode:
             return Finding("warning", f"{driver}: {built.stderr.strip()}", remedy)
         try:

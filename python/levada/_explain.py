@@ -7,7 +7,7 @@ import types
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
-from levada._escaping import as_text
+from levada._escaping import as_path
 
 if TYPE_CHECKING:
     from levada._fallback.memory import Split
@@ -39,7 +39,7 @@ def annotate(function: types.FunctionType, remarks: Iterable[Remark]) -> Explana
     by_place: dict[tuple[str, int], dict[str, None]] = collections.defaultdict(dict)
     code = function.__code__
     for file, line, text in remarks:
-        by_place[code.co_filename if file == as_text(code.co_filename) else file, line][text] = None
+        by_place[as_path(file), line][text] = None
     source = linecache.getlines(code.co_filename, function.__globals__)[code.co_firstlineno - 1 :]
     length = len(inspect.getblock(source)) if source else 0
     own = [(code.co_filename, code.co_firstlineno + offset) for offset in range(length)]

@@ -10,6 +10,7 @@ import numpy as np
 
 from levada import _core
 from levada._errors import Abandoned, CompileError, at_line
+from levada._escaping import as_path
 
 KNOWN_ERRORS: dict[str, type[BaseException]] = {
     name: kind
@@ -32,6 +33,7 @@ def make_error(
     found: Sequence[Any],
 ) -> BaseException:
     """`raised` has the forms of the exceptions that the code raises by name."""
+    file = as_path(file)
     if kind in raised:
         return at_line(build(raised[kind], iter(values), found), file, line)
     if kind == RAISED_IN_CALLBACK:

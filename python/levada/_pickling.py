@@ -11,6 +11,7 @@ import contextvars
 import types
 from typing import Any
 
+from levada._introspection import find
 from levada._jit import JitFunction, make_jit_function
 from levada._options import Options
 from levada._shipping import definitions, reach
@@ -23,7 +24,7 @@ def reduce(jitted: JitFunction) -> str | tuple[Any, ...]:
     if reach.is_importable(jitted):
         return jitted.__qualname__
     function: Any = jitted.py_func
-    if reach.find(jitted.__module__, jitted.__qualname__) is jitted:
+    if find(jitted.__module__, jitted.__qualname__) is jitted:
         function = jitted._portable
         function.__code__ = jitted.py_func.__code__
         function.__defaults__ = jitted.py_func.__defaults__
@@ -55,7 +56,7 @@ def portable_copy(function: types.FunctionType) -> types.FunctionType:
 
 def restore(function: types.FunctionType, options: Options, parcel: bytes = b"") -> JitFunction:
     name = function.__qualname__.removesuffix(_SUFFIX)
-    owner = reach.find(function.__module__, name)
+    owner = find(function.__module__, name)
     if isinstance(owner, JitFunction) and vars(owner).get("_portable") is function:
         return owner
     function.__qualname__ = name

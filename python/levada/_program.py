@@ -7,6 +7,7 @@ from typing import Any
 
 from levada import _core
 from levada._options import resolve_one
+from levada._saved_text import read_as_utf8
 
 
 class Program:
@@ -20,8 +21,7 @@ class Program:
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Program":
         """Reads a file that `save` wrote. Raises ValueError if it holds no valid program."""
-        with open(path, "rb") as file:
-            text = file.read(_core.MOST_PROGRAM_BYTES + 1)  # enough to be refused for its size
+        text = read_as_utf8(path, _core.MOST_PROGRAM_BYTES)
         try:
             return cls(_core.Program.from_json(text))
         except _core.Refusal as refusal:

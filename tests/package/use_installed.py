@@ -14,20 +14,10 @@ from pathlib import Path
 import numpy as np
 
 import levada
+from levada._doctor import C_TRIAL
 
 PREFIX = Path(sys.prefix).resolve()
 BUNDLED = re.compile(r"lib(isl|gmp|fmt|sqlite3|xxhash)\b")
-C_PROGRAM = """
-void square(int n, double a[n][n]) {
-  for (int j = 0; j < n; ++j)
-    for (int i = 0; i < n; ++i) a[i][j] = a[i][j] * a[i][j] + i;
-}
-int main(int argc, char** argv) {
-  static double a[600 * 600] = {3};
-  square(599 + argc, (void*)a);
-  return a[0] != 9;
-}
-"""
 
 
 def output(*command, **variables):
@@ -96,7 +86,7 @@ def check_library():
 
 
 def check_instrumented_program():
-    Path("square.c").write_text(C_PROGRAM)
+    Path("square.c").write_text(C_TRIAL)
     output(PREFIX / "bin/levada-cc", "-O2", "--levada-instrument", "square.c", "-o", "square")
     output("./square", LEVADA_PROFILE="trace.json")
     assert "square.c" in Path("trace.json").read_text()

@@ -207,12 +207,26 @@ def test_generalizing_goes_on_as_if_there_were_no_cache(load, readings):
     assert len(readings) == 3  # a first call still gets code for its own small extent
 
 
-def test_what_cannot_be_described_is_not_stored(load, readings, capsys):
-    module = load("def f(x): print(x)")
-    for _ in range(2):
-        levada.jit(module.f)(1)
-    assert capsys.readouterr().out == "1\n1\n"
+@pytest.mark.filterwarnings("error")
+def test_what_cannot_be_described_is_not_stored(load, readings):
+    module = load("def f(x): return x, 'a'.upper")
+    assert [levada.jit(module.f)(1)[0] for _ in range(2)] == [1, 1]
     assert len(readings) == 2
+
+
+def test_a_function_that_prints_is_stored(load, readings, capsys):
+    module = load(
+        "import sys\nUNIT = 'm'\n"
+        "def down(n):\n    print(n, end=' ', file=sys.stderr)\n    return n and down(n - 1)\n"
+        "def f(x, n):\n    print(f'{x.sum():.1f} {UNIT}', x[:2])\n    return down(n)"
+    )
+    for n in (1, 2):
+        levada.jit(module.f)(X * n, n)
+    assert capsys.readouterr() == ("28.0 m [0. 1.]\n56.0 m [0. 2.]\n", "1 0 2 1 0 ")
+    assert len(readings) == 1
+    module.UNIT = "km"
+    levada.jit(module.f)(X, 0)
+    assert capsys.readouterr().out == "28.0 km [0. 1.]\n"
 
 
 def test_cache_false_leaves_the_disk_alone(load, folder):

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from levada._command import main
+
 SCRIPT = '''
 import levada, traceback
 import numpy as np
@@ -38,7 +40,11 @@ def in_a_folder(tmp_path, monkeypatch):
 
 def python(*arguments, **environment):
     done = subprocess.run(
-        [sys.executable, *arguments], env=os.environ | environment, capture_output=True, text=True
+        [sys.executable, *arguments],
+        env=os.environ | environment,
+        capture_output=True,
+        text=True,
+        timeout=120,
     )
     assert done.returncode == 0, done.stderr
     return done.stdout
@@ -58,6 +64,8 @@ def test_a_folder_whose_name_is_no_text():
     assert python(odd) == python(usual) == python(odd) == "1.5\nline 12\n"
     save_as_on_windows(odd, f"{SCRIPT}print(ascii(lissé.explain(np.ones(50), 3)))")
     assert python(odd).count("job.py") == 1
+    python(odd, LEVADA_PROFILE="1")
+    assert "# déjà" in python("-m", "levada", "report", "--no-page")
 
 
 @pytest.mark.parametrize("locale", [{}, ASCII], ids=["utf-8", "ascii"])
@@ -72,3 +80,26 @@ def test_a_program_and_a_capture(locale):
     assert name in shown and python("-m", "levada", "show", program, **locale) == shown
     replayed = python("-m", "levada", "replay", "chaud é", **locale)
     assert name in replayed and "agrees" in replayed
+
+
+def test_utf16_as_powershell_writes_it(capsys):
+    def levada(*arguments):
+        return main(arguments), *capsys.readouterr()
+
+    def convert(path):
+        Path(path).write_text(Path(path).read_text("utf-8-sig"), "utf-16", newline="\r\n")
+
+    script = save_as_on_windows("job.py", SCRIPT + "lissé.program(np.ones(50), 3).save('p.json')")
+    python(script, LEVADA_CAPTURE="hot,scope=function", LEVADA_PROFILE="trace.json")
+    assert levada("replay", "hot", "--save-recipe", "recipe.json")[0] == 0
+    readers = [("show", "p.json"), ("report", "trace.json", "--no-page")]
+    before = [levada(*command) for command in readers]
+    for path in ("job.py", "p.json", "trace.json", "recipe.json"):
+        convert(path)
+    assert [levada(*command) for command in readers] == before and before[0][0] == before[1][0] == 0
+    assert levada("replay", "hot", "--recipe", "recipe.json")[0] == 0
+    for command in (("profile",), ("bench",), ("compile", "-e", "f()", "--march", "x86-64")):
+        status, _, errors = levada(*command, "job.py")
+        assert status != 0 and "job.py is saved as UTF-16" in errors
+    Path("p.json").write_bytes(Path("p.json").read_bytes()[:-1])
+    assert "p.json: its UTF-16 is damaged" in levada("show", "p.json")[2]

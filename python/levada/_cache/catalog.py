@@ -12,6 +12,8 @@ from typing import Any
 
 import numpy as np
 
+from levada._introspection import find
+
 _PACKAGES = frozenset(["levada", "numpy", "scipy", *sys.stdlib_module_names])
 # Where to look for what does not say which module it is from.
 _USUAL_HOMES = ("builtins", "numpy", "numpy.random", "scipy.special")
@@ -119,17 +121,15 @@ def _public_name(value: Any) -> tuple[str, str]:
     for trick in _INDEX_TRICKS:
         if getattr(np, trick) is value:
             return "numpy", trick
-    paths = [getattr(value, attribute, None) for attribute in ("__qualname__", "__name__")]
+    paths = [str(getattr(value, attribute, "")) for attribute in ("__qualname__", "__name__")]
     for module in (getattr(value, "__module__", None), *_USUAL_HOMES):
         if isinstance(module, str) and module.partition(".")[0] in _PACKAGES:
+            # Asking NumPy for a name that it lacks, such as `str`, may give a warning.
+            present = getattr(sys.modules.get(module), "__dict__", ())
             for path in paths:
-                if isinstance(path, str) and _follow(sys.modules.get(module), path) is value:
+                if path.partition(".")[0] in present and find(module, path) is value:
                     return module, path
     raise Indescribable
-
-
-def _follow(start: Any, path: str) -> Any:
-    return functools.reduce(lambda at, name: getattr(at, name, None), path.split("."), start)
 
 
 class _Pickler(pickle.Pickler):
@@ -162,4 +162,4 @@ class _Unpickler(pickle.Unpickler):
         if where.startswith("levada._reader"):  # its modules import one another
             importlib.import_module("levada._reader.entry")
         module = importlib.import_module(where)
-        return _follow(module, *path) if path else module
+        return find(where, *path) if path else module

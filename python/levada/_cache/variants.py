@@ -21,8 +21,10 @@ import numpy as np
 from levada import _core
 from levada._blueprint import Blueprint, Made
 from levada._cache.catalog import Catalog, Indescribable
+from levada._callbacks import Callback
 from levada._escaping import as_text
 from levada._history import kinds_of
+from levada._introspection import codes_within
 from levada._options import Options
 from levada._sources import UNBOUND, fetch
 
@@ -174,6 +176,8 @@ def _pack(source: "_core.Source", samples: list[Any], catalog: Catalog) -> Any:
         return ("addresses",)
     if native and source[0] == "item" and samples[source[1]] is native.ADDRESSES:
         return "address", *source[1:], native.home_of(source[2])
+    if source[0] == "constant" and type(source[1]) is Callback:
+        return "callback", catalog.dumps(source[1].parts)
     if source[0] == "constant" and type(source[1]) in (dict, list):
         if source[1] is not vars(builtins):
             raise Indescribable  # a copy would not see changes
@@ -188,6 +192,10 @@ def _unpack(packed: Any, catalog: Catalog) -> Any:
             importlib.import_module(home)
             sys.modules[_NATIVE].ADDRESSES[name]  # found now, for the step to look up
             return "item", holder, name
+        case ("callback", parts):
+            callback = Callback()
+            callback.make(*catalog.loads(parts))
+            return "constant", callback
     source = catalog.loads(packed)
     # Each call looks these names up, which takes a comparison of text unless they are interned.
     is_name = source[0] in ("attribute", "item") and type(source[2]) is str
@@ -241,5 +249,5 @@ def _places(blueprint: Blueprint, file: str, line: int) -> list[tuple[int, int]]
 
 @functools.lru_cache(maxsize=256)
 def _last_line(code: types.CodeType) -> int:
-    nested = [_last_line(item) for item in code.co_consts if type(item) is types.CodeType]
-    return max([code.co_firstlineno, *nested, *(end or 0 for _, end, _, _ in code.co_positions())])
+    ends = (end or 0 for each in codes_within(code) for _, end, _, _ in each.co_positions())
+    return max([code.co_firstlineno, *ends])

@@ -14,8 +14,8 @@ from levada._errors import TRAPPED, CompileError, FallbackWarning
 from levada._fallback.plan import Plan
 from levada._fallback.runs import Rewriting
 from levada._fallback.signatures import details_of, types_of
+from levada._introspection import is_installed
 from levada._options import Options
-from levada._reader.source import is_installed
 
 # Past this many, calls with the same types count as refused without another reading.
 MAX_REFUSALS_OF_A_KIND = 16

@@ -7,7 +7,7 @@ import numpy as np
 from levada._core import Refusal
 from levada._library import implements
 from levada._library.layouts import memory_order, vectorized_parts
-from levada._library.shapes import axis_of, empty_in_order, inverse
+from levada._library.parts import axis_of, empty_in_order, inverse
 
 
 @implements(np.apply_along_axis)

@@ -8,7 +8,7 @@ from levada._library import implements
 from levada._library.intrinsics import has_order
 from levada._library.lanes import each_lane, lanes_along, load, store
 from levada._library.layouts import settled
-from levada._library.shapes import axis_of
+from levada._library.parts import axis_of
 
 
 def _shift(bit: Any, bitorder: str) -> Any:

@@ -7,16 +7,16 @@ import numpy as np
 
 from levada._library import implements, releases
 from levada._library.layouts import choose, element, settled, unrolled
-from levada._library.shapes import (
+from levada._library.parts import (
     along,
     axes_of,
     axis_of,
-    concatenate_as,
     lying_along,
     replaced,
     require_cast,
     with_rank,
 )
+from levada._library.stacks import concatenate_as
 
 _POINTS_IN_BLOCK = 512
 

@@ -10,7 +10,7 @@ from levada._library import implements
 from levada._library.einsum_plan import Labels, next_pair, optimized_order, parse, spelled
 from levada._library.intrinsics import constant, has_order
 from levada._library.layouts import diagonal_of, memory_order, settled
-from levada._library.shapes import empty_in_order, inverse, require_cast
+from levada._library.parts import empty_in_order, inverse, require_cast
 
 
 @implements(np.einsum)

@@ -7,8 +7,7 @@ import numpy as np
 
 from levada._library import implements, releases
 from levada._library.intrinsics import constant
-from levada._library.reductions import into
-from levada._library.shapes import along, axis_of
+from levada._library.parts import along, axis_of, into, scalar_or_array
 
 
 @implements(np.real)
@@ -24,11 +23,6 @@ def imag(val: Any) -> Any:
 @implements(np.ndarray.conj, np.ndarray.conjugate)
 def _conjugate_method(a: Any, /) -> Any:
     return np.conjugate(a) if a.dtype.kind == "c" else a
-
-
-@implements(complex.conjugate)
-def _conjugate(z: Any, /) -> Any:
-    return complex(z.real, -z.imag)
 
 
 @implements(np.angle)
@@ -82,7 +76,7 @@ def nan_to_num(
             np.copyto(mended, limits.max if posinf is None else posinf, where=part == math.inf)
             np.copyto(mended, limits.min if neginf is None else neginf, where=part == -math.inf)
             part[...] = mended
-    return result if result.ndim else result[()]
+    return scalar_or_array(result)
 
 
 @implements(np.real_if_close)

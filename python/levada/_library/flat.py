@@ -7,8 +7,8 @@ import numpy as np
 
 from levada._core import Refusal
 from levada._library import implements
+from levada._library.conversion import as_index_array
 from levada._library.intrinsics import iota
-from levada._library.sequences import as_index_array
 
 
 def as_positions(indices: Any) -> Any:

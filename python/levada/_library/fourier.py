@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from levada._library import ufunc_loops
-from levada._library.shapes import axis_of
+from levada._library.parts import axis_of
 
 _POCKETFFT = "numpy.fft._pocketfft_umath/"
 _WORK_PER_POINT = 5.0

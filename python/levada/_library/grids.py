@@ -10,7 +10,7 @@ from levada._core import Refusal
 from levada._library import implements, releases
 from levada._library.intrinsics import iota
 from levada._library.layouts import diagonal_of, element, settled, tabulate
-from levada._library.shapes import as_tuple, lying_along, with_rank
+from levada._library.parts import as_tuple, lying_along, with_rank
 
 
 @implements(np.meshgrid)
@@ -274,3 +274,15 @@ def tril_indices_from(arr: Any, k: int = 0) -> Any:
 def triu_indices_from(arr: Any, k: int = 0) -> Any:
     rows, columns = _matrix_shape(arr)
     return triu_indices(rows, k, columns)
+
+
+@implements(np.tril)
+def tril(m: Any, k: int = 0) -> Any:
+    a = np.asarray(m)
+    return np.where(np.tri(a.shape[-2:][0], a.shape[-1], k, bool), a, a.dtype.type(0))
+
+
+@implements(np.triu)
+def triu(m: Any, k: int = 0) -> Any:
+    a = np.asarray(m)
+    return np.where(np.tri(a.shape[-2:][0], a.shape[-1], k - 1, bool), a.dtype.type(0), a)

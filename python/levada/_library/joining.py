@@ -7,7 +7,7 @@ import numpy as np
 from levada._library import implements, releases
 from levada._library.intrinsics import constant, iota
 from levada._library.layouts import element, settled, tabulate
-from levada._library.shapes import along, axes_of, axis_of, empty_as, replaced, with_rank
+from levada._library.parts import along, axes_of, axis_of, empty_as, replaced, with_rank
 
 
 @implements(np.append)

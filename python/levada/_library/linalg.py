@@ -14,7 +14,8 @@ from numpy.linalg._linalg import (
 
 from levada._core import Refusal
 from levada._library import implements, releases, ufunc_loops
-from levada._library.ufunc_loops import LINALG, empty_result, scalar_or_array
+from levada._library.parts import scalar_or_array
+from levada._library.ufunc_loops import LINALG, empty_result
 
 _NO_EIGENVALUES = "Eigenvalues did not converge"
 _QR_FAILED = "Incorrect argument found while performing QR factorization"

@@ -7,7 +7,7 @@ from numpy.linalg import LinAlgError
 
 from levada._core import Refusal
 from levada._library import implements, linalg, norms, releases
-from levada._library.ufunc_loops import scalar_or_array
+from levada._library.parts import scalar_or_array
 
 _NOT_GIVEN = "not given"
 

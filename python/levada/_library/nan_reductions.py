@@ -4,26 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from levada._core import Refusal
 from levada._library import implements
-from levada._library.shapes import axes_of
+from levada._library.parts import axes_of, deliver, scalar_or_array, squared_magnitude
 
 
 def _replaced(a: Any, value: float) -> Any:
     a = np.asarray(a)
     return np.where(a != a, a.dtype.type(value), a) if a.dtype.kind in "fc" else a
-
-
-def deliver(out: Any, result: Any) -> Any:
-    """For functions whose steps NumPy rounds to the dtype of `out`."""
-    if out is None:
-        return result
-    if out.dtype != result.dtype:
-        raise Refusal("`out` is supported here with the dtype of the result alone")
-    if out.shape != result.shape:
-        raise ValueError("output parameter has the wrong shape")
-    out[...] = result
-    return out
 
 
 @implements(np.nansum)
@@ -139,11 +126,11 @@ def nanvar(
         mean = _over(_total(a, counted, axis, dtype, True), count)
     d = np.empty_like(a)
     d[...] = a - mean
-    squares = d.real * d.real + d.imag * d.imag if d.dtype.kind == "c" else d * d
+    squares = squared_magnitude(d)
     total = _total(squares, counted, axis, dtype, keepdims)
     freedom = (count if keepdims else np.squeeze(count, axes_of(axis, a.ndim))) - ddof
     result = np.where(freedom > 0, _over(total, freedom), total.dtype.type(np.nan))
-    return deliver(out, result if result.ndim else result[()])
+    return deliver(out, scalar_or_array(result))
 
 
 @implements(np.nanstd)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from levada._library import implements, linalg
-from levada._library.shapes import axes_of
+from levada._library.parts import axes_of, squared_magnitude
 
 
 def _inexact(x: Any) -> Any:
@@ -15,7 +15,7 @@ def _inexact(x: Any) -> Any:
 
 
 def _euclidean(x: Any, axis: Any, keepdims: bool) -> Any:
-    squares = x.real * x.real + x.imag * x.imag if x.dtype.kind == "c" else x * x
+    squares = squared_magnitude(x)
     return np.sqrt(np.sum(squares, axis, keepdims=keepdims))
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from levada._core import Refusal
 from levada._library import implements
 from levada._library.layouts import choose, element, settled, tabulate
-from levada._library.shapes import along, empty_as, replaced
+from levada._library.parts import along, empty_as, replaced
 
 _STATISTICS = ("maximum", "minimum", "mean", "median")
 # Each mode, and the one keyword that it takes.

@@ -7,7 +7,7 @@ import numpy as np
 from levada._library import implements
 from levada._library.intrinsics import iota
 from levada._library.layouts import settled, unrolled
-from levada._library.shapes import with_rank
+from levada._library.parts import with_rank
 
 
 @implements(np.polyval)

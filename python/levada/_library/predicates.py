@@ -38,7 +38,7 @@ def array_equal(a1: Any, a2: Any, equal_nan: bool = False) -> bool:
 @implements(np.array_equiv)
 def array_equiv(a1: Any, a2: Any) -> bool:
     x, y = np.asarray(a1), np.asarray(a2)
-    for n, m in zip(x.shape[::-1], y.shape[::-1]):  # noqa: B905
+    for n, m in zip(x.shape[::-1], y.shape[::-1]):
         if n != m and n != 1 and m != 1:
             return False
     return bool(np.all(x == y))

@@ -9,7 +9,7 @@ import numpy as np
 from levada._library import implements, releases
 from levada._library.intrinsics import constant
 from levada._library.layouts import settled
-from levada._library.shapes import as_tuple, axis_of, with_rank
+from levada._library.parts import as_tuple, axis_of, with_rank
 
 
 @implements(np.inner)

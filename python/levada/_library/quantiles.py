@@ -10,8 +10,7 @@ from levada._library import implements, releases
 from levada._library.intrinsics import has_order
 from levada._library.lanes import each_lane, load, store
 from levada._library.layouts import settled
-from levada._library.nan_reductions import deliver
-from levada._library.shapes import axes_of
+from levada._library.parts import axes_of, deliver, scalar_or_array
 from levada._library.sorting import select
 
 # Below this, NumPy's nanmedian takes another route, with its own rounding and layout.
@@ -50,7 +49,7 @@ def _finish(result: Any, a: Any, axis: Any, out: Any, keepdims: bool) -> Any:
         axes = axes_of(axis, a.ndim)
         index = tuple(None if k in axes else slice(None) for k in range(a.ndim))
         return deliver(out, result[(..., *index)])
-    return deliver(out, result if result.ndim else result[()])
+    return deliver(out, scalar_or_array(result))
 
 
 def _numbers_in(lane: Any) -> Any:

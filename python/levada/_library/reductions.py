@@ -8,21 +8,11 @@ import numpy as np
 
 from levada._core import Refusal
 from levada._library import implements, releases
+from levada._library.conversion import as_index_array
 from levada._library.intrinsics import arg_extreme
-from levada._library.sequences import as_index_array
-from levada._library.shapes import along, axes_of, axis_of
+from levada._library.parts import along, axes_of, axis_of, into, squared_magnitude
 
 OMITTED = object()
-
-
-def into(out: Any, result: Any) -> Any:
-    """What a function with an `out` keyword returns."""
-    if out is None:
-        return result
-    if out.shape != np.shape(result):
-        raise ValueError("output parameter has the wrong shape")
-    out[...] = result
-    return out
 
 
 @implements(np.sum, np.ndarray.sum)
@@ -227,7 +217,7 @@ def var(
         total = np.sum(a, axis, kind, keepdims=keeps, where=where)
         mean = _over(total, count_over(a, axis, keeps, where))
     d = a - mean
-    squares = d.real * d.real + d.imag * d.imag if d.dtype.kind == "c" else d * d
+    squares = squared_magnitude(d)
     freedom = count_over(a, axis, keepdims, where) - (ddof if correction is None else correction)
     return _over(np.sum(squares, axis, kind, out, keepdims, where=where), np.maximum(freedom, 0))
 

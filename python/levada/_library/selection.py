@@ -6,19 +6,14 @@ import numpy as np
 
 from levada._core import Refusal
 from levada._library import implements
+from levada._library.conversion import as_index_array
 from levada._library.flat import as_positions, confined
 from levada._library.intrinsics import iota
-from levada._library.reductions import into
-from levada._library.sequences import as_index_array
-from levada._library.shapes import along, axis_of
+from levada._library.parts import along, axis_of, into, lying_along
 
 
 def _in_c_order(result: Any) -> Any:
     return np.asarray(result, order="C") if np.ndim(result) else result[()]
-
-
-def _on_axis(vector: Any, axis: int, rank: int) -> Any:
-    return vector[(slice(None),) + (None,) * (rank - 1 - axis)][(None,) * axis + (...,)]
 
 
 @implements(np.take, np.ndarray.take)
@@ -39,7 +34,7 @@ def _along_axis(a: Any, indices: Any, axis: Any) -> Any:
     if indices.ndim != a.ndim:
         raise ValueError("`indices` and `arr` must have the same number of dimensions")
     return tuple(
-        indices if other == k else _on_axis(iota(a.shape[other]), other, a.ndim)
+        indices if other == k else lying_along(iota(a.shape[other]), other, a.ndim)
         for other in range(a.ndim)
     )
 
@@ -139,7 +134,7 @@ def choose(a: Any, choices: Any, out: Any = None, mode: Any = "raise") -> Any:
     if isinstance(choices, np.ndarray):
         picks = picks + np.zeros(choices.shape[1:], np.intp)
         rank = choices.ndim - 1
-        grid = [_on_axis(iota(choices.shape[1 + axis]), axis, rank) for axis in range(rank)]
+        grid = [lying_along(iota(choices.shape[1 + axis]), axis, rank) for axis in range(rank)]
         return into(out, _in_c_order(choices[(picks, *grid)]))
     options = _as_choices(choices)
     result = options[0]
@@ -161,7 +156,7 @@ def select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
     for condition in condlist:
         if np.asarray(condition).dtype != bool:
             raise TypeError("invalid entry in condlist: should be boolean ndarray")
-    for condition, option in zip(tuple(condlist)[::-1], options[::-1]):  # noqa: B905
+    for condition, option in zip(tuple(condlist)[::-1], options[::-1]):
         result = np.where(condition, option, result)
     return np.asarray(result, order="C")
 
@@ -179,7 +174,7 @@ def piecewise(x: Any, condlist: Any, funclist: Any, *args: Any, **kw: Any) -> An
     if len(funclist) != len(conditions):
         raise ValueError("there must be one function for each condition, or one more")
     result = np.zeros_like(x)
-    for condition, piece in zip(conditions, funclist):  # noqa: B905
+    for condition, piece in zip(conditions, funclist):
         if not callable(piece):
             result[condition] = piece
         elif condition.any():
@@ -202,16 +197,9 @@ def ix_(*args: Any) -> Any:
         if vector.ndim != 1:
             raise ValueError("Cross index must be 1 dimensional")
         grid += (
-            _on_axis(vector.nonzero()[0] if vector.dtype == bool else vector, axis, len(args)),
+            lying_along(vector.nonzero()[0] if vector.dtype == bool else vector, axis, len(args)),
         )
     return grid
-
-
-@implements(np.ndarray.mT, np.matrix_transpose)
-def matrix_transpose(x: Any, /) -> Any:
-    if np.ndim(x) < 2:
-        raise ValueError("matrix transpose with ndim < 2 is undefined")
-    return np.swapaxes(x, -1, -2)
 
 
 @implements(np.ndarray.tolist)

@@ -1,16 +1,14 @@
-"""Python's functions on sequences, and the arrays that NumPy makes of sequences."""
+"""Python's functions on sequences and dicts."""
 
 import math
 import sys
-from collections import deque
 from typing import Any
 
 import numpy as np
 
 from levada._core import Refusal
 from levada._library import implements
-from levada._library.intrinsics import constant, has_c_order, has_order, matches, may_reorder
-from levada._library.layouts import settled
+from levada._library.intrinsics import matches, may_reorder
 from levada._library.written_order import compensated_sum
 
 _SUM_IS_COMPENSATED = sys.version_info >= (3, 12)
@@ -48,7 +46,7 @@ def _prod(items: Any, /, *, start: Any = 1) -> Any:
 
 @implements(any)
 def _any(items: Any, /) -> bool:
-    for item in items:  # noqa: SIM110
+    for item in items:
         if item:
             return True
     return False
@@ -56,7 +54,7 @@ def _any(items: Any, /) -> bool:
 
 @implements(all)
 def _all(items: Any, /) -> bool:
-    for item in items:  # noqa: SIM110
+    for item in items:
         if not item:
             return False
     return True
@@ -85,7 +83,7 @@ def extreme(largest: bool, items: Any, key: Any, defaults: Any) -> Any:
 
 @implements(dict.get)
 def _get(mapping: Any, key: Any, default: Any = None, /) -> Any:
-    return mapping[key] if key in mapping else default  # noqa: SIM401
+    return mapping[key] if key in mapping else default
 
 
 @implements(dict.setdefault)
@@ -129,115 +127,3 @@ def as_dict(record: Any, /) -> Any:
 @implements(divmod)
 def _divmod(a: Any, b: Any, /) -> Any:
     return a // b, a % b
-
-
-def _is_sequence(value: Any) -> bool:
-    return isinstance(value, (list, tuple, range, deque))
-
-
-def _shape_of(value: Any) -> Any:
-    if not _is_sequence(value):
-        return value.shape if isinstance(value, np.ndarray) else ()
-    return (len(value), *_shape_of(value[0])) if len(value) else (0,)
-
-
-def _dtype_of(value: Any) -> Any:
-    if isinstance(value, (np.ndarray, np.generic)):
-        return value.dtype
-    if isinstance(value, (int, float, complex)):
-        return np.dtype(type(value))
-    if not _is_sequence(value):
-        raise Refusal("an array of anything but numbers is not supported")
-    dtype = None
-    for item in value:
-        dtype = _dtype_of(item) if dtype is None else np.promote_types(dtype, _dtype_of(item))
-    return np.dtype(float) if dtype is None else dtype
-
-
-def _fill(out: Any, value: Any) -> None:
-    if _is_sequence(value) and out.ndim and len(value) == len(out):
-        for position, item in enumerate(value):
-            _fill(out[position, ...], item)
-    elif not _is_sequence(value) and _shape_of(value) == out.shape:
-        out[()] = value
-    else:
-        raise ValueError("setting an array element with a sequence of another shape")
-
-
-def _require_shape(value: Any, shape: Any) -> None:
-    if _is_sequence(value) and shape and len(value) == shape[0]:
-        for item in value:
-            _require_shape(item, shape[1:])
-    elif _is_sequence(value) or _shape_of(value) != shape:
-        raise ValueError("setting an array element with a sequence of another shape")
-
-
-def assign_items(target: Any, items: Any) -> None:
-    """Where nothing is broadcast, NumPy reads, converts and writes one item after another."""
-    if settled(_shape_of(items) == target.shape):
-        _require_shape(items, target.shape)
-        _fill(target, items)
-    else:
-        target[...] = array(items, target.dtype)
-
-
-@implements(np.array)
-def array(
-    object: Any, dtype: Any = None, *, copy: Any = True, order: Any = "K", ndmin: int = 0
-) -> Any:
-    if isinstance(object, np.ndarray):
-        is_fit = dtype is None or np.dtype(dtype) == object.dtype
-        if copy or not is_fit or (order in ("C", "F") and not has_order(object, order)):
-            if copy is False:
-                raise ValueError("Unable to avoid copy while creating an array as requested")
-            result = object.astype(object.dtype if dtype is None else dtype, order or "K")
-        else:
-            result = object
-    else:
-        kind = _dtype_of(object) if dtype is None else dtype
-        result = np.empty(_shape_of(object), kind, "F" if order == "F" else "C")
-        _fill(result, object)
-    return result[(None,) * (ndmin - result.ndim) + (...,)] if result.ndim < ndmin else result
-
-
-@implements(np.asarray, np.asanyarray)
-def as_array(a: Any, dtype: Any = None, order: Any = None, *, copy: Any = None) -> Any:
-    if isinstance(a, np.ndarray) and dtype is None and order is None and copy is None:
-        return a
-    return array(a, dtype, copy=copy, order=order)
-
-
-def as_index_array(items: Any) -> Any:
-    """As `np.asarray`, but that an empty sequence holds integers."""
-    return np.empty(0, np.intp) if _is_sequence(items) and not len(items) else as_array(items)
-
-
-def concatenated(parts: Any, axis: Any) -> Any:
-    """`np.concatenate` of a list whose length varies."""
-    if not parts:
-        raise ValueError("need at least one array to concatenate")
-    if axis is None:
-        return concatenated([np.ravel(part) for part in parts], 0)
-    arrays = [part if isinstance(part, np.ndarray) else array(part) for part in parts]
-    first = arrays[0]
-    if first.ndim == 0:
-        raise ValueError("zero-dimensional arrays cannot be concatenated")
-    if not -first.ndim <= constant(axis) < first.ndim:
-        raise np.exceptions.AxisError(axis, first.ndim)
-    at = constant(axis) % first.ndim
-    before, after, total, dtype = first.shape[:at], first.shape[at + 1 :], 0, first.dtype
-    for part in arrays:
-        if part.ndim != first.ndim or part.shape[:at] != before or part.shape[at + 1 :] != after:
-            raise ValueError("the arrays must match in all but the concatenation axis")
-        if not has_c_order(part):
-            raise Refusal(
-                "joining a varying number of transposed arrays is not supported; "
-                "use np.ascontiguousarray() on each"
-            )
-        total, dtype = total + part.shape[at], np.promote_types(dtype, part.dtype)
-    out, start = np.empty((*before, total, *after), dtype), 0
-    for part in arrays:
-        if part.ndim == out.ndim:
-            out[(slice(None),) * at + (slice(start, start + part.shape[at]),)] = part
-            start += part.shape[at]
-    return out

@@ -8,8 +8,8 @@ import numpy as np
 from levada._core import Refusal
 from levada._library import implements, releases
 from levada._library.lanes import load, store
+from levada._library.parts import axis_of
 from levada._library.searching import insertion_points
-from levada._library.shapes import axis_of
 from levada._library.sorting import order_of_columns
 
 _UniqueAll: Any = type(np.unique_all(()))

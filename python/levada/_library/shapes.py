@@ -1,4 +1,4 @@
-"""Views that rearrange an array, and stacks of arrays."""
+"""Shapes, and views that rearrange an array."""
 
 import math
 from typing import Any
@@ -7,73 +7,9 @@ import numpy as np
 
 from levada._core import Refusal
 from levada._library import implements
-from levada._library.intrinsics import constant, has_order, read_only, stretched
+from levada._library.intrinsics import constant, read_only, stretched
 from levada._library.layouts import settled, windows
-
-
-def axis_of(axis: Any, rank: int) -> int:
-    position = constant(axis)
-    if not -rank <= position < rank:
-        raise np.exceptions.AxisError(position, rank)
-    return position % rank
-
-
-def axes_of(axis: Any, rank: int) -> tuple[int, ...]:
-    """The axes that an `axis` keyword names."""
-    if axis is None:
-        return tuple(range(rank))
-    given = axis if isinstance(axis, (tuple, list)) else (axis,)
-    axes = tuple(axis_of(each, rank) for each in given)
-    if any(each in axes[:k] for k, each in enumerate(axes)):
-        raise ValueError("duplicate value in 'axis'")
-    return axes
-
-
-def along(axis: int, index: Any) -> Any:
-    """The subscript that applies `index` to one axis."""
-    return (slice(None),) * axis + (index,)
-
-
-def replaced(items: Any, position: int, item: Any) -> Any:
-    return (*items[:position], item, *items[position + 1 :])
-
-
-def inverse(order: Any) -> Any:
-    return tuple([order.index(k) for k in tuple(range(len(order)))])
-
-
-def as_tuple(items: Any) -> Any:
-    """The items of a sequence, or else the one item."""
-    is_sequence = isinstance(items, (tuple, list, range))
-    return (
-        tuple(items) if is_sequence or (isinstance(items, np.ndarray) and items.ndim) else (items,)
-    )
-
-
-def with_rank(a: Any, rank: int) -> Any:
-    """An array of at least `rank` axes."""
-    return np.array(a, copy=None, ndmin=rank)
-
-
-def lying_along(line: Any, axis: int, rank: int) -> Any:
-    return line[replaced((None,) * rank, axis, slice(None))]
-
-
-def empty_in_order(shape: Any, dtype: Any, order: Any) -> Any:
-    """`order` lists the axes from slowest to fastest."""
-    return np.transpose(np.empty([shape[axis] for axis in order], dtype), inverse(order))
-
-
-def empty_as(a: Any, shape: Any) -> Any:
-    """In Fortran's order if `a` is in that order alone."""
-    if a.ndim < 2 or settled(has_order(a, "C")) or not settled(has_order(a, "F")):
-        return np.empty(shape, a.dtype)
-    return np.empty(shape, a.dtype, "F")
-
-
-def require_cast(source: Any, target: Any, casting: Any) -> None:
-    if not np.can_cast(source, target, casting):
-        raise TypeError(f"Cannot cast from {source} to {np.dtype(target)} under '{casting}'")
+from levada._library.parts import as_tuple, axes_of, axis_of, with_rank
 
 
 @implements(np.shape)
@@ -240,67 +176,3 @@ def atleast_2d(*arys: Any) -> Any:
 @implements(np.atleast_3d)
 def atleast_3d(*arys: Any) -> Any:
     return _one_or_all([a if a.ndim > 2 else a[..., None] for a in map(atleast_2d, arys)])
-
-
-def concatenate_as(arrays: Any, axis: Any, out: Any, dtype: Any, casting: str) -> Any:
-    """np.concatenate with any of its last three arguments."""
-    if out is not None and dtype is not None:
-        raise TypeError("concatenate() only takes `out` or `dtype` as an argument, not both")
-    if out is None and dtype is None and casting not in ("no", "equiv"):
-        return np.concatenate(arrays, axis)
-    parts = [np.asarray(a) for a in arrays]
-    kind = out.dtype if out is not None else np.result_type(*parts) if dtype is None else dtype
-    for part in parts:
-        require_cast(part.dtype, kind, casting)
-    result = np.concatenate([part.astype(kind, copy=False) for part in parts], axis)
-    if out is None:
-        return result
-    if out.shape != result.shape:
-        raise ValueError("Output array is the wrong shape")
-    out[...] = result
-    return out
-
-
-@implements(np.stack)
-def stack(
-    arrays: Any, axis: int = 0, out: Any = None, *, dtype: Any = None, casting: str = "same_kind"
-) -> Any:
-    for item in arrays:
-        if np.shape(item) != np.shape(arrays[0]):
-            raise ValueError("all input arrays must have the same shape")
-    return concatenate_as([expand_dims(item, axis) for item in arrays], axis, out, dtype, casting)
-
-
-@implements(np.hstack)
-def hstack(tup: Any, *, dtype: Any = None, casting: str = "same_kind") -> Any:
-    arrays = [atleast_1d(item) for item in tup]
-    if not arrays:
-        raise ValueError("need at least one array to concatenate")
-    return concatenate_as(arrays, 0 if arrays[0].ndim == 1 else 1, None, dtype, casting)
-
-
-@implements(np.vstack)
-def vstack(tup: Any, *, dtype: Any = None, casting: str = "same_kind") -> Any:
-    return concatenate_as([atleast_2d(item) for item in tup], 0, None, dtype, casting)
-
-
-@implements(np.dstack)
-def dstack(tup: Any) -> Any:
-    return np.concatenate([atleast_3d(item) for item in tup], 2)
-
-
-@implements(np.column_stack)
-def column_stack(tup: Any) -> Any:
-    return np.concatenate([atleast_2d(a).T if np.ndim(a) < 2 else a for a in tup], 1)
-
-
-@implements(np.tril)
-def tril(m: Any, k: int = 0) -> Any:
-    a = np.asarray(m)
-    return np.where(np.tri(a.shape[-2:][0], a.shape[-1], k, bool), a, a.dtype.type(0))
-
-
-@implements(np.triu)
-def triu(m: Any, k: int = 0) -> Any:
-    a = np.asarray(m)
-    return np.where(np.tri(a.shape[-2:][0], a.shape[-1], k - 1, bool), a.dtype.type(0), a)

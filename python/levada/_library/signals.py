@@ -7,7 +7,7 @@ import numpy as np
 
 from levada._library import implements, releases
 from levada._library.layouts import choose, element, settled, tabulate, windows
-from levada._library.shapes import with_rank
+from levada._library.parts import with_rank
 
 _SHORT_KERNEL = 32  # a longer one makes a dot product for each output worth its overhead
 _BLOCK = 1024  # outputs that stay in the first cache while a short kernel passes over them

@@ -7,7 +7,7 @@ import numpy as np
 from levada._core import Refusal
 from levada._library import implements, releases
 from levada._library.layouts import settled
-from levada._library.shapes import axes_of
+from levada._library.parts import axes_of
 
 
 @implements(np.ptp)

@@ -9,7 +9,7 @@ from levada._library import implements
 from levada._library.intrinsics import has_order
 from levada._library.joining import gather_into
 from levada._library.layouts import choose, element, is_constant, settled, tabulate
-from levada._library.shapes import along, as_tuple, axis_of, replaced, with_rank
+from levada._library.parts import along, as_tuple, axis_of, replaced, with_rank
 
 
 @implements(np.tile)

@@ -11,6 +11,7 @@ import numpy as np
 from levada import _core
 from levada._core import Refusal
 from levada._library import native
+from levada._library.parts import scalar_or_array
 
 LINALG = "numpy.linalg._umath_linalg/"
 FAILED, OUT_OF_MEMORY = -1, -2
@@ -62,10 +63,6 @@ def run(name: str, operands: Any, work: Any, overwrites: bool = False) -> Any:
     if status == OUT_OF_MEMORY:
         raise MemoryError
     return status != FAILED
-
-
-def scalar_or_array(result: Any) -> Any:
-    return result if result.ndim else result[()]
 
 
 def elementwise(name: str, *inputs: Any) -> Any:

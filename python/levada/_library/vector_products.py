@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from levada._library import implements
-from levada._library.reductions import into
+from levada._library.parts import into, scalar_or_array
 
 
 @implements(np.outer)
@@ -27,7 +27,7 @@ def _stacked_product(left: Any, right: Any, dropped: Any, out: Any, dtype: Any) 
         right = right.astype(dtype, casting="same_kind")
     result = (left @ right)[(..., *dropped)]
     if out is None:
-        return result if result.ndim else result[()]
+        return scalar_or_array(result)
     return into(out, result.astype(out.dtype, casting="same_kind"))
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from levada._library import native
 from levada._library.intrinsics import in_python
-from levada._library.shapes import axes_of
+from levada._library.parts import axes_of, scalar_or_array
 
 
 def _by_numpy(result: Any, a: Any, axis: Any, keepdims: bool, initial: Any, where: Any) -> None:
@@ -31,7 +31,7 @@ def exact_sum(result: Any, a: Any, axis: Any, keepdims: bool, initial: Any, wher
         result[...] = native.call(routine, a, a.size, step, returns=a.dtype)
     else:  # the order depends on how NumPy buffers, so NumPy does it
         in_python(_by_numpy, result, a, axis, keepdims, initial, where)
-    return result if result.ndim else result[()]
+    return scalar_or_array(result)
 
 
 def compensated_sum(items: Any, total: Any) -> Any:

@@ -11,8 +11,10 @@ from typing import Any, NamedTuple
 
 from levada import _core
 from levada._errors import DeviceError
+from levada._escaping import as_path
 from levada._measure import roofline
 from levada._measure.descriptions import Place
+from levada._measure.machine import cpu_model
 from levada._measure.records import Ceiling, CompiledProgram, Region, Span, Trace
 from levada._measure.tallies import Site, Tally
 
@@ -84,7 +86,7 @@ def gather(
 
 def _source_of(file: str, origin: Origin | None) -> str:
     if origin is None:
-        return "".join(linecache.getlines(file))
+        return "".join(linecache.getlines(as_path(file)))
     return origin.sources.get(file, "").removeprefix("\ufeff").replace("\r\n", "\n")
 
 
@@ -145,8 +147,6 @@ def _program(function: dict[str, Any]) -> CompiledProgram:
 
 
 def _machine(targets: Iterable[str]) -> str:
-    from levada._doctor import cpu_model
-
     devices = map(_device, sorted(set(targets) - {"cpu"}))
     return "; ".join([f"{cpu_model()}, {len(os.sched_getaffinity(0))} processors", *devices])
 

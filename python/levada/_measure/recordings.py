@@ -4,11 +4,11 @@ import os
 from typing import Any, NamedTuple
 
 from levada import _core
-from levada._doctor import cpu_model
 from levada._measure.gathering import Origin, Part, gather
+from levada._measure.machine import cpu_model
+from levada._measure.plain import from_plain, to_plain
 from levada._measure.records import Trace
 from levada._measure.tallies import Count, Load, Site
-from levada._measure.trace_file import from_plain, to_plain
 
 VERSION = 1
 _MOST_THREADS = 4096

@@ -2,6 +2,7 @@
 
 import os
 
+from levada import _figures
 from levada._measure.records import Region, Trace
 
 _HEADINGS = (
@@ -17,7 +18,7 @@ _HEADINGS = (
     "bound",
 )
 _MOST_RUNS = 4
-_TEXT_COLUMNS = 0, 1, 9
+_SIDES = "<<>>>>>>><"
 
 
 def by_region(trace: Trace) -> str:
@@ -35,16 +36,14 @@ def by_region(trace: Trace) -> str:
         counts = ["-" if count is None else f"{count:,.6g}" for count in region.counters.values()]
         is_region = position < len(trace.regions)
         share = f"{region.time.total / total:.1%}" if is_region or region in fallback else ""
-        row = [_where(region), region.name, f"{region.calls:,}", _in_units(region.time.total, "s")]
+        row = [
+            _where(region),
+            region.name,
+            f"{region.calls:,}",
+            _figures.seconds(region.time.total),
+        ]
         rows.append([*row, share, *(_rates(region) if is_region else [""] * 5), *counts, marks])
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = [
-        "  ".join(
-            cell.ljust(width) if column in (*_TEXT_COLUMNS, len(row) - 1) else cell.rjust(width)
-            for column, (cell, width) in enumerate(zip(row, widths, strict=True))
-        ).rstrip()
-        for row in rows
-    ]
+    lines = list(_figures.aligned(rows, _SIDES + ">" * len(events) + "<"))
     if trace.regions and trace.overheads:
         lines.insert(1 + len(trace.regions), "")
     return "\n".join([*lines, *(f"[{number}] {note}" for note, number in notes.items())])
@@ -56,7 +55,9 @@ def _rates(region: Region) -> list[str]:
         (region.flops, region.flops_utilization),
         (region.bytes, region.bandwidth_utilization),
     ):
-        cells.append("-" if amount is None or not seconds else _in_units(amount / seconds, ""))
+        cells.append(
+            "-" if amount is None or not seconds else _figures.amount(amount / seconds, "")
+        )
         cells.append("-" if share is None else f"{share:.0%}")
     return [*cells, region.bound or "-"]
 
@@ -72,12 +73,3 @@ def _where(region: Region) -> str:
     texts = ["-".join(map(str, run)) for run in runs]
     shown = texts if len(texts) <= _MOST_RUNS else [*texts[: _MOST_RUNS - 2], "...", texts[-1]]
     return f"{os.path.basename(region.file)}:{','.join(shown)}"
-
-
-def _in_units(number: float, unit: str) -> str:
-    for power, prefix in zip(
-        range(12, -12, -3), ("T", "G", "M", "k", "", "m", "µ", "n"), strict=True
-    ):
-        if number >= 0.9995 * 10.0**power:
-            return f"{number / 10.0**power:.3g} {prefix}{unit}".rstrip()
-    return f"0 {unit}".rstrip()

@@ -13,7 +13,6 @@ import numpy as np
 
 from levada import _core, _library
 from levada._core import Expr, Refusal
-from levada._jit import JitFunction
 from levada._library import sequences
 from levada._reader import calls, containers, flow, numbers, own_objects, subscripts, variables
 from levada._reader.context import Reader
@@ -214,7 +213,7 @@ def _of_object(r: Reader, target: Any, name: str, member: Any) -> Any:
     is_own = name in getattr(sample, "__dict__", ())
     if isinstance(member, functools.cached_property) and isinstance(target, Instance) and is_own:
         return r.find_input(("item", r.inputs.namespace(target), name), f"{target.name}.{name}")
-    is_method = isinstance(member, (types.FunctionType, JitFunction))
+    is_method = isinstance(member, (types.FunctionType, _core.Dispatcher))
     is_stored = isinstance(member, _STORED) or not hasattr(type(member), "__get__")
     if isinstance(target, tuple) and (is_method or is_stored):
         found = _read(r, kind, name)
@@ -246,7 +245,7 @@ def _read(r: Reader, holder: Any, name: str) -> Any:
 def unwrapped(r: Reader, wrapper: Instance) -> tuple[Any, list[Any], dict[str, Any]] | None:
     """The function within a bound method or the like, and the arguments that it is given."""
     read = functools.partial(_read, r, wrapper)
-    if wrapper.type is JitFunction:
+    if wrapper.type.__call__ is _core.Dispatcher.__call__:  # jitted, and not verified or disabled
         return read("py_func"), [], {}
     if wrapper.type is types.MethodType:
         return read("__func__"), [read("__self__")], {}

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from levada import _core
+from levada._callbacks import Callback
 from levada._core import PathEnded, Refusal, Value
 from levada._errors import CompileError
 from levada._escaping import as_text
@@ -69,7 +70,7 @@ class Reader:
         self.place = ("", 0)
         self.labels: dict[int, str] = {}  # the variable that each container or symbol was given to
         self.find_input: Callable[[_core.Source, str], Any] = lambda *s: self.inputs.hidden(*s)
-        self.new_holder: Callable[[], dict[str, Any]] = dict  # for an input that the reader makes
+        self.new_holder: Callable[[], Callback] = Callback
         self.serial = CLOCK.__next__
         self._frames: list[Frame] = []
         self._steps = 0

@@ -99,7 +99,6 @@ class Inputs:
         self.has_effects = False  # whether a run may act on anything outside but its arrays
         # Arrays that the code may not write, each with the cause for a refusal if it does.
         self.unchanging: list[tuple[Array, str]] = []
-        self.callbacks: set[int] = set()  # the ids of the dicts that hold their addresses
         self._r = r
         self._policy = policy
         self._arguments = arguments

@@ -7,6 +7,7 @@ import math
 from typing import Any
 
 from levada import _core
+from levada._callbacks import Callback
 from levada._library import native
 from levada._reader.context import Reader
 from levada._reader.values import INT64_MAX, NUMBER_DTYPES
@@ -20,7 +21,7 @@ def describe(r: Reader) -> None:
         found_in = r.inputs.samples[holder] if kind == "item" else None
         if found_in is native.ADDRESSES:
             routines.append(parameter)
-        elif id(found_in) in r.inputs.callbacks or (kind, pattern[0]) == ("through", "array"):
+        elif isinstance(found_in, Callback) or (kind, pattern[0]) == ("through", "array"):
             handles.append(parameter)  # the latter is a view of a library's own memory
         parameter += 1 + 2 * pattern[2] if pattern[0] == "array" else 1
     r.program.describe(list(map(_shape_of, r.outcomes.forms)), routines, handles)

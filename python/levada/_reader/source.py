@@ -8,7 +8,6 @@ import contextlib
 import contextvars
 import functools
 import linecache
-import os
 import sys
 import types
 import warnings
@@ -16,11 +15,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from levada._core import Refusal
+from levada._introspection import codes_within, is_installed
 
 FunctionNode = ast.FunctionDef | ast.Lambda
 Definition = FunctionNode | ast.AsyncFunctionDef
 
-_LIBRARY_FOLDERS = (os.path.dirname(os.__file__) + os.sep, "<frozen ")
 _stale_cells = contextvars.ContextVar("stale_cells", default=frozenset[str]())
 NAMELESS = "<dynamic-code>"  # what cloudpickle leaves of the name of a code object's file
 MAX_RECEIVED = 1024
@@ -37,13 +36,6 @@ class Outputs(ast.Tuple):
 
 class Output(ast.Name):
     """Among `Outputs`, a variable that gives `NoValue` if it is unbound."""
-
-
-def is_installed(file: str) -> bool:
-    """Whether `file` belongs to Python's library or to an installed package."""
-    return file.startswith(_LIBRARY_FOLDERS) or any(
-        f"{os.sep}{kind}-packages{os.sep}" in file for kind in ("site", "dist")
-    )
 
 
 def is_readable(function: Any) -> bool:
@@ -175,15 +167,9 @@ def module_of(text: str) -> ast.Module:
 
 @functools.lru_cache(maxsize=64)
 def _codes_in(module: ast.Module, flags: int) -> list[types.CodeType]:
-    def nested(code: types.CodeType) -> Iterator[types.CodeType]:
-        yield code
-        for constant in code.co_consts:
-            if isinstance(constant, types.CodeType):
-                yield from nested(constant)
-
     try:
         with warnings.catch_warnings(action="ignore"):
-            return list(nested(compile(module, "", "exec", flags=flags, dont_inherit=True)))
+            return list(codes_within(compile(module, "", "exec", flags=flags, dont_inherit=True)))
     except SyntaxError:
         return []
 

@@ -7,6 +7,7 @@ from collections.abc import Hashable, Sequence
 from typing import Any, NoReturn
 
 from levada import _core
+from levada._callbacks import Callback
 from levada._core import PathEnded, Refusal, Value, View
 from levada._reader import calls, flow, scopes, variables
 from levada._reader.context import Key, Reader, TooLarge
@@ -67,7 +68,7 @@ class _Subroutine:
         self.is_current = False
         self.checkpoint: flow.Checkpoint | None = None
         self.holders_used = 0  # by this reading of the body
-        self._holders: list[dict[str, Any]] = []
+        self._holders: list[Callback] = []
         self._root = root
         self._arrays: list[View] = []
         self._prologue = r.builder.hole()
@@ -97,10 +98,10 @@ class _Subroutine:
         builder.resume(back)
         return value
 
-    def _new_holder(self) -> dict[str, Any]:
+    def _new_holder(self) -> Callback:
         """Takes over those of discarded readings, or each reading would find one more input."""
         if self.holders_used == len(self._holders):
-            self._holders.append({})
+            self._holders.append(Callback())
         self.holders_used += 1
         return self._holders[self.holders_used - 1]
 

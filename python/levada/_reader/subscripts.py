@@ -6,7 +6,7 @@ from typing import Any
 
 from levada import _core
 from levada._core import Refusal, View
-from levada._library import flat, lists, sequences
+from levada._library import conversion, flat, lists, sequences
 from levada._reader import calls, containers, flow, iteration, numbers, ufuncs, wrappers
 from levada._reader.context import Reader
 from levada._reader.values import (
@@ -76,7 +76,7 @@ def _get(r: Reader, target: Any, index: Any) -> Any:
     if target is None or type_of(target) in (bool, int, float, complex):
         r.fail(TypeError, f"'{type_name(target)}' object is not subscriptable")
     if is_number(target):
-        return _get(r, calls.call(r, sequences.as_array, [target]), index)
+        return _get(r, calls.call(r, conversion.as_array, [target]), index)
     if method := calls.special_method(r, target, "__getitem__"):
         return calls.call(r, method, [index])
     raise Refusal(f"indexing a '{type_name(target)}' is not supported")
@@ -118,13 +118,13 @@ def _subscript(r: Reader, item: Any) -> _core.Subscript:
         bounds = item.start, item.stop, item.step
         return _core.Slice(*(None if b is None else numbers.to_index(r, b) for b in bounds))
     if isinstance(item, (tuple, List, Range)):
-        item = calls.call(r, sequences.as_index_array, [item])
+        item = calls.call(r, conversion.as_index_array, [item])
     if isinstance(item, Array):
         if numbers.is_inexact(item.dtype):
             r.fail(IndexError, "arrays used as indices must be of integer (or boolean) type")
         return item.view
     if is_number(item) and numbers.dtype_of(item) == "bool":
-        return _subscript(r, calls.call(r, sequences.as_array, [item]))
+        return _subscript(r, calls.call(r, conversion.as_array, [item]))
     if is_integral(item):
         return numbers.to_index(r, item)
     if is_number(item) or isinstance(item, str):
@@ -186,6 +186,6 @@ def _assign_sequence(r: Reader, array: Array, index: Any, source: Any) -> None:
     subscripts = of_array(r, index)
     if not any(isinstance(subscript, View) for subscript in subscripts):
         if (view := r.arrays.subscript(array.view, subscripts)).shape:
-            calls.call(r, sequences.assign_items, [array.viewed(view), source])
+            calls.call(r, conversion.assign_items, [array.viewed(view), source])
             return
-    _assign_array(r, array, index, calls.call(r, sequences.as_array, [source, array.dtype]))
+    _assign_array(r, array, index, calls.call(r, conversion.as_array, [source, array.dtype]))

@@ -11,12 +11,12 @@ import time
 from pathlib import Path
 from typing import Any, Literal
 
-from levada import _core
+from levada import _core, _figures
 from levada._escaping import cause_of, escape
-from levada._measure.report import words
 from levada._options import resolve_one
 from levada._replay.entries import Entry, read_capture
 from levada._replay.worker import Refused, Worker, WorkerFailure
+from levada._saved_text import read_as_utf8
 
 Verdict = Literal["agrees", "differs", "fails", "refused"]
 
@@ -117,13 +117,12 @@ def _replay_all(options: argparse.Namespace) -> int:
 
 
 def _read_recipe(path: str) -> str:
-    with open(path, "rb") as file:
-        data = file.read(_MOST_RECIPE_BYTES + 1)  # enough to be refused for its size
+    data = read_as_utf8(path, _MOST_RECIPE_BYTES)
     try:
         recipe = data.decode("utf-8-sig")
         _core.describe_recipe(recipe)
     except UnicodeDecodeError:
-        raise ValueError(f"{path}: a recipe must be text in UTF-8") from None
+        raise ValueError(f"{path}: a recipe must be text in UTF-8 or UTF-16") from None
     except _core.Refusal as refusal:
         raise ValueError(f"{path}: {refusal}") from None
     return recipe
@@ -183,7 +182,7 @@ def _replay(worker: Worker, result: _Result, recipe: str | None, limit: float) -
 
 
 def _describe(result: _Result, width: int) -> str:
-    seconds = "" if result.seconds is None else words.seconds(result.seconds)
+    seconds = "" if result.seconds is None else _figures.seconds(result.seconds)
     head = f"{result.entry.number:>3}  {result.entry.label:<{width}}  {result.target}  "
     notes = [*result.differences, *filter(None, [result.error])]
     notes += [f"not followed: {escape(objection)}" for objection in result.objections]

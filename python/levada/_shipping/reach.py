@@ -8,16 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from levada._introspection import find, is_installed, names_in
 from levada._jit import JitFunction
-from levada._reader.source import is_installed
 
 _MAX_ITEMS = 256  # the reader takes no longer container
 _PLAIN = (types.NoneType, int, float, complex, str, bytes)
-
-
-def find(module: str, path: str) -> object:
-    start: object = sys.modules.get(module)
-    return functools.reduce(lambda at, name: getattr(at, name, None), path.split("."), start)
 
 
 def is_importable(value: Any) -> bool:
@@ -59,7 +54,7 @@ def _parts_of(value: Any) -> Iterable[object]:
     """Runs none of the user's code, so it goes by `type`, which a proxy cannot fake."""
     kind: Any = type(value)
     if kind is types.FunctionType:
-        named = map(value.__globals__.get, _names_in(value.__code__))
+        named = map(value.__globals__.get, names_in(value.__code__))
         return [*named, value.__closure__, value.__defaults__, value.__kwdefaults__]
     if issubclass(kind, JitFunction):
         return [value.py_func]
@@ -86,10 +81,3 @@ def _parts_of(value: Any) -> Iterable[object]:
     if kind.__dictoffset__ and (kind in (types.SimpleNamespace, np.vectorize) or _is_users(kind)):
         return [kind, object.__getattribute__(value, "__dict__")]
     return [kind]
-
-
-def _names_in(code: types.CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for constant in code.co_consts:
-        if type(constant) is types.CodeType:
-            yield from _names_in(constant)

@@ -3,7 +3,6 @@
 import ast
 import contextlib
 import os
-import sys
 import traceback
 import types
 from collections.abc import Iterator, Sequence
@@ -11,10 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from levada import _core
+from levada import _core, _scripts
 from levada._errors import CompileError
 from levada._jit import JitFunction, jit
-from levada._measure.scripts import printing_to_stderr
 from levada._program import Program
 from levada._standalone import c_text, cases, results
 from levada._standalone.model import Case, Function, Type
@@ -38,7 +36,7 @@ def from_programs(paths: Sequence[str], prefix: str) -> list[Function]:
 def from_script(path: str, examples: Sequence[str], reorder: bool, prefix: str) -> list[Function]:
     calls = list(map(_call_in, examples))
     found: dict[str, list[Case]] = {}
-    with printing_to_stderr():
+    with _scripts.printing_to_stderr():
         scope = {"np": np} | vars(_load(path))
         for example, (name, call) in zip(examples, calls, strict=True):
             with _running(f"the example {example!r}", path):
@@ -65,15 +63,13 @@ def _call_in(example: str) -> tuple[str, ast.Call]:
 
 def _load(path: str) -> types.ModuleType:
     """As an import would, so that what stands under `if __name__ == "__main__"` does not run."""
-    with open(path, "rb") as file:
-        text = file.read()
-    module = sys.modules[_MODULE] = types.ModuleType(_MODULE)
-    module.__file__ = os.path.abspath(path)
-    sys.argv = [path]
-    sys.path.insert(0, os.path.dirname(os.path.realpath(path)))
-    folder = os.getcwd()
+    try:
+        source = _scripts.source_of(path)
+    except ValueError as error:
+        raise _core.Refusal(str(error)) from None
+    module, folder = _scripts.module_for(_MODULE, path), os.getcwd()
     with _running(path, path):
-        exec(compile(text, module.__file__, "exec", dont_inherit=True), vars(module))
+        _scripts.run_in(module, source)
     os.chdir(folder)
     return module
 

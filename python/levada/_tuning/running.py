@@ -14,6 +14,7 @@ from typing import Never
 from tqdm import tqdm
 
 from levada import _core
+from levada._figures import counted
 from levada._replay.entries import CaptureError, read_capture
 from levada._replay.worker import Worker
 from levada._tuning import wording
@@ -65,7 +66,7 @@ def tune_folder(
         facts = {"database": database.path, "interrupted": is_interrupted(), "regions": outcomes}
         print(json.dumps(facts, indent=2))
     elif stored := sum(region.outcome == "tuned" for region in regions):
-        print(f"Stored {wording.counted(stored, 'winner')} in {wording.visible(database.path)}.")
+        print(f"Stored {counted(stored, 'winner')} in {wording.visible(database.path)}.")
     else:
         print("No new winner was stored.")
     if not as_json and (wanted := sum(region.wanted_seconds for region in regions)):

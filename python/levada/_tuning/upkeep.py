@@ -5,6 +5,7 @@ import os
 from collections.abc import Sequence
 
 from levada import _core
+from levada._figures import counted
 from levada._tuning import wording
 from levada._tuning.regions import is_named
 
@@ -19,7 +20,7 @@ def show(database: _core.TuningDatabase, only: Names, as_json: bool) -> None:
         print(json.dumps({"database": database.path, "winners": winners}, indent=2))
         return
     usable = sum(not entry.fault for entry in entries)
-    print(f"{wording.counted(usable, 'winner')} in {wording.visible(database.path)}")
+    print(f"{counted(usable, 'winner')} in {wording.visible(database.path)}")
     machine = None
     for entry in entries:
         if entry.machine != machine:
@@ -48,9 +49,7 @@ def forget(database: _core.TuningDatabase, names: Sequence[str], as_json: bool) 
         forgotten = [wording.entry_as_plain(entry) for entry in entries]
         print(json.dumps({"database": database.path, "forgotten": forgotten}, indent=2))
         return
-    print(
-        f"Removed {wording.counted(len(entries), 'winner')} from {wording.visible(database.path)}"
-    )
+    print(f"Removed {counted(len(entries), 'winner')} from {wording.visible(database.path)}")
     for entry in entries:
         print(wording.entry_as_text(entry))
 

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from levada import _core
-from levada._doctor import in_units
 from levada._escaping import escape
+from levada._figures import binary_size, counted
 from levada._measure.bench.tables import in_seconds
 from levada._tuning.choices import parsed
 from levada._tuning.regions import Region
@@ -20,10 +20,6 @@ _LONGEST_TEXT = 1000
 
 def visible(text: str) -> str:
     return escape(text[:_LONGEST_TEXT]) + "..." * (len(text) > _LONGEST_TEXT)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
 
 
 def place_of(function: str, file: str, lines: Sequence[int]) -> str:
@@ -119,7 +115,7 @@ def _name(entry: _core.TuningEntry) -> str:
 
 
 def _size(size_class: int) -> str:
-    return in_units(1 << size_class).replace(".0", "")
+    return binary_size(1 << size_class).replace(".0", "")
 
 
 def _date(entry: _core.TuningEntry) -> datetime.datetime:

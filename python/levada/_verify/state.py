@@ -14,10 +14,10 @@ from typing import Any
 
 import numpy as np
 
+from levada._introspection import is_installed, names_in
 from levada._jit import JitFunction
-from levada._reader.source import is_installed
 
-_ATOMS = (types.NoneType, int, float, complex, str, bytes, range, np.dtype, np.generic)
+ATOMS = (types.NoneType, int, float, complex, str, bytes, range, np.dtype, np.generic)
 _ABSENT = object()
 
 Parts = Iterable[tuple[str, Any]]
@@ -59,7 +59,7 @@ class State:
     def _visit(self, path: str, value: Any) -> Parts:
         if isinstance(value, _Globals):
             return self._visit_globals(path, value)
-        if isinstance(value, _ATOMS):
+        if isinstance(value, ATOMS):
             self.seen[path] = value.copy() if isinstance(value, np.void) else value
             return ()
         if isinstance(value, JitFunction):
@@ -120,27 +120,27 @@ class State:
                 return [(f"{path}.fget", value.fget), (f"{path}.fset", value.fset)]
             case functools.partial():
                 return [(f"{path}.{n}", getattr(value, n)) for n in ("func", "args", "keywords")]
-            case Iterator() if not isinstance(value, io.IOBase) and not _is_users(type(value)):
+            case Iterator() if not isinstance(value, io.IOBase) and not is_users(type(value)):
                 self.iterators.append(path)
         return ()
 
     def _attributes(self, path: str, value: Any) -> Parts:
         kind = type(value)
         if isinstance(value, type):
-            if not _is_users(value):
+            if not is_users(value):
                 return ()
             own = dict(vars(value))
             self._undo.append(functools.partial(_reset_class, value, own))
             named = [(f"{value.__name__}.{name}", member) for name, member in own.items()]
             return [*named, *_numbered(f"{value.__name__}.__bases__", value.__bases__)]
         holds_data = isinstance(value, (types.SimpleNamespace, np.ndarray))
-        if not (holds_data or _is_users(kind) or kind.__module__.startswith("scipy.sparse")):
+        if not (holds_data or is_users(kind) or kind.__module__.startswith("scipy.sparse")):
             return ()
         parts: list[tuple[str, Any]] = [(f"type({path})", kind)]
         if hasattr(value, "__dict__"):
             self._undo.append(functools.partial(_refill, vars(value), dict(vars(value))))
             parts += [(f"{path}.{name}", item) for name, item in vars(value).items()]
-        for base in filter(_is_users, kind.__mro__):
+        for base in filter(is_users, kind.__mro__):
             for name, member in vars(base).items():
                 if isinstance(member, types.MemberDescriptorType):
                     parts += self._visit_slot(f"{path}.{name}", value, name)
@@ -173,19 +173,14 @@ def _parts_of_function(path: str, function: types.FunctionType) -> Parts:
     code = function.__code__
     cells = zip(code.co_freevars, function.__closure__ or (), strict=True)
     return [
-        (path, _Globals(function.__globals__, _names_in(code))),
+        (path, _Globals(function.__globals__, frozenset(names_in(code)))),
         (f"{path}.__defaults__", function.__defaults__),
         (f"{path}.__kwdefaults__", function.__kwdefaults__),
         *((f"{path}.<locals>.{name} cell", cell) for name, cell in cells),
     ]
 
 
-def _names_in(code: types.CodeType) -> frozenset[str]:
-    inner = (_names_in(each) for each in code.co_consts if isinstance(each, types.CodeType))
-    return frozenset(code.co_names).union(*inner)
-
-
-def _is_users(kind: type) -> bool:
+def is_users(kind: type) -> bool:
     module = sys.modules.get(kind.__module__)
     return module is None or _is_users_module(module)
 

@@ -11,10 +11,11 @@ import shutil
 import pytest
 from traces import HOSTILE, SOURCE, VERSION_1, region, sample
 
+from levada import _figures
 from levada._command import main
 from levada._measure import trace_file
 from levada._measure.records import Span
-from levada._measure.report import page, tables, words
+from levada._measure.report import page, tables
 
 
 @pytest.fixture
@@ -67,7 +68,7 @@ def test_text_stays_text_in_each_table():
     ("time", "text"), [(0, "0 s"), (0.00099996, "1 ms"), (2.5e-8, "25 ns"), (4321.0, "4321 s")]
 )
 def test_times_are_rounded_before_their_unit_is_picked(time, text):
-    assert words.seconds(time) == text
+    assert _figures.seconds(time) == text
 
 
 def test_it_replaces_no_file_of_the_users(path, capsys):

@@ -8,7 +8,7 @@ import scipy.fft
 
 from levada._library import fourier, implements
 from levada._library.on_demand import numpy_fft
-from levada._library.shapes import along, axis_of
+from levada._library.parts import along, axis_of
 
 
 def _floating(x: Any) -> Any:

@@ -10,7 +10,7 @@ from scipy import special
 from levada._core import Refusal
 from levada._library import implements, ufunc_loops
 from levada._library.intrinsics import setting
-from levada._library.ufunc_loops import scalar_or_array
+from levada._library.parts import scalar_or_array
 
 _PUBLIC, _PRIVATE = "scipy.special/", "scipy.special._ufuncs/"
 _SQRT_HALF = math.sqrt(0.5)

@@ -15,11 +15,11 @@ import numpy as np
 from levada._device_arrays import is_device_array
 from levada._jit import JitFunction
 from levada._measure.bench.devices import Device, target_of
-from levada._verify.state import _ATOMS, Parts, State, _is_users
+from levada._verify.state import ATOMS, Parts, State, is_users
 
 _CONTAINERS = (tuple, list, dict, set, frozenset, collections.deque, bytearray, np.ndarray)
 _RANDOM = (np.random.Generator, np.random.BitGenerator, np.random.RandomState, random.Random)
-_CONSTANTS = (*_ATOMS, slice, types.EllipsisType, types.ModuleType, enum.Enum, os.PathLike)
+_CONSTANTS = (*ATOMS, slice, types.EllipsisType, types.ModuleType, enum.Enum, os.PathLike)
 _TRANSPARENT = (*_CONTAINERS, *_RANDOM, *_CONSTANTS, types.SimpleNamespace)
 
 
@@ -42,7 +42,7 @@ class _Structure(State):
             self.seen[path] = getattr(array, "shape", None)
             return ()
         kind = type(value)
-        is_open = _is_users(kind) or kind.__module__.startswith("scipy.sparse")
+        is_open = is_users(kind) or kind.__module__.startswith("scipy.sparse")
         if not (is_open or isinstance(value, _TRANSPARENT) or callable(value)):
             self.opaque = self.opaque or f"{path} is a {kind.__name__}"
         return super()._visit(path, value)

@@ -9,7 +9,7 @@ from typing import Any
 
 from levada._measure.bench import tables
 from levada._measure.bench.records import CLOCKS, State, pooled
-from levada._measure.trace_file import from_plain, to_plain
+from levada._measure.plain import from_plain, to_plain
 
 FORMAT = "levada-benchmarks"
 VERSION = 1

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from levada._measure.bench.results import Results, load
 from levada._measure.bench.session import Request, Session, this_machine
-from levada._measure.scripts import printing_to_stderr
+from levada._scripts import printing_to_stderr, source_of
 
 
 class ScriptError(Exception):
@@ -27,8 +27,7 @@ class ScriptError(Exception):
 
 def run_here(script: str, session: Session) -> Results:
     """As `python script` would, except that it prints to stderr."""
-    with open(script, "rb"):  # for its error
-        pass
+    source_of(script)  # for its errors
     failure = None
     try:
         with _as_main(script, session):

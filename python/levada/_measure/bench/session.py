@@ -3,12 +3,13 @@
 import dataclasses
 import functools
 import os
-import re
 from typing import Any
 
 from levada import _core
+from levada._figures import counted
 from levada._measure.bench.axes import Axes, Override
 from levada._measure.bench.records import State
+from levada._measure.machine import cpu_model
 
 
 @dataclasses.dataclass(frozen=True)
@@ -59,9 +60,7 @@ class Session:
 
 
 def this_machine() -> str:
-    model = re.search(r"model name\s*: *(.*)", _core.cpu_identity())
-    threads = _core.thread_count()
-    return f"{model[1].strip() if model else 'unknown CPU'}, {threads} thread{'s' * (threads > 1)}"
+    return f"{cpu_model()}, {counted(_core.thread_count(), 'thread')}"
 
 
 def this_process() -> str:

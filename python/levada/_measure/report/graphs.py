@@ -2,7 +2,7 @@
 
 import re
 
-from levada import _core, _graphviz
+from levada import _core, _figures, _graphviz
 from levada._measure.records import CompiledProgram, Trace
 from levada._measure.report import words
 from levada._measure.report.lines import Entry, time_of
@@ -40,10 +40,10 @@ def draw(trace: Trace, entries: list[Entry]) -> str:
         out.append(
             f"<details{' open' if number == longest[0] else ''}><summary>"
             f"<b>{escaped(program.function)}</b> for {escaped(program.target)}, "
-            f"{words.seconds(time_of(regions[number]))} in its regions</summary>{body}</details>"
+            f"{_figures.seconds(time_of(regions[number]))} in its regions</summary>{body}</details>"
         )
     if rest := len(longest[_MOST_GRAPHS:]):
-        out.append(note(f"Not drawn: {words.counted(rest, 'more program')}, with less time."))
+        out.append(note(f"Not drawn: {_figures.counted(rest, 'more program')}, with less time."))
     return "".join(out)
 
 
@@ -52,8 +52,8 @@ def _graph(program: CompiledProgram, regions: list[Entry], prefix: str) -> str:
         (
             region.node,
             words.printable(
-                f"{label}: {words.seconds(region.time.total)} "
-                f"in {words.counted(region.calls, 'call')}"
+                f"{label}: {_figures.seconds(region.time.total)} "
+                f"in {_figures.counted(region.calls, 'call')}"
             ),
         )
         for label, region in regions[:MOST_ROWS]

@@ -6,6 +6,7 @@ import re
 import tokenize
 from collections.abc import Iterable
 
+from levada import _figures
 from levada._measure.records import Trace
 from levada._measure.report import words
 from levada._measure.report.lines import Entry, Line, Sources, by_line, time_of, work_time
@@ -144,10 +145,10 @@ def _time(entries: list[Entry], whole: float, classes: str) -> str:
         return "<td></td>"
     time = time_of(entries)
     share = time / whole if whole else 0
-    title = escaped(words.percent(share)) if whole else ""
+    title = escaped(_figures.percent(share)) if whole else ""
     return (
         f'<td class="time {color(entries[0])}" title="{title}">'
-        f"{words.seconds(time)}{bar(share, classes)}</td>"
+        f"{_figures.seconds(time)}{bar(share, classes)}</td>"
     )
 
 

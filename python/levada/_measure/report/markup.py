@@ -1,5 +1,6 @@
 """Pieces of HTML that several sections of the page use."""
 
+from levada import _figures
 from levada._measure.report import words
 from levada._measure.report.lines import Entry
 
@@ -22,7 +23,7 @@ def has_row(entry: Entry) -> bool:
 def describe(entry: Entry) -> str:
     region = entry.region
     place = words.where(words.places_of(region)) or region.function
-    parts = [f"{entry.label}: {region.name}", place, words.seconds(region.time.total)]
+    parts = [f"{entry.label}: {region.name}", place, _figures.seconds(region.time.total)]
     return words.escaped(" · ".join(filter(None, parts)))
 
 

@@ -7,8 +7,8 @@ import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from levada import _figures
 from levada._measure.records import Ceiling, Region, Trace
-from levada._measure.report import words
 from levada._measure.report.lines import Entry, time_of
 from levada._measure.report.markup import MOST_ROWS, chip, color, describe, note
 from levada._measure.report.words import escaped
@@ -64,7 +64,7 @@ def plots(trace: Trace, entries: list[Entry]) -> str:
             for c in trace.ceilings
             if (c.target, c.threads) == (target, threads) and c.name != "bus" and c.rate > 0
         ]
-        title = f"{target}, {words.counted(threads, 'thread')}" if threads else target
+        title = f"{target}, {_figures.counted(threads, 'thread')}" if threads else target
         figures.append(
             f"<figure><figcaption>{escaped(title)}</figcaption>{_plot(points, ceilings)}"
             f"{note(_listed(ceilings))}</figure>"
@@ -87,10 +87,10 @@ def plots(trace: Trace, entries: list[Entry]) -> str:
 
 def _listed(ceilings: list[Ceiling]) -> str:
     texts = [
-        f"{c.name} {words.amount(c.rate, 'B/s')} on {words.amount(c.working_set, 'B')}"
+        f"{c.name} {_figures.amount(c.rate, 'B/s')} on {_figures.amount(c.working_set, 'B')}"
         + (" for reads" if c.is_for_reads else "")
         if c.working_set
-        else f"{c.name} {words.amount(c.rate, 'flop/s')}"
+        else f"{c.name} {_figures.amount(c.rate, 'flop/s')}"
         for c in sorted(ceilings, key=lambda c: c.working_set)
     ]
     return " · ".join(texts) or "The trace has no ceilings for these regions."
@@ -129,7 +129,7 @@ def _plot(points: list[_Point], ceilings: list[Ceiling]) -> str:
     steepest = max((slope for slope, _ in slopes), default=math.inf)
     for peak, ceiling in peaks:
         out.append(_line("roof", x.at(max(x.low, peak - steepest)), y.at(peak), _RIGHT, y.at(peak)))
-        label = f"{ceiling.name} {words.amount(ceiling.rate, 'flop/s')}"
+        label = f"{ceiling.name} {_figures.amount(ceiling.rate, 'flop/s')}"
         out.append(
             _text(label, class_="limit", x=_RIGHT - 4, y=y.at(peak), dy=-5, text_anchor="end")
         )
@@ -203,8 +203,8 @@ def _dots(points: list[_Point], x: _Axis, y: _Axis) -> Iterable[str]:
         entry, region = point.entry, point.entry.region
         cx, cy = x.at(point.x), y.at(point.y)
         radius = round(3.5 + 6 * math.sqrt(region.time.total / whole), 1)
-        rate = words.amount((region.flops or 0) / region.time.total, "flop/s")
-        intensity = words.digits((region.flops or 0) / (region.bytes or 1))
+        rate = _figures.amount((region.flops or 0) / region.time.total, "flop/s")
+        intensity = _figures.digits((region.flops or 0) / (region.bytes or 1))
         dots.append(
             f'<a href="#{entry.label}" class="dot {color(entry)}">'
             f"<title>{describe(entry)} · {rate} · {intensity} flops per byte</title>"

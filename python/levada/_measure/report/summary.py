@@ -1,5 +1,6 @@
 """The page's overview, and its tables of regions and overheads."""
 
+from levada import _figures
 from levada._measure.records import Region, Trace
 from levada._measure.report import words
 from levada._measure.report.lines import Entry, time_of, work_time
@@ -23,15 +24,17 @@ def overview(trace: Trace, entries: list[Entry]) -> str:
     kinds: dict[str, list[Entry]] = {}
     for entry in entries:
         kinds.setdefault(entry.region.kind, []).append(entry)
-    cards = [f'<div class="card"><h3>Wall time</h3><b>{words.seconds(trace.seconds)}</b></div>']
+    cards = [f'<div class="card"><h3>Wall time</h3><b>{_figures.seconds(trace.seconds)}</b></div>']
     for kind in sorted(kinds, key=lambda kind: [*_KINDS, kind].index(kind)):
         time, first = time_of(kinds[kind]), kinds[kind][0]
         tint = "c0" if first.label.startswith("R") else color(first)
         share = time / trace.seconds if trace.seconds else None
-        meter = "" if share is None else f"<span>{escaped(words.percent(share))}</span>{bar(share)}"
+        meter = (
+            "" if share is None else f"<span>{escaped(_figures.percent(share))}</span>{bar(share)}"
+        )
         cards.append(
             f'<div class="card {tint}"><h3>{escaped(_KINDS.get(kind, kind))}</h3>'
-            f"<b>{words.seconds(time)}</b>{meter}</div>"
+            f"<b>{_figures.seconds(time)}</b>{meter}</div>"
         )
     return f'<div class="cards">{"".join(cards)}</div>' + note(
         "The rest was spent outside Levada. Threads and devices overlap, so parts may pass 100%."
@@ -62,7 +65,7 @@ def regions(trace: Trace, entries: list[Entry]) -> str:
             *_timing(region, whole),
             _total(region, region.flops, "flop"),
             _total(region, region.bytes, "B"),
-            "" if region.working_set is None else words.amount(region.working_set, "B"),
+            "" if region.working_set is None else _figures.amount(region.working_set, "B"),
             _utilization(region.bandwidth_utilization, region.level, region),
             _utilization(region.flops_utilization, None, region),
             _bound(region),
@@ -95,9 +98,8 @@ def overheads(trace: Trace, entries: list[Entry]) -> str:
 
 def _table(first: str, heads: list[str], rows: list[str], rest: list[Entry]) -> str:
     head = "".join(f'<th scope="col">{name}</th>' for name in [first, *heads])
-    more = (
-        f"{len(rest):,} more took {words.seconds(time_of(rest))}. `levada report --json` lists all."
-    )
+    time = _figures.seconds(time_of(rest))
+    more = f"{len(rest):,} more took {time}. `levada report --json` lists all."
     return (
         f'<div class="scroll"><table class="figures"><thead><tr>{head}</tr></thead>'
         f"{''.join(rows)}</table></div>{note(more) if rest else ''}"
@@ -109,7 +111,7 @@ def _rows(entry: Entry, cells: list[str], details: list[str]) -> str:
     facts = [region.function, words.where(words.places_of(region))]
     if entry.label.startswith("R"):
         facts.append(
-            words.counted(region.threads, "thread") if region.kind == "host" else region.target
+            _figures.counted(region.threads, "thread") if region.kind == "host" else region.target
         )
         facts.append("" if region.node is None else f"node #{region.node}")
     name = escaped(region.name)
@@ -129,15 +131,15 @@ def _timing(region: Region, whole: float | None) -> list[str]:
     time = region.time
     calls = f"{region.calls:,}"
     if region.calls > 1:
-        extremes = f"from {words.seconds(time.min)} to {words.seconds(time.max)}"
+        extremes = f"from {_figures.seconds(time.min)} to {_figures.seconds(time.max)}"
         calls += (
-            f'<small title="{extremes}, standard deviation {words.seconds(time.stdev)}">'
-            f"{words.seconds(time.mean)} each</small>"
+            f'<small title="{extremes}, standard deviation {_figures.seconds(time.stdev)}">'
+            f"{_figures.seconds(time.mean)} each</small>"
         )
-    total = f"<b>{words.seconds(time.total)}</b>"
+    total = f"<b>{_figures.seconds(time.total)}</b>"
     if whole is None:
         return [total, calls]
-    share = escaped(words.percent(time.total / whole)) + bar(time.total / whole) if whole else ""
+    share = escaped(_figures.percent(time.total / whole)) + bar(time.total / whole) if whole else ""
     return [total, share, calls]
 
 
@@ -156,16 +158,16 @@ def _total(region: Region, count: int | None, unit: str) -> str:
     if count is None:
         return _unknown(region)
     if not count or not region.time.total:
-        return words.amount(count, unit)
-    rate = words.amount(count / region.time.total, f"{unit}/s")
-    return f'<span title="{count:,}">{words.amount(count, unit)}</span><small>{rate}</small>'
+        return _figures.amount(count, unit)
+    rate = _figures.amount(count / region.time.total, f"{unit}/s")
+    return f'<span title="{count:,}">{_figures.amount(count, unit)}</span><small>{rate}</small>'
 
 
 def _utilization(share: float | None, level: str | None, region: Region) -> str:
     if share is None:
         return _unknown(region)
     of = f'<span class="of"> of {escaped(level)}</span>' if level else ""
-    return escaped(words.percent(share)) + of + bar(share, "over" if share > 1 else "")
+    return escaped(_figures.percent(share)) + of + bar(share, "over" if share > 1 else "")
 
 
 def _details(region: Region, counters: list[str]) -> list[str]:
@@ -182,4 +184,4 @@ def _reading(region: Region, name: str) -> str:
     if value is None:
         reason = escaped(region.unavailable.get(name, "the trace gives no reason"))
         return f'<span class="unknown" title="{reason}">unavailable</span>'
-    return f"<b>{value:,.0f}</b>" if value == int(value) else f"<b>{words.digits(value)}</b>"
+    return f"<b>{value:,.0f}</b>" if value == int(value) else f"<b>{_figures.digits(value)}</b>"

@@ -4,12 +4,12 @@ import csv
 import io
 import json
 import textwrap
-from collections.abc import Iterator
 
+from levada import _figures
+from levada._measure.plain import to_plain
 from levada._measure.records import Trace
 from levada._measure.report import words
 from levada._measure.report.lines import Entry, Sources, by_line, entries_of, time_of, work_time
-from levada._measure.trace_file import to_plain
 
 FORMAT = "levada-report"
 VERSION = 1
@@ -22,10 +22,10 @@ def as_text(trace: Trace) -> str:
 
     def timed(some: list[Entry]) -> list[str]:
         time = time_of(some)
-        share = words.percent(time / whole) if whole and some and some[0].is_work else ""
-        return [words.seconds(time), share] if some else ["", ""]
+        share = _figures.percent(time / whole) if whole and some and some[0].is_work else ""
+        return [_figures.seconds(time), share] if some else ["", ""]
 
-    out = [f"{words.seconds(trace.seconds)} on {trace.machine}"]
+    out = [f"{_figures.seconds(trace.seconds)} on {trace.machine}"]
     if not trace.regions:
         out += ["", "No compiled region ran."]
     for file in dict.fromkeys(file for file, _ in lines):
@@ -39,7 +39,7 @@ def as_text(trace: Trace) -> str:
             shown = " ".join(labels[:4]) + (" …" if labels[4:] else "")
             text = text if len(text) <= _LONGEST_SOURCE else text[: _LONGEST_SOURCE - 1] + "…"
             rows.append([str(place[1]), *timed(line.own), *timed(line.shared), shown, text])
-        out += ["", file, *_aligned(rows, ">>>>><<")]
+        out += ["", file, *_figures.aligned(rows, ">>>>><<")]
     if any(line.shared for line in lines.values()):
         out += [
             "",
@@ -51,7 +51,7 @@ def as_text(trace: Trace) -> str:
         where = words.where(words.places_of(region)) or region.function
         rows.append([entry.label, *timed([entry]), f"{region.calls:,}", region.name, where])
     if entries:
-        out += ["", *_aligned(rows, "<>>><<")]
+        out += ["", *_figures.aligned(rows, "<>>><<")]
     return "\n".join(map(words.printable, out)) + "\n"
 
 
@@ -103,11 +103,3 @@ def _cell(text: str) -> str:
     """A spreadsheet takes some cells for formulas, unless an apostrophe leads."""
     text = words.printable(text).strip()
     return "'" + text if text.startswith(("=", "+", "-", "@")) else text
-
-
-def _aligned(rows: list[list[str]], sides: str) -> Iterator[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    widths[-1] = 0
-    for row in rows:
-        cells = zip(row, sides, widths, strict=True)
-        yield "  ".join(f"{cell:{side}{width}}" for cell, side, width in cells).rstrip()

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from numpy.typing import NDArray
 
+from levada import _figures
 from levada._measure.records import Span, Trace
-from levada._measure.report import words
 from levada._measure.report.lines import Entry
 from levada._measure.report.markup import chip, color, note
 from levada._measure.report.words import escaped
@@ -72,8 +72,8 @@ def draw(trace: Trace, entries: list[Entry]) -> str:
         f'<div class="names"><div></div>{"".join(names)}</div><div class="scroll" tabindex="0">'
         f'<div class="canvas">{_ticks(begin, length)}{"".join(rows)}</div></div></div></div>'
     ) + note(
-        f"{meaning} A column is {words.seconds(length / columns)} wide, and is paler where calls "
-        "fill less of it. To see each call, open the trace in Perfetto."
+        f"{meaning} A column is {_figures.seconds(length / columns)} wide, and is paler where "
+        "calls fill less of it. To see each call, open the trace in Perfetto."
     )
 
 

@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-import ctypes
-import functools
 import sys
-import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from levada import _core, _outcomes
+from levada._callbacks import print_
 from levada._core import Value
 from levada._library import intrinsics
 from levada._reader import results
@@ -29,16 +25,11 @@ def in_python(r: Reader, function: Callable[..., Any], /, *args: Any) -> None:
         is_number = isinstance(operand, Value)
         pointers.append(_in_memory(r, operand) if isinstance(operand, Value) else operand)
         dtypes.append(operand.dtype if is_number else None)
-    signature = ctypes.CFUNCTYPE(ctypes.c_bool, *[ctypes.c_void_p] * len(pointers))
-    callback = signature(functools.partial(_run, form, dtypes))
-    # The variant holds this dict, and so keeps the callback alive.
     holder = r.new_holder()
-    holder["callback"] = callback
-    holder["address"] = np.uint64(ctypes.cast(callback, ctypes.c_void_p).value or 0)
-    r.inputs.callbacks.add(id(holder))
+    holder.make(form, dtypes)
     label = f"Python's {function.__name__.strip('_')}"
     address = r.find_input(("item", holder, "address"), label).value
-    written = [k for k, dtype in enumerate(dtypes) if dtype is None and function is not _print]
+    written = [k for k, dtype in enumerate(dtypes) if dtype is None and function is not print_]
     succeeded = r.builder.variable("bool")
     r.inputs.has_effects = True
     r.builder.routine(label, address, pointers, written, succeeded, True)
@@ -51,27 +42,10 @@ def _in_memory(r: Reader, value: Value) -> _core.View:
     return cell
 
 
-def _run(form: _core.Form, dtypes: list[str | None], *addresses: int) -> bool:
-    def values() -> Iterator[Any]:
-        for dtype, address in zip(dtypes, addresses, strict=True):
-            yield _outcomes.array_at(address, dtype, (), ()).item() if dtype else address
-
-    try:
-        _outcomes.build(form, values(), ())
-    except BaseException as error:
-        _outcomes.raised_in_callback[threading.get_ident()] = error
-        return False
-    return True
-
-
-def _print(objects: tuple[Any, ...], keywords: tuple[tuple[str, Any], ...]) -> None:
-    print(*objects, **dict(keywords))
-
-
 @primitive(print, takes_unions=True)
 def _compile_print(r: Reader, /, *objects: Any, **keywords: Any) -> None:
     if isinstance(file := keywords.get("file"), Instance):
         kind, holder, *key = r.inputs.steps[file.step][0]
         if kind == "attribute" and r.inputs.samples[holder] is sys:  # looked up when it prints
             keywords["file"] = Deferred(getattr, (sys, *key), file.type)
-    in_python(r, _print, objects, tuple(keywords.items()))
+    in_python(r, print_, objects, tuple(keywords.items()))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from levada._core import Refusal
-from levada._library import intrinsics, sequences, shapes
+from levada._library import intrinsics, stacks
 from levada._reader import calls, flow, iteration, numbers
 from levada._reader.context import Reader
 from levada._reader.primitives.numpy_core import (
@@ -89,11 +89,11 @@ def _concatenate(
     casting: Any = "same_kind",
 ) -> Any:
     if out is not None or dtype is not None or casting in ("no", "equiv"):
-        return calls.call(r, shapes.concatenate_as, [arrays, axis, out, dtype, casting])
+        return calls.call(r, stacks.concatenate_as, [arrays, axis, out, dtype, casting])
     if isinstance(arrays, Wrapper) or (
         isinstance(arrays, List) and not isinstance(r.get(arrays), Fixed)
     ):
-        return calls.call(r, sequences.concatenated, [arrays, axis])
+        return calls.call(r, stacks.concatenated, [arrays, axis])
 
     def join(*items: Any) -> Array:
         parts = [as_array(r, item) for item in items]

@@ -10,6 +10,7 @@ import numpy as np
 
 from levada._core import Refusal
 from levada._library import intrinsics, reductions, written_order
+from levada._library.parts import into
 from levada._reader import calls, numbers, operators, subscripts, ufuncs
 from levada._reader.context import Reader
 from levada._reader.primitives.numpy_core import (
@@ -140,7 +141,7 @@ def _reduce(
         room = calls.call(r, np.empty_like, [total])
         options = axis, keepdims, None if is_omitted else initial, where
         total = calls.call(r, written_order.exact_sum, [room, as_array(r, array), *options])
-    return calls.call(r, reductions.into, [output(r, out), total])
+    return calls.call(r, into, [output(r, out), total])
 
 
 @primitive(intrinsics.may_reorder)
@@ -162,7 +163,7 @@ def _accumulate(
     position = numbers.to_constant(r, axis, "`axis`")
     kind = optional_dtype(r, dtype) or _accumulator_for(r, ufunc, array, out)
     result = r.arrays.accumulate(_name_of(r, ufunc), as_array(r, array).view, position, kind)
-    return calls.call(r, reductions.into, [output(r, out), Array(result)])
+    return calls.call(r, into, [output(r, out), Array(result)])
 
 
 @primitive(np.ufunc.at)
@@ -212,7 +213,7 @@ def _matmul(r: Reader, left: Any, right: Any, /, out: Any = None) -> Any:
     target = output(r, out)
     if target is not None and not np.can_cast(dtype_of(result), target.dtype, "same_kind"):
         r.fail(TypeError, f"Cannot cast ufunc 'matmul' output to dtype('{target.dtype}')")
-    return calls.call(r, reductions.into, [target, result])
+    return calls.call(r, into, [target, result])
 
 
 @primitive(np.dot, np.ndarray.dot)
@@ -223,7 +224,7 @@ def _dot(r: Reader, a: Any, b: Any, out: Any = None) -> Any:
         r.check(r.arrays.is_contiguous(target.view, "C"), ValueError, message)
         if target.dtype != dtype_of(result):
             r.fail(ValueError, message)
-    return calls.call(r, reductions.into, [target, result])
+    return calls.call(r, into, [target, result])
 
 
 @primitive(intrinsics.arg_extreme)

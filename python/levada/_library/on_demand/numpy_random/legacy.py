@@ -10,9 +10,8 @@ import numpy as np
 
 from levada._core import Refusal
 from levada._library import implements
-from levada._library.on_demand.numpy_random.generator import BINOMIAL_WORDS, trial_counts
+from levada._library.on_demand.numpy_random.generator import BINOMIAL_WORDS, integers, trial_counts
 from levada._library.on_demand.numpy_random.streams import (
-    bounded,
     draw,
     filled,
     not_negative,
@@ -104,12 +103,7 @@ def rand(state: Any, *shape: Any) -> Any:
 
 @implements(RandomState.randint)
 def randint(state: Any, low: Any, high: Any = None, size: Any = None, dtype: Any = int) -> Any:
-    result = bounded(state, low, high, size, dtype, False)
-    return (
-        result.item()
-        if isinstance(result, np.generic) and (dtype is int or dtype is bool)
-        else result
-    )
+    return integers(state, low, high, size, dtype)
 
 
 @implements(RandomState.standard_normal)
