@@ -21,6 +21,7 @@ from levada._errors import CompileError, DeviceError
 from levada._figures import binary_size
 from levada._jit import jit
 from levada._measure.machine import cpu_model
+from levada._options import DEVICE_KINDS
 
 
 class Finding(NamedTuple):
@@ -73,9 +74,7 @@ def examine() -> dict[str, Finding]:
         "graphviz": _drawing(),
         "c_and_cxx": _drivers(),
         "pytorch": _pytorch(),
-        **{
-            target: _device(target, compiler.status == "ok") for target in ("cuda", "hip", "opencl")
-        },
+        **{target: _device(target, compiler.status == "ok") for target in DEVICE_KINDS},
     }
 
 

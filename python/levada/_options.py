@@ -13,11 +13,13 @@ class Options(NamedTuple):
     cache: bool = True
 
 
+DEVICE_KINDS = ("cuda", "hip", "opencl")
+
 # The variable, the pattern of a value, and that pattern in words.
 _WORDS = {
     "target": (
         "LEVADA_TARGET",
-        r"cpu|(cuda|hip|opencl)(:[0-9]{1,4})?",
+        f"cpu|({'|'.join(DEVICE_KINDS)})(:[0-9]{{1,4}})?",
         "'cpu', 'cuda', 'hip' or 'opencl', or a numbered device such as 'cuda:1'",
     ),
     "fallback": ("LEVADA_FALLBACK", r"python|none", "'python' or 'none'"),

@@ -4,12 +4,11 @@ from collections.abc import Callable, Sequence
 
 from levada._measure.bench.records import Traffic
 from levada._measure.records import Region
-
-_DEVICE_KINDS = ("cuda", "hip", "opencl")
+from levada._options import DEVICE_KINDS
 
 
 def on_device(regions: Sequence[Region]) -> list[Region]:
-    return [region for region in regions if region.kind in _DEVICE_KINDS]
+    return [region for region in regions if region.kind in DEVICE_KINDS]
 
 
 def traffic_of(
