@@ -3,9 +3,6 @@
 Each phase runs a tenth more as a warm-up, and is then sampled ten times, with the reader's bounded
 caches of syntax emptied. It fails if descriptors, mappings, threads, buffers, temporary files or
 memory end above where they began, or if the disk cache passes its limit.
-
-One thing does grow: index expressions are interned for good. The last phase measures that, on
-functions whose subscripts have constants that no earlier one had.
 """
 
 import argparse
@@ -32,7 +29,6 @@ SAMPLES = 10
 CACHE_KIB = 1024
 SLACK_KIB = 1024  # the allocators' own unevenness
 SLACK_MAPPINGS = 8  # Python maps its arenas one at a time
-KIB_FOR_NEW_SUBSCRIPTS = 32
 PROGRAMS = (
     "def f(x): return np.sin(x[{n} :] * {k}.5).sum()",
     "def f(x): return x[{n} : {n} + 50] - x[:50] * {k}.5",
@@ -104,21 +100,17 @@ def tasks() -> Callable[[int], None]:
     return task
 
 
-def compilations(*, has_new_subscripts: bool) -> Callable[[int], None]:
-    def compile_one(k: int) -> None:
-        """A function that no other is like, from a cell that is then dropped."""
-        n = 100 + k % 4000 if has_new_subscripts else 1 + k % 5
-        text, file = PROGRAMS[k % len(PROGRAMS)].format(k=k, n=n), f"<cell {k}>"
-        linecache.cache[file] = len(text), None, text.splitlines(keepends=True), file
-        scope: dict[str, Any] = {"np": np}
-        exec(compile(text, file, "exec"), scope)
-        np.testing.assert_allclose(levada.jit(scope["f"], fallback="none")(X), scope["f"](X))
-        del linecache.cache[file]
-
-    return compile_one
+def compile_one(k: int) -> None:
+    """A function with new constants, in its subscripts too, from a cell that is then dropped."""
+    text, file = PROGRAMS[k % len(PROGRAMS)].format(k=k, n=100 + k % 4000), f"<cell {k}>"
+    linecache.cache[file] = len(text), None, text.splitlines(keepends=True), file
+    scope: dict[str, Any] = {"np": np}
+    exec(compile(text, file, "exec"), scope)
+    np.testing.assert_allclose(levada.jit(scope["f"], fallback="none")(X), scope["f"](X))
+    del linecache.cache[file]
 
 
-def soak(name: str, step: Callable[[int], None], count: int, kib_for_each: int = 0) -> list[str]:
+def soak(name: str, step: Callable[[int], None], count: int) -> list[str]:
     """Prints the samples, and gives what has grown."""
     print(f"\n{name:>12}", *(f"{field:>15}" for field in Usage._fields))
     warm_up, done, samples = count // 10, 0, []
@@ -130,7 +122,7 @@ def soak(name: str, step: Callable[[int], None], count: int, kib_for_each: int =
         print(f"{done - warm_up:12,}", *(f"{value:15,}" for value in samples[-1]), flush=True)
     first = samples[0]
     bounds = first._replace(
-        resident_kib=first.resident_kib + SLACK_KIB + count * kib_for_each,
+        resident_kib=first.resident_kib + SLACK_KIB,
         mappings=first.mappings + SLACK_MAPPINGS,
         cache_kib=CACHE_KIB,
     )
@@ -151,9 +143,7 @@ def main() -> int:
         os.environ.update(LEVADA_CACHE_DIR=cache, LEVADA_CACHE_SIZE=f"{CACHE_KIB}K", TMPDIR=scratch)
         grown = soak("calls", calls(), options.calls)
         grown += soak("tasks", tasks(), options.tasks)
-        grown += soak("compilations", compilations(has_new_subscripts=False), options.compilations)
-        step = compilations(has_new_subscripts=True)
-        grown += soak("subscripts", step, options.compilations // 5, KIB_FOR_NEW_SUBSCRIPTS)
+        grown += soak("compilations", compile_one, options.compilations)
     print("", *(grown or ["All is within its bounds."]), sep="\n")
     return 1 if grown else 0
 

@@ -119,7 +119,7 @@ class Separation {
       const State other = visit(choice->otherwise, state);
       state = visit(choice->then, std::move(state));
       join(state, other);
-    } else if (node->as_loop() || node->as<While>()) {
+    } else if (is_loop(*node)) {
       state = visit_loop(*node, std::move(state));
     } else if (const auto* leave = node->as<Break>()) {
       join(breaks_[leave->target], state);
@@ -159,7 +159,7 @@ class Separation {
   }
 
   State visit_loop(const Node& node, State head) {
-    const NodePtr& body = node.as_loop() ? node.as_loop()->body : node.as<While>()->body;
+    const NodePtr& body = body_of(node);
     for (State before; before != head;) {
       before = head;
       join(head, visit(body, head));

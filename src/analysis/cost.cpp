@@ -14,8 +14,6 @@ constexpr int kUnknownTrips = 8;
 constexpr int kCallCost = 200;
 constexpr int kAllocationCost = 20;
 
-Value real(double number) { return floating(number, DType::Float64); }
-
 /// `fixed` plus a sum of terms that depend on sizes.
 struct Work {
   double fixed = 0;
@@ -47,13 +45,12 @@ class WorkEstimator {
  private:
   std::optional<Expr> typical(Expr expr) const {
     const Expr known = substitute(expr, middles_);
-    const bool is_known =
-        std::ranges::none_of(known.symbols(), [&](Symbol s) { return inner_.contains(s); });
+    const bool is_known = !uses_any(known, inner_);
     return is_known ? std::optional(known) : std::nullopt;
   }
 
   Value count(Expr trips) const {
-    return cast(index(sym::max(typical(trips).value_or(kUnknownTrips), 0)), DType::Float64);
+    return as_real(sym::max(typical(trips).value_or(kUnknownTrips), 0));
   }
 
   void add(const NodePtr& node, Work& work) {
@@ -67,11 +64,12 @@ class WorkEstimator {
       work.add(apply(Op::Multiply, {real(kUnknownTrips), estimate(repeat->body)}));
     } else if (const auto* product = node->as<Product>()) {
       Value size = count(product->left.axes[1].extent);
-      for (Expr extent : product->result.shape()) size = apply(Op::Multiply, {size, count(extent)});
+      for (const Expr& extent : product->result.shape())
+        size = apply(Op::Multiply, {size, count(extent)});
       work.add(size);
     } else if (const auto* sparse = node->as<SparseProduct>()) {
       Value terms = count(sparse->count());
-      for (Expr extent : sparse->blocks.shape())
+      for (const Expr& extent : sparse->blocks.shape())
         terms = apply(Op::Multiply, {terms, count(extent)});
       work.add(terms);
     } else {
@@ -97,6 +95,14 @@ int cost_of(const Value& value) {
     } else if (const auto* read = part.as<Load>()) {
       cost += read->source.subscripts.empty() ? 0 : 1;
     }
+  });
+  return cost;
+}
+
+int cost_of(const NodePtr& root) {
+  int cost = 0;
+  for_each_node(root, [&](const NodePtr& node) {
+    for_each_operand(*node, [&](const Value& value) { cost += cost_of(value); });
   });
   return cost;
 }

@@ -7,6 +7,8 @@ namespace levada::analysis {
 
 /// The operations and loads of one graph, each shared node counted once.
 int cost_of(const ir::Value& value);
+/// That of all the graphs under `root`, however often each runs.
+int cost_of(const ir::NodePtr& root);
 
 /// The work of running `node` once, as a `Float64` over the symbols in scope before it. An index is
 /// taken at the middle of its range, and a trip count that depends on data as a small constant.

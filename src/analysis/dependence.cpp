@@ -57,11 +57,6 @@ class SiteCollector {
   std::vector<Expr> constraints_;
 };
 
-bool uses_any(Expr expr, const std::set<Symbol>& symbols) {
-  return std::ranges::any_of(expr.symbols(),
-                             [&](Symbol symbol) { return symbols.contains(symbol); });
-}
-
 /// Whether equal values of this subscript mean equal values of `index`.
 bool identifies(Expr subscript, Symbol index, const std::set<Symbol>& inner) {
   const auto linear = sym::as_linear(subscript, index);
@@ -111,7 +106,8 @@ bool Dependences::may_meet(const Footprint& first, const Site& one, const Footpr
   for (Symbol symbol : second.inner_symbols) renaming.emplace(symbol, in_second_run(symbol));
   if (ahead) renaming.emplace(*ahead, in_second_run(*ahead));
   std::vector<Expr> nonnegative = one.constraints;
-  for (Expr constraint : other.constraints) nonnegative.push_back(substitute(constraint, renaming));
+  for (const Expr& constraint : other.constraints)
+    nonnegative.push_back(substitute(constraint, renaming));
   if (ahead) nonnegative.push_back(Expr(in_second_run(*ahead)) - *ahead - 1);
   std::vector<Expr> zero;
   for (std::size_t axis = 0; axis < a.subscripts->size(); ++axis) {
@@ -120,12 +116,12 @@ bool Dependences::may_meet(const Footprint& first, const Site& one, const Footpr
 
   std::set<Symbol> outer;
   for (const auto* list : {&nonnegative, &zero}) {
-    for (Expr expr : *list) outer.insert(expr.symbols().begin(), expr.symbols().end());
+    for (const Expr& expr : *list) outer.insert(expr.symbols().begin(), expr.symbols().end());
   }
   std::erase_if(outer, [&](Symbol symbol) {
     return static_cast<std::uint32_t>(symbol) >= kSecondRun || first.inner_symbols.contains(symbol);
   });
-  for (Expr fact : facts_.constraints_on(std::vector(outer.begin(), outer.end()))) {
+  for (const Expr& fact : facts_.constraints_on(std::vector(outer.begin(), outer.end()))) {
     nonnegative.push_back(fact);
     if (ahead && fact.uses(*ahead)) nonnegative.push_back(substitute(fact, renaming));
   }

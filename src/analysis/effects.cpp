@@ -95,9 +95,8 @@ Effects effects_of(const NodePtr& root) {
     for_each_address_taken(*node, [&](Container taken) { effects.addressed.insert(taken); });
     if (const auto definition = definition_in(*node)) effects.defined.insert(definition->container);
 
-    const bool is_loop = node->as_loop() || node->as<While>();
-    if (is_loop || node->as<Sequence>()) inside.insert(node->id);
-    effects.has_loop |= is_loop;
+    if (is_loop(*node) || node->as<Sequence>()) inside.insert(node->id);
+    effects.has_loop |= is_loop(*node);
     effects.may_fail |=
         node->as<Check>() || node->as<Raise>() || node->as<Call>() || node->as<SparseProduct>();
     const bool is_observable = node->as<Routine>() && node->as<Routine>()->is_observable;
@@ -123,6 +122,14 @@ std::set<Symbol> symbols_defined_in(const NodePtr& root) {
   for_each_node(root, [&](const NodePtr& node) {
     if (const auto* let = node->as<Let>()) defined.insert(let->symbol);
     if (const auto* loop = node->as_loop()) defined.insert(loop->index);
+  });
+  return defined;
+}
+
+std::set<Symbol> lets_in(const NodePtr& root) {
+  std::set<Symbol> defined;
+  for_each_node(root, [&](const NodePtr& node) {
+    if (const auto* let = node->as<Let>()) defined.insert(let->symbol);
   });
   return defined;
 }

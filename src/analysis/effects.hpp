@@ -51,6 +51,8 @@ Effects effects_of(const ir::NodePtr& root);
 std::set<ir::Symbol> symbols_used_in(const ir::NodePtr& root);
 /// The indices of the loops in `root`, and the symbols of its `Let`s.
 std::set<ir::Symbol> symbols_defined_in(const ir::NodePtr& root);
+/// Those of its `Let`s alone.
+std::set<ir::Symbol> lets_in(const ir::NodePtr& root);
 
 /// The entry function's array parameters that a run may write.
 std::vector<ir::Container> written_parameters(const ir::Program& program);

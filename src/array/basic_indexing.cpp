@@ -50,7 +50,7 @@ std::optional<Range> trimmed_range(Builder& builder, const Slice& slice, Expr st
   if (extent.as_constant()) return std::nullopt;
   Expr span = extent - *front + *stop;
   if (!builder.holds(ir::less_equal(0, span))) span = sym::max(span, 0);
-  return Range{*front, sym::floor_div(span - 1, step) + 1};
+  return Range{*front, sym::ceil_div(span, step)};
 }
 
 /// The elements of a slice, given the direction of its step.
@@ -64,8 +64,8 @@ Range directed_range(Builder& builder, const Slice& slice, Expr step, Expr exten
   Expr span = forward ? stop - start : start - stop;
   if (!builder.holds(ir::less_equal(0, span))) span = sym::max(span, 0);
   // These forms neither add to the step nor negate an unknown one, which might wrap.
-  if (forward) return {start, sym::floor_div(span - 1, step) + 1};
-  if (step.as_constant()) return {start, sym::floor_div(span - 1, -step) + 1};
+  if (forward) return {start, sym::ceil_div(span, step)};
+  if (step.as_constant()) return {start, sym::ceil_div(span, -step)};
   return {start, sym::floor_div(1 - span, step) + 1};
 }
 

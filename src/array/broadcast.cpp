@@ -51,7 +51,7 @@ Shape broadcast_shapes(Builder& builder, const std::vector<Shape>& shapes,
   Shape result(rank, 1);
   for (const Shape& shape : shapes) {
     auto joint = result.end() - std::ssize(shape);
-    for (const Expr extent : shape) {
+    for (const Expr& extent : shape) {
       *joint = broadcast_extent(builder, *joint, extent, mismatch);
       ++joint;
     }
@@ -63,7 +63,7 @@ void check_broadcast(Builder& builder, const Shape& from, const Shape& to,
                      const ir::Failure& failure) {
   if (from.size() > to.size()) builder.fail(failure);
   auto next = to.end() - std::ssize(from);
-  for (const Expr extent : from) {
+  for (const Expr& extent : from) {
     const Expr target = *next++;
     if (extent == Expr(1) || same(builder, extent, target) || same(builder, extent, 1)) continue;
     const Value equal = ir::equal(extent, target);
@@ -93,7 +93,7 @@ View stretched(Builder& builder, const View& array, const Shape& shape) {
 }
 
 View broadcast_to(Builder& builder, const View& array, const Shape& shape) {
-  for (const Expr extent : shape) {
+  for (const Expr& extent : shape) {
     builder.check(ir::less_equal(0, extent),
                   {"ValueError", "all elements of broadcast shape must be non-negative", {}});
   }

@@ -75,7 +75,7 @@ View empty(Builder& builder, const Shape& shape, DType dtype, Order order) {
     builder.fail({"ValueError", "only 'C' or 'F' order is permitted", {}});
   }
   Shape extents;
-  for (const Expr extent : shape) {
+  for (const Expr& extent : shape) {
     builder.check(ir::less_equal(0, extent),
                   {"ValueError", "negative dimensions are not allowed", {}});
     extents.push_back(compact_extent(builder, extent));

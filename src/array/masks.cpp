@@ -31,12 +31,6 @@ Indices placeholders(Builder& builder, std::size_t count) {
   return symbols;
 }
 
-bool uses(const Value& value, Expr symbol) {
-  bool found = false;
-  for_each_symbol(value, [&](sym::Symbol each) { found = found || Expr(each) == symbol; });
-  return found;
-}
-
 Expr count_nonzero(Builder& builder, const View& array) {
   const auto term = [&](const Indices& at, DType dtype) {
     return cast(truth_at(array, at), dtype);
@@ -131,9 +125,9 @@ std::optional<Masks::Spread> Masks::spread(Builder& builder, const View& packed,
 
   Indices place = placeholders(builder, use->mask.rank());
   Indices within = placeholders(builder, packed.rank());
-  const Expr position = within[axis];
+  const sym::Symbol position = *within[axis].as_symbol();
   const History::Tracing tracing{
-      [&](const ir::Memlet& source, int) { return uses(ir::load(source), position); },
+      [&](const ir::Memlet& source, int) { return uses(source, position); },
       [&](const ir::Memlet& source) -> std::optional<Expr> {
         for (std::size_t i = 0; i < place.size(); ++i) {
           if (source == use->positions[i].at({position})) return place[i];

@@ -37,7 +37,7 @@ View matrix_at(const View& matrices, Indices position) {
 }
 
 View stretched_stack(Builder& builder, const View& matrices, Shape stack) {
-  for (const Expr extent : matrix_at(matrices, {}).shape()) stack.push_back(extent);
+  for (const Expr& extent : matrix_at(matrices, {}).shape()) stack.push_back(extent);
   return stretched(builder, matrices, stack);
 }
 

@@ -26,7 +26,7 @@ View alias_in_order(Builder& builder, DType dtype, const ir::Layout& layout, con
 /// Fails if the product of `extents` would wrap, and so might pass for a smaller one.
 void check_product(Builder& builder, const Shape& extents, const ir::Failure& failure) {
   Expr product = 1;
-  for (const Expr extent : extents) {
+  for (const Expr& extent : extents) {
     if (product != Expr(1)) {
       builder.check(!ir::apply(Op::MultiplyOverflows, {ir::index(product), ir::index(extent)}),
                     failure);
@@ -38,7 +38,7 @@ void check_product(Builder& builder, const Shape& extents, const ir::Failure& fa
 /// `size(from) / size(known)`, with common extents cancelled so that the quotient stays simple.
 Expr missing_extent(Shape from, const Shape& known) {
   Expr divisor = 1;
-  for (const Expr extent : known) {
+  for (const Expr& extent : known) {
     const auto twin = std::ranges::find(from, extent);
     if (twin == from.end()) {
       divisor = divisor * extent;
@@ -59,7 +59,7 @@ Shape completed(Builder& builder, const Shape& from, Shape shape) {
   };
   Shape known;
   Expr unknowns = 0;
-  for (const Expr extent : shape) {
+  for (const Expr& extent : shape) {
     known.push_back(by_sign(extent, extent, 1));
     unknowns = unknowns + by_sign(extent, 0, 1);
   }
@@ -132,7 +132,7 @@ Regrouping general_regrouping(Builder& builder, const View& array, const Shape& 
   for (const auto& [length, stride, fastest] : runs_of(builder, array)) {
     if (even_stride) {
       Value joins = ir::less(length, 2) || ir::less(block, 2) || ir::equal(stride, *even_stride);
-      for (const Expr start : new_blocks) {
+      for (const Expr& start : new_blocks) {
         const Value parts_here = ir::equal(start, block);
         joins = joins || parts_here;
         result.may_keep_runs |= start != Expr(1) && decide(parts_here, builder.facts()) != false;

@@ -26,7 +26,7 @@ constexpr std::size_t kMostDoubts = 8;
 Shape doubtful_extents(const Builder& builder, const Views& operands) {
   Shape found;
   for (const View& operand : operands) {
-    for (const Expr extent : operand.shape()) {
+    for (const Expr& extent : operand.shape()) {
       const auto is_same = [&](Expr other) { return builder.facts().proves_equal(extent, other); };
       if (builder.facts().proves_less(1, extent) || is_same(0) || is_same(1)) continue;
       if (std::ranges::none_of(found, is_same)) found.push_back(extent);

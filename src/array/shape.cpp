@@ -8,7 +8,6 @@ namespace levada::array {
 namespace {
 
 constexpr std::size_t kLargestUnnamed = 64;
-constexpr std::size_t kMostFailureValues = 16;
 
 void append_shape(ir::Failure& failure, const Shape& shape) {
   failure.message += '(';
@@ -16,7 +15,7 @@ void append_shape(ir::Failure& failure, const Shape& shape) {
     if (axis > 0) failure.message += ',';
     if (const auto constant = shape[axis].as_constant()) {
       failure.message += std::to_string(*constant);
-    } else if (failure.values.size() < kMostFailureValues) {
+    } else if (failure.values.size() < ir::kMostFailureValues) {
       failure.message += "{}";
       failure.values.push_back(ir::index(shape[axis]));
     } else {
@@ -47,7 +46,7 @@ bool is_one(const Builder& builder, Expr extent) { return builder.facts().proves
 
 Value is_empty(const Shape& shape) {
   Value empty = ir::boolean(false);
-  for (const Expr extent : shape) empty = empty || ir::less(extent, 1);
+  for (const Expr& extent : shape) empty = empty || ir::less(extent, 1);
   return empty;
 }
 

@@ -17,7 +17,7 @@ using sym::AtomKind;
 
 std::string print_compound(Printer& printer, const sym::Atom& atom) {
   std::vector<Scalar> operands;
-  for (const ir::Expr operand : atom.operands) {
+  for (const ir::Expr& operand : atom.operands) {
     operands.push_back({DType::Int64, name_index(printer, operand), {}, operand.as_constant()});
   }
   const auto spell = [&](ir::Op op) { return spell_real_operation(printer, op, operands); };
@@ -91,7 +91,8 @@ void hoist_divisions(Printer& printer, const ir::NodePtr& body) {
   const auto in_scope = [&](ir::Symbol symbol) { return printer.find(symbol) != nullptr; };
   const auto hoist = [&](const sym::Atom& atom) {
     if (atom.kind != AtomKind::FloorDiv && atom.kind != AtomKind::Mod) return;
-    if (std::ranges::all_of(sym::to_expr(atom).symbols(), in_scope)) name_atom(printer, atom);
+    const sym::Expr whole = sym::to_expr(atom);
+    if (std::ranges::all_of(whole.symbols(), in_scope)) name_atom(printer, atom);
   };
   ir::for_each_node(body, [&](const ir::NodePtr& node) {
     ir::for_each_expr(*node, [&](ir::Expr expr) { sym::for_each_atom(expr, hoist); });

@@ -66,7 +66,7 @@ void allocate_stack(Printer& printer, const ir::Allocate& sink) {
 void allocate_heap(Printer& printer, const ir::Allocate& sink) {
   const DType dtype = sink.container.dtype;
   std::vector<std::string> extents;
-  for (const ir::Expr extent : sink.layout.shape) extents.push_back(print_index(printer, extent));
+  for (const ir::Expr& extent : sink.layout.shape) extents.push_back(print_index(printer, extent));
   const std::string list =
       extents.empty() ? "0" : fmt::format("(const long[]){{{}}}", fmt::join(extents, ", "));
   const std::string allocation =

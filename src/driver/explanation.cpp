@@ -23,7 +23,7 @@ class Describer {
   Describer(const std::vector<Remark>& by_passes, std::vector<Remark>& result, bool for_device)
       : result_(result), for_device_(for_device) {
     for (const Remark& remark : by_passes) {
-      if (remark.is_about_keeping) {
+      if (remark.kind == Remark::Kind::Keeping) {
         reasons_.insert_or_assign(remark.node, remark.text);
       } else {
         result_.push_back(remark);

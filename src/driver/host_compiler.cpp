@@ -13,7 +13,7 @@
 #include "support/files.hpp"
 #include "support/hash.hpp"
 #include "support/process.hpp"
-#include "targets/cpu/generate.hpp"
+#include "targets/cpu/toolchain.hpp"
 
 namespace fs = std::filesystem;
 

@@ -10,6 +10,7 @@
 #include "machine/capacities.hpp"
 #include "support/error.hpp"
 #include "targets/cpu/common_work.hpp"
+#include "targets/cpu/products.hpp"
 #include "targets/cpu/schedule.hpp"
 #include "targets/cpu/vector_forms/vector_forms.hpp"
 #include "targets/gpu/passes.hpp"

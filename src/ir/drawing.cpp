@@ -73,7 +73,7 @@ struct Digest {
 
   void add(const NodePtr& root) {
     for_each_node(root, [&](const NodePtr& node) {
-      if (node->as_loop() || node->as<While>()) ++loops;
+      if (is_loop(*node)) ++loops;
       if (!has_body(*node)) ++statements;
       for_each_operand(*node, [&](const Value& value) { add(value, false); });
       if (const auto* store = node->as<Store>(); store && !store->target.subscripts.empty())
@@ -299,7 +299,7 @@ class Painter {
 
   static std::string extents(const View& view) {
     Label texts;
-    for (const Expr extent : view.shape()) texts.push_back(sym::to_string(extent));
+    for (const Expr& extent : view.shape()) texts.push_back(sym::to_string(extent));
     return fmt::format("({})", fmt::join(texts, ", "));
   }
 

@@ -143,7 +143,7 @@ class Reader {
       field.fail(fmt::format("has more than {} factors", kMaxFactors));
     // A factor is an atom when written, but the algebra may since have learned to expand it.
     Expr result = field["coefficient"].int64();
-    for (Expr factor : factors) {
+    for (const Expr& factor : factors) {
       charge(result.terms().size() * factor.size() + result.size());
       result = bounded(result * factor, field);
     }
@@ -196,7 +196,7 @@ class Reader {
     for_each_value(root, [&](const Value& part) {
       charge(as_expr(part).value_or(0).size());
       if (const Load* loaded = part.as<Load>()) {
-        for (Expr subscript : loaded->source.subscripts) charge(subscript.size());
+        for (const Expr& subscript : loaded->source.subscripts) charge(subscript.size());
       }
     });
     return root;

@@ -67,6 +67,18 @@ NodePtr with_kind(const Node& original, Node::Kind kind) {
   return make_node(original.id, original.location, std::move(kind));
 }
 
+bool is_loop(const Node& node) { return node.as_loop() || node.as<While>(); }
+
+bool is_parallel(const Node& node) { return node.as<Map>() || node.as<Reduce>(); }
+
+const NodePtr& body_of(const Node& loop) {
+  return loop.as<While>() ? loop.as<While>()->body : loop.as_loop()->body;
+}
+
+std::vector<Accumulator> accumulators_of(const Node& node) {
+  return node.as<Reduce>() ? node.as<Reduce>()->accumulators : std::vector<Accumulator>{};
+}
+
 const std::vector<NodePtr>& nodes_of(const NodePtr& sequence) {
   const auto* found = sequence->as<Sequence>();
   if (found == nullptr) throw InternalError("the node is not a sequence");

@@ -287,6 +287,9 @@ struct Failure {
   std::vector<Value> values;
 };
 
+/// The runtime has this many cells for the values of a failure.
+inline constexpr std::size_t kMostFailureValues = 16;
+
 /// The `ValueError` of a `SparseProduct`.
 Failure malformed_matrix();
 
@@ -326,6 +329,15 @@ struct Node {
 NodePtr make_node(NodeId id, Location location, Node::Kind kind);
 /// A node with the id and location of `original`.
 NodePtr with_kind(const Node& original, Node::Kind kind);
+/// Whether `node` is a counted loop or a `While`.
+bool is_loop(const Node& node);
+/// Whether `node` is a `Map` or a `Reduce`.
+bool is_parallel(const Node& node);
+/// The body of a counted loop or of a `While`.
+const NodePtr& body_of(const Node& loop);
+/// None unless `node` is a `Reduce`.
+std::vector<Accumulator> accumulators_of(const Node& node);
+
 /// The children of a `Sequence`.
 const std::vector<NodePtr>& nodes_of(const NodePtr& sequence);
 

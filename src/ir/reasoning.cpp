@@ -169,7 +169,7 @@ class Learner {
   std::vector<Relation> learn(const Value& condition, bool truth) {
     visit(condition, truth);
     // These go last, since any of the others may supply the bound that they need.
-    for (Expr nonzero : nonzero_) {
+    for (const Expr& nonzero : nonzero_) {
       for (const std::int64_t sign : {1, -1}) {
         const auto strict = beyond(nonzero, sign, 1);
         if (strict && proves(facts_, beyond(nonzero, sign, 0))) {
@@ -221,7 +221,7 @@ class Learner {
 
 Conditions both(Conditions first, const Conditions& second) {
   if (!first || !second) return std::nullopt;
-  for (Expr condition : *second) {
+  for (const Expr& condition : *second) {
     if (std::ranges::find(*first, condition) == first->end()) first->push_back(condition);
   }
   return first;

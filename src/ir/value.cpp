@@ -40,7 +40,7 @@ Value make(DType dtype, decltype(ValueNode::kind) kind) {
       [&](const Load& loaded) {
         reads_memory = true;
         mix(loaded.source.container.id);
-        for (Expr subscript : loaded.source.subscripts) mix(subscript.hash());
+        for (const Expr& subscript : loaded.source.subscripts) mix(subscript.hash());
       },
       [&](const Tasklet& tasklet) {
         mix(static_cast<std::uint64_t>(tasklet.op));
@@ -119,8 +119,12 @@ Value floating(std::complex<double> number, DType dtype) {
   return make(dtype, Constant{0, {rounded(number.real(), part), imaginary}});
 }
 
+Value real(double number) { return floating(number, DType::Float64); }
+
 Value boolean(bool truth) { return make(DType::Bool, Constant{truth ? 1 : 0, {}}); }
 Value index(Expr expr) { return make(DType::Int64, Index{expr}); }
+
+Value as_real(Expr count) { return cast(index(count), DType::Float64); }
 
 Value use(Symbol symbol, DType dtype) {
   return dtype == DType::Int64 ? index(symbol) : make(dtype, Use{symbol});
@@ -185,6 +189,12 @@ std::optional<bool> as_boolean(const Value& value) {
 std::optional<Expr> as_expr(const Value& value) {
   if (const Index* whole = value.as<Index>()) return whole->expr;
   return std::nullopt;
+}
+
+std::optional<Symbol> as_symbol(const Value& value) {
+  if (const auto* used = value.as<Use>()) return used->symbol;
+  const auto expr = as_expr(value);
+  return expr ? expr->as_symbol() : std::nullopt;
 }
 
 bool is_literal(const Value& value) {

@@ -118,8 +118,12 @@ const Kind* Value::as() const {
 Value integer(std::int64_t number, DType dtype);
 /// The number rounded to a float or complex type.
 Value floating(std::complex<double> number, DType dtype);
+/// A `Float64` literal.
+Value real(double number);
 Value boolean(bool truth);
 Value index(Expr expr);
+/// `count` as a `Float64`, in which no product of sizes overflows.
+Value as_real(Expr count);
 /// An `Index` for `Int64`, else a `Use`.
 Value use(Symbol symbol, DType dtype);
 Value load(Memlet source);
@@ -142,6 +146,8 @@ Value equal(Expr left, Expr right);
 
 std::optional<bool> as_boolean(const Value& value);
 std::optional<Expr> as_expr(const Value& value);
+/// The symbol of any type that `value` is just a use of.
+std::optional<Symbol> as_symbol(const Value& value);
 /// Whether `value` is a `Constant` or a constant `Index`.
 bool is_literal(const Value& value);
 /// The tasklet, if `value` is one that computes `op`.

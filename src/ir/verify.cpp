@@ -17,9 +17,6 @@ namespace {
 
 using namespace verification;
 
-/// The runtime has this many cells for them.
-constexpr std::size_t kMostFailureValues = 16;
-
 std::uint32_t number(Symbol symbol) { return static_cast<std::uint32_t>(symbol); }
 std::uint32_t number(NodeId id) { return static_cast<std::uint32_t>(id); }
 
@@ -84,7 +81,7 @@ class FunctionVerifier {
     for (Symbol symbol : expr.symbols()) scope_.find(number(symbol), true, DType::Int64);
   }
   void check(const std::vector<Expr>& exprs) {
-    for (Expr expr : exprs) check(expr);
+    for (const Expr& expr : exprs) check(expr);
   }
 
   const Scope::Entry& check(const Memlet& memlet, std::optional<Op> combine = std::nullopt) {
@@ -185,7 +182,7 @@ class FunctionVerifier {
     constexpr std::int64_t kMostBytes = 1 << 30;
     expect(sink.container.dtype != DType::Reference, "references cannot be on the stack");
     std::int64_t bytes = size_in_bytes(sink.container.dtype);
-    for (Expr extent : sink.layout.shape) {
+    for (const Expr& extent : sink.layout.shape) {
       const std::int64_t count = *extent.as_constant();
       expect(-kMostBytes / bytes <= count && count <= kMostBytes / bytes,
              "a container on the stack cannot take more than {} GiB", kMostBytes >> 30);
@@ -364,7 +361,7 @@ class FunctionVerifier {
     const Product* product = body.size() == 1 ? body[0]->as<Product>() : nullptr;
     expect(product != nullptr, "the body of a batch must be one product");
     for (const View* matrix : {&product->result, &product->left, &product->right}) {
-      for (Expr subscript : matrix->origin.subscripts) {
+      for (const Expr& subscript : matrix->origin.subscripts) {
         expect(sym::as_linear(subscript, loop.index).has_value(),
                "the matrices of a batch must be evenly spaced");
       }
@@ -425,8 +422,8 @@ class FunctionVerifier {
 
   void check_node(const NodePtr& node) {
     expect(node != nullptr, "a sequence holds a null node");
-    const int parallel = node->as<Map>() || node->as<Reduce>() ? 1 : 0;
-    const bool continues = node->as_loop() || node->as<While>();
+    const int parallel = is_parallel(*node) ? 1 : 0;
+    const bool continues = is_loop(*node);
     const bool breaks = node->as<Sequence>() || (continues && !parallel);
     const int spread = parallel && node->schedule()->spread != Spread::None ? 1 : 0;
     parallel_depth_ += parallel;

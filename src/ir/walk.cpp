@@ -103,7 +103,7 @@ void visit_once(const Value& value, ValueSet& seen,
 void visit_leaf_exprs(const Value& value, const std::function<void(Expr)>& visit) {
   if (const Index* whole = value.as<Index>()) visit(whole->expr);
   if (const Load* loaded = value.as<Load>()) {
-    for (Expr subscript : loaded->source.subscripts) visit(subscript);
+    for (const Expr& subscript : loaded->source.subscripts) visit(subscript);
   }
 }
 
@@ -112,7 +112,7 @@ template <class OnValue, class OnExpr>
 void for_each_root(const Node& node, const OnValue& on_value, const OnExpr& on_expr) {
   Overloaded visit{[&](const Value& root) { on_value(root); }, [&](Expr expr) { on_expr(expr); },
                    [&](const Memlet& memlet) {
-                     for (Expr subscript : memlet.subscripts) on_expr(subscript);
+                     for (const Expr& subscript : memlet.subscripts) on_expr(subscript);
                    }};
   for_each_part(node.kind, visit);
 }
@@ -192,6 +192,10 @@ bool any_node(const NodePtr& root, const std::function<bool(const Node&)>& test)
   return found;
 }
 
+bool has_more_nodes(const NodePtr& root, int count) {
+  return any_node(root, [&](const Node&) { return --count < 0; });
+}
+
 void for_each_value(const Value& root, const std::function<void(const Value&)>& visit) {
   if (root.as<Tasklet>() == nullptr) return visit(root);
   ValueSet seen;
@@ -200,6 +204,10 @@ void for_each_value(const Value& root, const std::function<void(const Value&)>& 
 
 void for_each_operand(const Node& node, const std::function<void(const Value&)>& visit) {
   for_each_root(node, visit, [](Expr) {});
+}
+
+void for_each_value(const Node& node, const std::function<void(const Value&)>& visit) {
+  for_each_operand(node, [&](const Value& root) { for_each_value(root, visit); });
 }
 
 void for_each_expr(const Node& node, const std::function<void(Expr)>& visit) {
@@ -224,6 +232,27 @@ void for_each_symbol(const Value& root, const std::function<void(Symbol)>& visit
       for (Symbol symbol : expr.symbols()) visit(symbol);
     });
   });
+}
+
+bool uses(const Value& root, Symbol symbol) {
+  bool found = false;
+  for_each_symbol(root, [&](Symbol each) { found |= each == symbol; });
+  return found;
+}
+
+bool uses(const Memlet& element, Symbol symbol) {
+  return std::ranges::any_of(element.subscripts, [&](const Expr& at) { return at.uses(symbol); });
+}
+
+bool uses_any(const Value& root, const std::set<Symbol>& symbols) {
+  bool found = false;
+  for_each_symbol(root, [&](Symbol each) { found |= symbols.contains(each); });
+  return found;
+}
+
+bool uses_any(const Memlet& element, const std::set<Symbol>& symbols) {
+  return std::ranges::any_of(element.subscripts,
+                             [&](const Expr& at) { return uses_any(at, symbols); });
 }
 
 NodePtr map_children(const NodePtr& node, const std::function<NodePtr(const NodePtr&)>& rewrite) {
@@ -272,6 +301,11 @@ NodePtr rewrite_tree(const NodePtr& root, const Rewriter& rewriter) {
 
 Value substitute(const Value& root, const sym::Substitution& replacements) {
   return replacements.empty() ? root : rewrite(root, substituting(replacements));
+}
+
+Memlet substitute(Memlet element, const sym::Substitution& replacements) {
+  for (Expr& subscript : element.subscripts) subscript = sym::substitute(subscript, replacements);
+  return element;
 }
 
 NodePtr substitute(const NodePtr& root, const sym::Substitution& replacements) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <set>
 #include <vector>
 
 #include "ir/node.hpp"
@@ -13,16 +14,25 @@ void for_each_child(const Node& node, const std::function<void(const NodePtr&)>&
 /// Visits `root` and everything under it, parents first.
 void for_each_node(const NodePtr& root, const std::function<void(const NodePtr&)>& visit);
 bool any_node(const NodePtr& root, const std::function<bool(const Node&)>& test);
+/// Whether `root` and those under it are more than `count` nodes. It stops counting there.
+bool has_more_nodes(const NodePtr& root, int count);
 /// Visits `root` and the values under it, operands first.
 void for_each_value(const Value& root, const std::function<void(const Value&)>& visit);
 
 /// Visits the roots of the graphs that `node` itself holds, its children's aside.
 void for_each_operand(const Node& node, const std::function<void(const Value&)>& visit);
+/// Visits the values in each of those graphs.
+void for_each_value(const Node& node, const std::function<void(const Value&)>& visit);
 /// Visits each index expression of `node` itself: in graphs, memlets, views, layouts and bounds.
 void for_each_expr(const Node& node, const std::function<void(Expr)>& visit);
 /// Visits each symbol that `node` itself uses, possibly more than once.
 void for_each_symbol(const Node& node, const std::function<void(Symbol)>& visit);
 void for_each_symbol(const Value& root, const std::function<void(Symbol)>& visit);
+
+bool uses(const Value& root, Symbol symbol);
+bool uses(const Memlet& element, Symbol symbol);
+bool uses_any(const Value& root, const std::set<Symbol>& symbols);
+bool uses_any(const Memlet& element, const std::set<Symbol>& symbols);
 
 // Rewriting. Each function returns the very node or value it was given if nothing changed.
 
@@ -46,6 +56,7 @@ NodePtr rewrite_tree(const NodePtr& root, const Rewriter& rewriter);
 
 /// Replaces the uses of symbols, a `Use` among them. Definitions keep their names.
 Value substitute(const Value& root, const sym::Substitution& replacements);
+Memlet substitute(Memlet element, const sym::Substitution& replacements);
 NodePtr substitute(const NodePtr& root, const sym::Substitution& replacements);
 
 /// A sequence with the id of `original`, or `original` itself if it holds just these nodes.

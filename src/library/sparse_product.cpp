@@ -105,7 +105,7 @@ class Expander {
       Nodes nodes;
       // The C compiler would load them again after each store.
       std::vector<Value> factors;
-      for (const Expr k : columns.value_or(std::vector<Expr>{}))
+      for (const Expr& k : columns.value_or(std::vector<Expr>{}))
         factors.push_back(let(load(product_.right.at({i, k})), nodes));
       const auto spread = [&](Expr to, const Value& weight, Expr from) {
         if (!columns) return add_row(to, weight, from);

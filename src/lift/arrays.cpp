@@ -17,7 +17,8 @@ constexpr sym::Interval kSurveyedRange{-(std::int64_t{1} << 40), std::int64_t{1}
 /// tests that the origin is.
 Expr in_elements(Expr bytes, std::int64_t size, Bets& bets) {
   // A pitch in bytes.
-  for (const Symbol symbol : divide(bytes, size).remainder.symbols()) {
+  const Expr uneven = divide(bytes, size).remainder;
+  for (const Symbol symbol : uneven.symbols()) {
     if (!bets.is_input(symbol) || !divide(bytes, size).remainder.uses(symbol)) continue;
     const auto parts = sym::as_linear(divide(bytes, size).remainder, symbol);
     if (!parts || parts->slope.size() > Expr(symbol).size() || step_of(parts->slope) > 1) continue;
@@ -113,7 +114,7 @@ class BoxMaker {
       const Subscript& subscript = subscripts[place];
       array_.subscripts[place].push_back(subscript.expr - low);
       fills_box_[place] = fills_box_[place] && !is_open && spans(place, low, high, subscript);
-      for (const Expr stride :
+      for (const Expr& stride :
            multipliers(subscript.expr, [&](Expr e) { return sketch_.bets.is_invariant(e); }))
         array_.is_tangled = array_.is_tangled || !stride.as_constant();
     }

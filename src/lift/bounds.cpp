@@ -102,7 +102,7 @@ std::optional<Expr> BoundFinder::without_symbol(Expr slope, Symbol symbol, Expr 
 
 std::optional<Expr> BoundFinder::by_constraints(Expr slope, Symbol symbol, Expr rest, End end) {
   std::optional<Expr> best;
-  for (const Expr constraint : std::vector(constraints_)) {
+  for (const Expr& constraint : std::vector(constraints_)) {
     const auto parts = sym::as_linear(constraint, symbol);
     const auto factor = parts ? parts->slope.as_constant() : std::nullopt;
     if (!factor || *factor == 0 || (*factor < 0) != (end == End::High)) continue;

@@ -61,7 +61,7 @@ class Nester {
         if (!sketch_.base_of(access.container)) return;
         const auto offset = sym::as_linear(access.subscripts->back(), loop.index);
         if (!offset || offset->slope.as_constant().value_or(0) <= 0) return;
-        for (const Expr stride : strides_[owner_of(access.container)]) {
+        for (const Expr& stride : strides_[owner_of(access.container)]) {
           const auto length = divide_exactly(stride, offset->slope);
           if (!length || length->as_constant().value_or(kShortestRow) < kShortestRow ||
               *length == trips || !divide_exactly(trips, *length))

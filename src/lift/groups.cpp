@@ -14,7 +14,7 @@ namespace {
 
 using namespace ir;
 
-Expr offset_of(const Access* access) { return access->memlet.subscripts.back(); }
+const Expr& offset_of(const Access* access) { return access->memlet.subscripts.back(); }
 DType dtype_of(const Access* access) { return access->memlet.container.dtype; }
 
 /// Keeps the order in which the keys first appear.
@@ -65,7 +65,7 @@ std::vector<Group> split_by_distance(const Group& group, std::set<Symbol> relate
   std::size_t rank = 0;
   for (const Access* access : group) {
     rank = std::max(rank, strides_of(access).size());
-    for (const Expr stride : strides_of(access))
+    for (const Expr& stride : strides_of(access))
       related.insert(stride.symbols().begin(), stride.symbols().end());
   }
   const auto is_related = [&](Symbol symbol) { return related.contains(symbol); };

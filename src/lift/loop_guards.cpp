@@ -256,7 +256,7 @@ class Unguarder {
       if (!any_node(arm(branch, truth), is_guarded) || !Bets::is_plausible(parts[0])) return false;
       conditions.push_back(parts[0]);
     }
-    for (const Expr condition : conditions) sketch_.bets.add(condition);
+    for (const Expr& condition : conditions) sketch_.bets.add(condition);
     return true;
   }
 

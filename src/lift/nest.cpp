@@ -196,7 +196,7 @@ class TaskMaker {
       function_.preconditions.push_back(less_equal(range.low, input.symbol));
       function_.preconditions.push_back(less_equal(input.symbol, range.high));
     }
-    for (const Expr bet : sketch_.bets.conditions()) {
+    for (const Expr& bet : sketch_.bets.conditions()) {
       if (std::ranges::all_of(bet.symbols(), [&](Symbol symbol) { return used.contains(symbol); }))
         function_.preconditions.push_back(less_equal(0, bet));
     }

@@ -79,11 +79,11 @@ struct Solver {
     for (const Held& known : held) {
       const Base* base = sketch.base_of(known.place.container);
       if (!base || base->kind == Base::Kind::Turn || known.value != next) continue;
-      const Memlet place = substituted(known.place, closed);
-      const Memlet first = substituted(place, {{index, begin - 1}});
+      const Memlet place = substitute(known.place, closed);
+      const Memlet first = substitute(place, {{index, begin - 1}});
       if (writer.predates(first, body.first_name) &&
           before.holds(first, cast(variable.initial, *variable.stored_as)))
-        return substituted(place, {{index, index - Expr(1)}});
+        return substitute(place, {{index, index - Expr(1)}});
     }
     return std::nullopt;
   }
@@ -92,18 +92,13 @@ struct Solver {
     return std::ranges::any_of(body.nodes, [&](const NodePtr& root) {
       return any_node(root, [&](const Node& node) {
         const auto* store = node.as<Store>();
-        return store && may_coincide(substituted(store->target, closed), place, before.scope);
+        return store && may_coincide(substitute(store->target, closed), place, before.scope);
       });
     });
   }
 };
 
 }  // namespace
-
-Memlet substituted(Memlet place, const sym::Substitution& replacements) {
-  for (Expr& subscript : place.subscripts) subscript = substitute(subscript, replacements);
-  return place;
-}
 
 sym::Substitution solve_recurrences(std::vector<Variable>& variables, Symbol index, Expr begin,
                                     const Frame& before, const Scope& at_top, const Frame& body,

@@ -29,7 +29,4 @@ sym::Substitution solve_recurrences(std::vector<Variable>& variables, Symbol ind
                                     const Frame& before, const Scope& at_top, const Frame& body,
                                     const Writer& writer, const Sketch& sketch);
 
-/// `place` with symbols replaced.
-ir::Memlet substituted(ir::Memlet place, const sym::Substitution& replacements);
-
 }  // namespace levada::lift

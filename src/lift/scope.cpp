@@ -98,7 +98,7 @@ void Scope::enter_loop(Symbol index, Expr begin, std::optional<Expr> end) {
 void Scope::assume(const ir::Value& condition, bool truth) {
   facts();
   ir::assume(facts_, condition, truth);
-  for (const Expr constraint : ir::consequences(condition, truth))
+  for (const Expr& constraint : ir::consequences(condition, truth))
     constraints_.push_back(constraint);
 }
 

@@ -30,11 +30,11 @@ std::vector<Expr> likely_strides(const std::vector<Subscript>& offsets) {
       strides.push_back(stride);
   };
   for (const Subscript& offset : offsets)
-    for (const Expr found : multipliers(offset.expr, [&](Expr e) { return bets.is_invariant(e); }))
+    for (const Expr& found : multipliers(offset.expr, [&](Expr e) { return bets.is_invariant(e); }))
       add(found);
   // Rows `2 * i` and `3 * i` are rows of one array.
-  for (const Expr first : std::vector(strides)) {
-    for (const Expr second : std::vector(strides)) {
+  for (const Expr& first : std::vector(strides)) {
+    for (const Expr& second : std::vector(strides)) {
       const auto content = [](Expr e) { return std::gcd(step_of(e), e.constant_term()); };
       const Expr shape = *divide_exactly(first, content(first));
       if (shape == *divide_exactly(second, content(second)))
@@ -110,7 +110,7 @@ bool are_rows(const std::vector<Subscript>& rows, const std::vector<Subscript>& 
 }
 
 void split(std::vector<Subscript> offsets, Expr unit, int levels, std::vector<Dimension>& found) {
-  for (const Expr stride : levels > 0 ? likely_strides(offsets) : std::vector<Expr>{}) {
+  for (const Expr& stride : levels > 0 ? likely_strides(offsets) : std::vector<Expr>{}) {
     std::vector<Subscript> rows;
     std::vector<Subscript> columns;
     for (const Subscript& offset : offsets) {
@@ -164,7 +164,7 @@ std::optional<Expr> origin_of(std::span<const Subscript> subscripts) {
   }
   const auto is_above = [&](Expr low) { return Bets::is_plausible(low - *constant); };
   if (!constant || !std::ranges::all_of(others, is_above)) return exact;
-  for (const Expr low : others) subscripts.front().scope->bets().add(low - *constant);
+  for (const Expr& low : others) subscripts.front().scope->bets().add(low - *constant);
   return *constant;
 }
 

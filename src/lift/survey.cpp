@@ -79,12 +79,11 @@ class Surveyor {
       const auto subscript = note && std::ranges::count(ends_, note->target.container) != 0
                                  ? as_expr(note->value)
                                  : std::nullopt;
-      if (!subscript || !sym::as_linear(*subscript, loop->index) ||
-          std::ranges::any_of(subscript->symbols(), [&](Symbol s) { return inner.contains(s); })) {
+      if (!subscript || !sym::as_linear(*subscript, loop->index) || uses_any(*subscript, inner)) {
         kept.push_back(child);
         continue;
       }
-      for (const Expr end : {loop->begin, loop->end - 1})
+      for (const Expr& end : {loop->begin, loop->end - 1})
         at_ends.push_back(make(*child, substitute(child, {{loop->index, end}})->kind));
     }
     if (at_ends.empty()) return node;

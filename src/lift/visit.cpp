@@ -83,7 +83,7 @@ int depth_of(const NodePtr& node) {
   int deepest = 0;
   for_each_child(*node,
                  [&](const NodePtr& child) { deepest = std::max(deepest, depth_of(child)); });
-  return deepest + (node->as_loop() || node->as<While>() ? 1 : 0);
+  return deepest + (is_loop(*node) ? 1 : 0);
 }
 
 }  // namespace levada::lift

@@ -51,7 +51,7 @@ std::optional<Expr> narrowed(Expr congruent, unsigned bits, Sign sign, const Sco
     return bits <= kWidest ? std::optional(expr + range.high + 1) : std::nullopt;
   }
   if (bits == 64 && sign == Sign::Signed && expr.as_symbol()) return expr;
-  for (const Expr candidate : {congruent, expr}) {
+  for (const Expr& candidate : {congruent, expr}) {
     const sym::Interval known = scope.facts().interval(candidate);
     if (range.low <= known.low && known.high <= range.high) return candidate;
   }

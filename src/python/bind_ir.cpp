@@ -46,7 +46,7 @@ bool is_index(nb::handle operand) {
   return nb::isinstance<Expr>(operand) || PyIndex_Check(operand.ptr());
 }
 
-using Arithmetic = Expr (*)(Expr, Expr);
+using Arithmetic = Expr (*)(const Expr&, const Expr&);
 
 auto operator_of(Arithmetic operation) {
   return [operation](Expr self, nb::handle other) -> nb::object {
@@ -60,7 +60,7 @@ std::int64_t newest_name(Expr expr) {
 }
 
 std::int64_t newest_name(const std::vector<Expr>& exprs, std::int64_t newest) {
-  for (Expr expr : exprs) newest = std::max(newest, newest_name(expr));
+  for (const Expr& expr : exprs) newest = std::max(newest, newest_name(expr));
   return newest;
 }
 
@@ -173,7 +173,7 @@ void bind_expr(nb::module_& module) {
       {"__add__", sym::operator+ },
        {"__radd__", sym::operator+ },
         {"__sub__", sym::operator- },
-         {"__rsub__", [](Expr self, Expr other) { return other - self; }},
+         {"__rsub__", [](const Expr& self, const Expr& other) { return other - self; }},
          {"__mul__", sym::operator* },
           {"__rmul__", sym::operator* }, {"__floordiv__", sym::floor_div}, {"__mod__", sym::mod}};
   for (const auto& [name, operation] : operators) type.def(name, operator_of(operation));

@@ -12,6 +12,7 @@
 #include "python/bindings.hpp"
 #include "python/text.hpp"
 #include "targets/cpu/generate.hpp"
+#include "targets/cpu/toolchain.hpp"
 
 namespace nb = nanobind;
 using namespace nb::literals;

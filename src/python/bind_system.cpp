@@ -18,6 +18,7 @@
 #include "runtime/threads.hpp"
 #include "support/hash.hpp"
 #include "targets/cpu/generate.hpp"
+#include "targets/cpu/toolchain.hpp"
 
 namespace nb = nanobind;
 using namespace nb::literals;

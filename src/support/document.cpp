@@ -19,7 +19,8 @@ void check_nesting(std::string_view text, const DocumentKind& kind) {
   bool in_string = false;
   for (std::size_t place = 0; place < text.size(); ++place) {
     const char next = text[place];
-    if (next == '\0') kind.refuse("it is not JSON: it holds a zero byte");
+    if (next == '\0')
+      kind.refuse("it is not JSON: it holds a zero byte; if it is in UTF-16, save it as UTF-8");
     if (next == '"') in_string = !in_string;
     if (in_string) {
       place += next == '\\' ? 1 : 0;

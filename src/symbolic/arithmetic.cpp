@@ -8,7 +8,7 @@
 namespace levada::sym {
 namespace {
 
-bool precedes(Expr left, Expr right) { return structural_order(left, right) < 0; }
+bool precedes(const Expr& left, const Expr& right) { return structural_order(left, right) < 0; }
 
 /// The sum of summands in any order, among which a monomial may repeat.
 Expr collect(std::int64_t constant, std::vector<Summand> summands) {
@@ -26,7 +26,7 @@ Expr collect(std::int64_t constant, std::vector<Summand> summands) {
   return intern_sum(constant, merged);
 }
 
-Expr multiply_monomials(Expr left, Expr right) {
+Expr multiply_monomials(const Expr& left, const Expr& right) {
   std::vector<Expr> factors;
   std::ranges::merge(parts(left).factors, parts(right).factors, std::back_inserter(factors),
                      precedes);
@@ -64,7 +64,8 @@ std::int64_t floor_remainder(std::int64_t dividend, std::int64_t divisor) {
   return remainder != 0 && (remainder < 0) != (divisor < 0) ? remainder + divisor : remainder;
 }
 
-Expr combine(std::int64_t left_scale, Expr left, std::int64_t right_scale, Expr right) {
+Expr combine(std::int64_t left_scale, const Expr& left, std::int64_t right_scale,
+             const Expr& right) {
   const auto weigh = [&](std::int64_t first, std::int64_t second) {
     __int128 total = 0;
     if (__builtin_add_overflow(__int128{left_scale} * first, __int128{right_scale} * second,
@@ -91,17 +92,17 @@ Expr combine(std::int64_t left_scale, Expr left, std::int64_t right_scale, Expr 
   return intern_sum(weigh(left.constant_term(), right.constant_term()), merged);
 }
 
-Expr operator+(Expr left, Expr right) {
+Expr operator+(const Expr& left, const Expr& right) {
   if (left.as_constant() == 0) return right;
   if (right.as_constant() == 0) return left;
   return combine(1, left, 1, right);
 }
 
-Expr operator-(Expr left, Expr right) { return combine(1, left, -1, right); }
-Expr operator-(Expr operand) { return combine(-1, operand, 0, 0); }
+Expr operator-(const Expr& left, const Expr& right) { return combine(1, left, -1, right); }
+Expr operator-(const Expr& operand) { return combine(-1, operand, 0, 0); }
 
-Expr operator*(Expr left, Expr right) {
-  if (left.as_constant()) std::swap(left, right);
+Expr operator*(const Expr& left, const Expr& right) {
+  if (left.as_constant() && !right.as_constant()) return right * left;
   if (const auto scale = right.as_constant())
     return *scale == 1 ? left : combine(*scale, left, 0, 0);
   std::vector<Summand> summands;
@@ -123,7 +124,7 @@ Expr product(std::span<const Expr> factors) {
   return std::accumulate(factors.begin(), factors.end(), Expr(1), std::multiplies());
 }
 
-std::int64_t common_divisor(Expr expr, std::int64_t seed) {
+std::int64_t common_divisor(const Expr& expr, std::int64_t seed) {
   std::uint64_t divisor = magnitude(seed);
   for (const Summand& summand : parts(expr).summands) {
     divisor = std::gcd(divisor, magnitude(summand.coefficient));
@@ -131,14 +132,14 @@ std::int64_t common_divisor(Expr expr, std::int64_t seed) {
   return std::max<std::int64_t>(static_cast<std::int64_t>(divisor), 1);
 }
 
-Expr divide_coefficients(Expr expr, std::int64_t divisor) {
+Expr divide_coefficients(const Expr& expr, std::int64_t divisor) {
   if (divisor == 1) return expr;
   std::vector<Summand> summands = parts(expr).summands;
   for (Summand& summand : summands) summand.coefficient /= divisor;
   return intern_sum(floor_quotient(expr.constant_term(), divisor), summands);
 }
 
-Division divide(Expr dividend, Expr divisor) {
+Division divide(const Expr& dividend, const Expr& divisor) {
   if (divisor.as_constant() == 0) return {0, dividend};
   const Polynomial& whole = parts(divisor);
   const Summand leading =

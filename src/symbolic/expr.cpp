@@ -21,11 +21,11 @@ class Substituter {
  public:
   explicit Substituter(const Substitution& replacements) : replacements_(replacements) {}
 
-  Expr rewrite(Expr expr) {
+  Expr rewrite(const Expr& expr) {
     const auto is_replaced = [&](Symbol symbol) { return replacements_.contains(symbol); };
     if (std::ranges::none_of(expr.symbols(), is_replaced)) return expr;
     const std::optional<Atom>& atom = parts(expr).atom;
-    const auto recurse = [this](Expr part) { return rewrite(part); };
+    const auto recurse = [this](const Expr& part) { return rewrite(part); };
     if (!atom) return map_atoms(expr, recurse);
     if (atom->kind == AtomKind::Symbol) return replacements_.at(atom->symbol);
     if (const auto found = done_.find(expr); found != done_.end()) return found->second;
@@ -41,11 +41,11 @@ class Evaluator {
  public:
   explicit Evaluator(const std::function<std::int64_t(Symbol)>& value_of) : value_of_(value_of) {}
 
-  std::int64_t value(Expr expr) {
+  std::int64_t value(const Expr& expr) {
     __int128 total = expr.constant_term();
     for (const auto& [coefficient, monomial] : parts(expr).summands) {
       __int128 term = coefficient;
-      for (Expr factor : parts(monomial).factors) {
+      for (const Expr& factor : parts(monomial).factors) {
         if (__builtin_mul_overflow(term, atom_value(factor), &term)) throw Overflow();
       }
       if (__builtin_add_overflow(total, term, &total)) throw Overflow();
@@ -55,7 +55,7 @@ class Evaluator {
   }
 
  private:
-  std::int64_t atom_value(Expr expr) {
+  std::int64_t atom_value(const Expr& expr) {
     const Atom& atom = *parts(expr).atom;
     if (atom.kind == AtomKind::Symbol) return value_of_(atom.symbol);
     if (const auto found = done_.find(expr); found != done_.end()) return found->second;
@@ -75,13 +75,13 @@ class Evaluator {
   std::unordered_map<Expr, std::int64_t> done_;
 };
 
-void visit_atoms(Expr expr, const std::function<void(const Atom&)>& visit,
+void visit_atoms(const Expr& expr, const std::function<void(const Atom&)>& visit,
                  std::unordered_set<Expr>& seen) {
   for (const Summand& summand : parts(expr).summands) {
-    for (Expr factor : parts(summand.monomial).factors) {
+    for (const Expr& factor : parts(summand.monomial).factors) {
       if (!seen.insert(factor).second) continue;
       const Atom& atom = *parts(factor).atom;
-      for (Expr operand : atom.operands) visit_atoms(operand, visit, seen);
+      for (const Expr& operand : atom.operands) visit_atoms(operand, visit, seen);
       visit(atom);
     }
   }
@@ -91,7 +91,7 @@ std::string atom_text(const Atom& atom) {
   if (atom.kind == AtomKind::Symbol) return fmt::format("s{}", static_cast<unsigned>(atom.symbol));
   constexpr std::array kNames = {"", "floor_div", "mod", "min", "max", "select"};
   std::vector<std::string> operands;
-  for (Expr operand : atom.operands) operands.push_back(to_string(operand));
+  for (const Expr& operand : atom.operands) operands.push_back(to_string(operand));
   return fmt::format("{}({})", kNames[static_cast<int>(atom.kind)], fmt::join(operands, ", "));
 }
 
@@ -101,7 +101,7 @@ void append_term(std::string& text, std::int64_t coefficient, std::span<const Ex
   const std::string digits = std::to_string(coefficient).substr(coefficient < 0);
   std::vector<std::string> pieces;
   if (digits != "1" || factors.empty()) pieces.push_back(digits);
-  for (Expr factor : factors) pieces.push_back(atom_text(*parts(factor).atom));
+  for (const Expr& factor : factors) pieces.push_back(atom_text(*parts(factor).atom));
   text += fmt::to_string(fmt::join(pieces, "*"));
 }
 
@@ -132,7 +132,7 @@ Expr to_expr(const Term& term) {
   return result;
 }
 
-Expr map_atoms(Expr expr, const std::function<Expr(Expr)>& replace) {
+Expr map_atoms(const Expr& expr, const std::function<Expr(Expr)>& replace) {
   std::vector<Summand> kept;
   Expr replaced = 0;
   for (const Summand& summand : parts(expr).summands) {
@@ -153,27 +153,36 @@ Expr map_operands(const Atom& atom, const std::function<Expr(Expr)>& replace) {
   return to_expr(rebuilt);
 }
 
-Expr substitute(Expr expr, const Substitution& replacements) {
+Expr substitute(const Expr& expr, const Substitution& replacements) {
   return Substituter(replacements).rewrite(expr);
 }
 
-std::optional<Linear> as_linear(Expr expr, Symbol symbol) {
+std::optional<Linear> as_linear(const Expr& expr, Symbol symbol) {
   if (!expr.uses(symbol)) return Linear{0, expr};
   const auto [slope, rest] = divide(expr, symbol);
   if (slope.uses(symbol) || rest.uses(symbol)) return std::nullopt;
   return Linear{slope, rest};
 }
 
-void for_each_atom(Expr expr, const std::function<void(const Atom&)>& visit) {
-  std::unordered_set<Expr> seen;
-  visit_atoms(expr, visit, seen);
+std::optional<std::int64_t> slope_of(const Expr& expr, Symbol symbol) {
+  const auto linear = as_linear(expr, symbol);
+  return linear ? linear->slope.as_constant() : std::nullopt;
 }
 
-std::int64_t evaluate(Expr expr, const std::function<std::int64_t(Symbol)>& value_of) {
+bool uses_any(const Expr& expr, const std::set<Symbol>& symbols) {
+  return std::ranges::any_of(expr.symbols(), [&](Symbol each) { return symbols.contains(each); });
+}
+
+void for_each_atom(const Expr& expr, const std::function<void(const Atom&)>& visit) {
+  std::unordered_set<Expr> seen;
+  visit_atoms(Expr(expr), visit, seen);  // A copy, since `visit` may assign to the original.
+}
+
+std::int64_t evaluate(const Expr& expr, const std::function<std::int64_t(Symbol)>& value_of) {
   return Evaluator(value_of).value(expr);
 }
 
-std::string to_string(Expr expr) {
+std::string to_string(const Expr& expr) {
   std::string text;
   for (const auto& [coefficient, monomial] : parts(expr).summands) {
     append_term(text, coefficient, parts(monomial).factors);

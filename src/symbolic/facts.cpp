@@ -23,7 +23,7 @@ std::shared_ptr<const State> edited(const State& state, Edit edit) {
   return copy;
 }
 
-bool has_division(Expr expr) {
+bool has_division(const Expr& expr) {
   if (!parts(expr).has_compound_atoms) return false;
   bool found = false;
   for_each_atom(expr, [&](const Atom& atom) {
@@ -33,7 +33,7 @@ bool has_division(Expr expr) {
 }
 
 /// Whether `left + gap <= right`.
-bool proves_gap(const Facts& facts, Expr left, std::int64_t gap, Expr right) {
+bool proves_gap(const Facts& facts, const Expr& left, std::int64_t gap, const Expr& right) {
   try {
     return facts.proves_nonnegative(gap == 0 ? right - left : right - left - gap);
   } catch (const Overflow&) {
@@ -50,7 +50,7 @@ void Facts::declare(Symbol symbol, Interval range) {
   state_ = edited(*state_, [&](State& state, Budget&) { sym::declare(state, symbol, range); });
 }
 
-void Facts::declare_index(Symbol index, Expr begin, Expr end) {
+void Facts::declare_index(Symbol index, const Expr& begin, const Expr& end) {
   state_ = edited(*state_, [&](State& state, Budget& budget) {
     sym::declare(state, index, {});
     learn(state, index - resolve(state, begin), budget);
@@ -58,19 +58,19 @@ void Facts::declare_index(Symbol index, Expr begin, Expr end) {
   });
 }
 
-void Facts::assume_nonnegative(Expr expr) {
+void Facts::assume_nonnegative(const Expr& expr) {
   state_ =
       edited(*state_, [&](State& state, Budget& budget) { learn_carefully(state, expr, budget); });
 }
 
-void Facts::assume_zero(Expr expr) {
+void Facts::assume_zero(const Expr& expr) {
   state_ = edited(*state_, [&](State& state, Budget& budget) {
     learn_carefully(state, expr, budget);
     learn_carefully(state, -expr, budget);
   });
 }
 
-bool Facts::proves_nonnegative(Expr expr) const {
+bool Facts::proves_nonnegative(const Expr& expr) const {
   if (interval(expr).low >= 0) return true;
   Budget budget(kProofSteps);
   if (prove(*state_, resolve(*state_, expr), budget)) return true;
@@ -80,36 +80,39 @@ bool Facts::proves_nonnegative(Expr expr) const {
   return simpler != expr && prove(*state_, simpler);
 }
 
-bool Facts::proves_less_equal(Expr left, Expr right) const {
+bool Facts::proves_less_equal(const Expr& left, const Expr& right) const {
   return proves_gap(*this, left, 0, right);
 }
 
-bool Facts::proves_less(Expr left, Expr right) const { return proves_gap(*this, left, 1, right); }
+bool Facts::proves_less(const Expr& left, const Expr& right) const {
+  return proves_gap(*this, left, 1, right);
+}
 
-bool Facts::proves_equal(Expr left, Expr right) const {
+bool Facts::proves_equal(const Expr& left, const Expr& right) const {
   return left == right || (proves_less_equal(left, right) && proves_less_equal(right, left));
 }
 
-Answer Facts::is_nonnegative(Expr expr) const {
+Answer Facts::is_nonnegative(const Expr& expr) const {
   if (proves_nonnegative(expr)) return Answer::Yes;
   return proves_less(expr, 0) ? Answer::No : Answer::Unknown;
 }
 
-std::optional<std::vector<Expr>> Facts::sufficient_conditions(Expr expr, const Wager& wager) const {
+std::optional<std::vector<Expr>> Facts::sufficient_conditions(const Expr& expr,
+                                                              const Wager& wager) const {
   if (proves_nonnegative(expr)) return std::vector<Expr>{};
   return find_conditions(*state_, expr, wager);
 }
 
-Interval Facts::interval(Expr expr) const { return range_of(*state_, expr); }
-bool Facts::fits(Expr expr) const { return sym::fits(*state_, expr); }
-Expr Facts::simplify(Expr expr) const { return sym::simplify(*state_, expr); }
+Interval Facts::interval(const Expr& expr) const { return range_of(*state_, expr); }
+bool Facts::fits(const Expr& expr) const { return sym::fits(*state_, expr); }
+Expr Facts::simplify(const Expr& expr) const { return sym::simplify(*state_, expr); }
 
 std::vector<Expr> Facts::constraints_on(std::span<const Symbol> symbols) const {
   if (state_->contradictory) return {Expr(-1)};
   std::vector<Expr> constraints;
   std::set<Symbol> seen(symbols.begin(), symbols.end());
   std::vector<Symbol> pending(seen.begin(), seen.end());
-  const auto add_at_most = [&](Expr low, Expr high) {
+  const auto add_at_most = [&](const Expr& low, const Expr& high) {
     try {
       const Expr constraint = high - low;
       if (std::ranges::find(constraints, constraint) != constraints.end()) return;
@@ -127,9 +130,9 @@ std::vector<Expr> Facts::constraints_on(std::span<const Symbol> symbols) const {
     const Knowledge& known = (*state_)[symbol];
     if (known.range.low != kNoLow) add_at_most(known.range.low, symbol);
     if (known.range.high != kNoHigh) add_at_most(symbol, known.range.high);
-    for (Expr bound : known.lower) add_at_most(bound, symbol);
-    for (Expr bound : known.upper) add_at_most(symbol, bound);
-    for (Expr fact : known.nonlinear) add_at_most(0, fact);
+    for (const Expr& bound : known.lower) add_at_most(bound, symbol);
+    for (const Expr& bound : known.upper) add_at_most(symbol, bound);
+    for (const Expr& fact : known.nonlinear) add_at_most(0, fact);
     if (known.value) {
       add_at_most(*known.value, symbol);
       add_at_most(symbol, *known.value);

@@ -38,30 +38,31 @@ class Facts {
   /// eliminate symbols from the last declared to the first; undeclared ones count as the earliest.
   void declare(Symbol symbol, Interval range = {});
   /// Declares a loop index, with `begin <= index < end`. It follows that `begin < end`.
-  void declare_index(Symbol index, Expr begin, Expr end);
-  void assume_nonnegative(Expr expr);
+  void declare_index(Symbol index, const Expr& begin, const Expr& end);
+  void assume_nonnegative(const Expr& expr);
   /// Where this determines its latest symbol, `simplify` replaces that symbol from now on. Two
   /// opposite calls of `assume_nonnegative` have the same effect.
-  void assume_zero(Expr expr);
+  void assume_zero(const Expr& expr);
 
-  bool proves_nonnegative(Expr expr) const;
-  bool proves_less_equal(Expr left, Expr right) const;
-  bool proves_less(Expr left, Expr right) const;
-  bool proves_equal(Expr left, Expr right) const;
-  Answer is_nonnegative(Expr expr) const;
+  bool proves_nonnegative(const Expr& expr) const;
+  bool proves_less_equal(const Expr& left, const Expr& right) const;
+  bool proves_less(const Expr& left, const Expr& right) const;
+  bool proves_equal(const Expr& left, const Expr& right) const;
+  Answer is_nonnegative(const Expr& expr) const;
 
   /// Conditions over the wager's known symbols, each meaning `>= 0` and each satisfying `fits`,
   /// that together with the facts imply `expr >= 0`. The list is empty if the facts are enough.
-  std::optional<std::vector<Expr>> sufficient_conditions(Expr expr, const Wager& wager) const;
+  std::optional<std::vector<Expr>> sufficient_conditions(const Expr& expr,
+                                                         const Wager& wager) const;
 
-  Interval interval(Expr expr) const;
+  Interval interval(const Expr& expr) const;
   /// Whether the value, and that of each operand of its atoms, surely lies within 63 bits,
   /// sign included. So the sum or difference of two that fit cannot overflow.
-  bool fits(Expr expr) const;
+  bool fits(const Expr& expr) const;
 
   /// An equal expression without the `min`, `max`, `select`, `mod` and `floor_div` that the facts
   /// decide.
-  Expr simplify(Expr expr) const;
+  Expr simplify(const Expr& expr) const;
 
   /// The known inequalities (`>= 0`) that bear on `symbols`, directly or through other symbols.
   /// A fact about a later symbol is there only as what it implies for these.

@@ -75,7 +75,7 @@ Interval remainder_range(Interval dividend, Interval divisor) {
   return range;
 }
 
-Interval atom_range(const State& state, Expr factor) {
+Interval atom_range(const State& state, const Expr& factor) {
   const Atom& atom = *parts(factor).atom;
   if (atom.kind == AtomKind::Symbol) return state[atom.symbol].range;
   if (factor.size() > kMaxSize) return {};
@@ -108,7 +108,7 @@ Interval monomial_range(const State& state, std::span<const Expr> factors) {
 
 }  // namespace
 
-Interval range_of(const State& state, Expr expr) {
+Interval range_of(const State& state, const Expr& expr) {
   const Polynomial& sum = parts(expr);
   Interval total = enclose(sum.constant, sum.constant);
   for (const auto& [coefficient, monomial] : sum.summands) {

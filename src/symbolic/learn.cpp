@@ -130,13 +130,14 @@ class Learner {
     if (known.value && !contains(opposite, *known.value)) opposite.push_back(*known.value);
     const std::int64_t constant = is_lower ? known.stated.high : known.stated.low;
     if (constant != kNoLow && constant != kNoHigh) opposite.emplace_back(constant);
-    for (Expr other : opposite) add(is_lower ? other - bound : bound - other, Origin::Consequence);
+    for (const Expr& other : opposite)
+      add(is_lower ? other - bound : bound - other, Origin::Consequence);
   }
 
   void add_nonlinear(Symbol symbol, Expr fact, Origin origin) {
     const std::optional<Occurrence> occurrence = compound_occurrence(fact, symbol);
     if (occurrence && occurrence->needs_both_arms() && budget_.spend()) {
-      for (Expr arm : occurrence->atom().operands) add(occurrence->with(arm), origin);
+      for (const Expr& arm : occurrence->atom().operands) add(occurrence->with(arm), origin);
       return;
     }
     const std::vector<Expr>& known = state_[symbol].nonlinear;
@@ -176,7 +177,7 @@ class Learner {
   void add_positive_factors(Expr fact) {
     const Polynomial& sum = parts(fact);
     if (sum.summands.size() != 1 || sum.constant >= 0) return;
-    for (Expr factor : parts(sum.summands[0].monomial).factors) {
+    for (const Expr& factor : parts(sum.summands[0].monomial).factors) {
       if (range_of(state_, factor).low == 0) add(factor - 1, Origin::Consequence);
     }
   }
@@ -199,7 +200,7 @@ class Learner {
     std::vector<Symbol> holders = state_[symbol].users;
     holders.push_back(symbol);
     for (Symbol holder : holders) {
-      for (Expr fact : std::vector(state_[holder].nonlinear)) {
+      for (const Expr& fact : std::vector(state_[holder].nonlinear)) {
         if (fact.uses(symbol)) add(substitute(fact, {{symbol, value}}), Origin::Consequence);
       }
     }
@@ -216,8 +217,10 @@ class Learner {
   void narrow_to_bounds(Symbol symbol) {
     Interval range;
     const Knowledge& known = state_[symbol];
-    for (Expr bound : known.lower) range.low = std::max(range.low, range_of(state_, bound).low);
-    for (Expr bound : known.upper) range.high = std::min(range.high, range_of(state_, bound).high);
+    for (const Expr& bound : known.lower)
+      range.low = std::max(range.low, range_of(state_, bound).low);
+    for (const Expr& bound : known.upper)
+      range.high = std::min(range.high, range_of(state_, bound).high);
     narrow(symbol, range);
   }
 

@@ -8,14 +8,14 @@ namespace levada::sym {
 
 /// An expression seen as `slope * factor + rest`, for an atom `factor` that may recur in both.
 struct Occurrence {
-  Occurrence(Expr whole, Expr atom) : Occurrence(atom, divide(whole, atom)) {}
+  Occurrence(const Expr& whole, const Expr& atom) : Occurrence(atom, divide(whole, atom)) {}
 
   Expr factor;
   Expr slope;
   Expr rest;
 
   const Atom& atom() const { return *parts(factor).atom; }
-  Expr with(Expr replacement) const { return slope * replacement + rest; }
+  Expr with(const Expr& replacement) const { return slope * replacement + rest; }
   /// Whether the expression is the lesser of its two arms, and so at least zero only if both are.
   bool needs_both_arms() const {
     const std::int64_t scale = slope.as_constant().value_or(0);
@@ -24,16 +24,16 @@ struct Occurrence {
   }
 
  private:
-  Occurrence(Expr atom, Division division)
+  Occurrence(const Expr& atom, Division division)
       : factor(atom), slope(division.quotient), rest(division.remainder) {}
 };
 
 /// An outermost compound atom that uses `symbol`: if there is one, one that needs both arms, since
 /// splitting it loses nothing.
-inline std::optional<Occurrence> compound_occurrence(Expr expr, Symbol symbol) {
+inline std::optional<Occurrence> compound_occurrence(const Expr& expr, Symbol symbol) {
   std::optional<Occurrence> found;
   for (const Summand& summand : parts(expr).summands) {
-    for (Expr factor : parts(summand.monomial).factors) {
+    for (const Expr& factor : parts(summand.monomial).factors) {
       if (!parts(factor).has_compound_atoms || !factor.uses(symbol)) continue;
       const Occurrence occurrence(expr, factor);
       if (occurrence.needs_both_arms()) return occurrence;

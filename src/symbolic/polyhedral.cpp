@@ -48,7 +48,7 @@ class Encoding {
       const Occurrence occurrence(row, summand.monomial);
       if (!occurrence.needs_both_arms()) continue;
       ++splits_;
-      for (Expr arm : monomial.atom->operands) require_nonnegative(occurrence.with(arm));
+      for (const Expr& arm : monomial.atom->operands) require_nonnegative(occurrence.with(arm));
       return;
     }
     rows_.nonnegative.push_back(row);
@@ -84,7 +84,7 @@ class Encoding {
     const std::optional<Atom>& atom = parts(variable).atom;
     if (atom && atom->kind == AtomKind::Symbol) return;
     if (atom && atom->kind != AtomKind::FloorDiv && atom->kind != AtomKind::Mod) {
-      for (Expr operand : atom->operands) define_variables(operand);
+      for (const Expr& operand : atom->operands) define_variables(operand);
       const auto [test, usual, rare] = as_choice(*atom);
       choices_.emplace_back(Rows{{test}, {variable - usual}}, Rows{{-1 - test}, {variable - rare}});
     } else if (atom && atom->operands[1].as_constant()) {
@@ -174,9 +174,9 @@ Answer has_solution(std::span<const Expr> nonnegative, std::span<const Expr> zer
   try {
     Encoding encoding;
     // Equalities come first, so that the cases that decide a dependence are split first.
-    for (Expr row : zero)
+    for (const Expr& row : zero)
       row.size() > kMaxRowSize ? encoding.skip_row() : encoding.require_zero(row);
-    for (Expr row : nonnegative) {
+    for (const Expr& row : nonnegative) {
       row.size() > kMaxRowSize ? encoding.skip_row() : encoding.require_nonnegative(row);
     }
     return encoding.solve();

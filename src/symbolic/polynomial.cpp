@@ -17,6 +17,20 @@ std::size_t mix(std::size_t seed, std::uint64_t value) {
   return (product ^ (product >> 29)) + seed * 31;
 }
 
+// The nodes that nearly every expression has.
+constexpr std::int64_t kSmall = 16;
+constexpr Symbol kFirstCountedSymbol{256};
+
+void hold(const Polynomial& node) {
+  if (!node.is_permanent) node.holders.fetch_add(1, std::memory_order_relaxed);
+}
+
+void let_go(const Polynomial& node) {
+  if (!node.is_permanent) node.holders.fetch_sub(1, std::memory_order_release);
+}
+
+/// A node without holders stays until the next sweep, since a proof soon makes it again. Only the
+/// table can give it a new holder, and does so under the lock that a sweep takes too.
 class Table {
  public:
   /// Never destroyed, so that expressions outlive every static object that holds one.
@@ -31,11 +45,18 @@ class Table {
     for (auto [entry, end] = nodes_.equal_range(hash); entry != end; ++entry) {
       if (matches(entry->second)) return entry->second.expr();
     }
+    if (nodes_.size() >= next_sweep_) sweep();
     Polynomial& node =
         nodes_.emplace(std::piecewise_construct, std::tuple(hash), std::tuple())->second;
     node.hash = hash;
     fill(node);
+    node.holders = 0;  // An atom or a monomial holds itself.
     return node.expr();
+  }
+
+  std::size_t size() {
+    const std::lock_guard lock(mutex_);
+    return nodes_.size();
   }
 
  private:
@@ -45,11 +66,21 @@ class Table {
     pthread_atfork([] { instance().mutex_.lock(); }, unlock, unlock);
   }
 
+  void sweep() {
+    const auto is_unused = [](const auto& entry) {
+      return !entry.second.is_permanent && entry.second.holders == 0;
+    };
+    // Freeing a node lets go of its operands.
+    while (std::erase_if(nodes_, is_unused) != 0) continue;
+    next_sweep_ = std::max(kLeastSweptNodes, 2 * nodes_.size());
+  }
+
   std::mutex mutex_;
+  std::size_t next_sweep_ = kLeastSweptNodes;
   std::unordered_multimap<std::size_t, Polynomial> nodes_;
 };
 
-void absorb(Polynomial& node, Expr child) {
+void absorb(Polynomial& node, const Expr& child) {
   const Polynomial& part = parts(child);
   node.size += std::min(part.size, std::numeric_limits<std::size_t>::max() - node.size);
   node.has_compound_atoms |= part.has_compound_atoms;
@@ -58,8 +89,6 @@ void absorb(Polynomial& node, Expr child) {
     if (place == node.symbols.end() || *place != symbol) node.symbols.insert(place, symbol);
   }
 }
-
-constexpr std::int64_t kSmall = 16;
 
 Expr intern_constant(std::int64_t value) {
   static const auto* const small = [] {
@@ -81,14 +110,15 @@ std::strong_ordering compare_each(const Range& left, const Range& right, Compare
                                                 right.end(), compare);
 }
 
-std::strong_ordering atom_order(Expr left, Expr right) {
+std::strong_ordering atom_order(const Expr& left, const Expr& right) {
   if (left == right) return std::strong_ordering::equal;
   const Atom& first = *parts(left).atom;
   const Atom& second = *parts(right).atom;
   const auto order = std::tie(first.kind, first.symbol) <=> std::tie(second.kind, second.symbol);
   if (order != 0) return order;
-  return compare_each(first.operands, second.operands,
-                      [](Expr one, Expr other) { return structural_order(one, other); });
+  return compare_each(first.operands, second.operands, [](const Expr& one, const Expr& other) {
+    return structural_order(one, other);
+  });
 }
 
 std::strong_ordering summand_order(const Summand& left, const Summand& right) {
@@ -104,16 +134,17 @@ std::strong_ordering summand_order(const Summand& left, const Summand& right) {
 
 Expr intern_atom(const Atom& atom) {
   std::size_t hash = mix(mix(1, static_cast<int>(atom.kind)), static_cast<unsigned>(atom.symbol));
-  for (Expr operand : atom.operands) hash = mix(hash, operand.hash());
+  for (const Expr& operand : atom.operands) hash = mix(hash, operand.hash());
   return Table::instance().intern(
       hash, [&](const Polynomial& node) { return node.atom == atom; },
       [&](Polynomial& node) {
+        node.is_permanent = atom.kind == AtomKind::Symbol && atom.symbol < kFirstCountedSymbol;
         node.atom = atom;
         node.factors = {node.expr()};
         node.summands = {{1, node.expr()}};
         node.has_compound_atoms = atom.kind != AtomKind::Symbol;
         if (atom.kind == AtomKind::Symbol) node.symbols = {atom.symbol};
-        for (Expr operand : atom.operands) absorb(node, operand);
+        for (const Expr& operand : atom.operands) absorb(node, operand);
       });
 }
 
@@ -121,13 +152,13 @@ Expr intern_monomial(std::span<const Expr> factors) {
   if (factors.empty()) return 1;
   if (factors.size() == 1) return factors[0];
   std::size_t hash = 2;
-  for (Expr factor : factors) hash = mix(hash, factor.hash());
+  for (const Expr& factor : factors) hash = mix(hash, factor.hash());
   return Table::instance().intern(
       hash, [&](const Polynomial& node) { return std::ranges::equal(node.factors, factors); },
       [&](Polynomial& node) {
         node.factors.assign(factors.begin(), factors.end());
         node.summands = {{1, node.expr()}};
-        for (Expr factor : factors) absorb(node, factor);
+        for (const Expr& factor : factors) absorb(node, factor);
       });
 }
 
@@ -145,28 +176,41 @@ Expr intern_sum(std::int64_t constant, std::span<const Summand> summands) {
         return node.constant == constant && std::ranges::equal(node.summands, summands);
       },
       [&](Polynomial& node) {
+        node.is_permanent = summands.empty() && -kSmall <= constant && constant <= kSmall;
         node.constant = constant;
         node.summands.assign(summands.begin(), summands.end());
         for (const Summand& summand : summands) absorb(node, summand.monomial);
       });
 }
 
+std::size_t interned_nodes() { return Table::instance().size(); }
+
+Expr::Expr(const Polynomial& node) noexcept : node_(&node) { hold(node); }
+Expr::Expr(const Expr& other) noexcept : Expr(*other.node_) {}
+Expr::~Expr() { let_go(*node_); }
+
+Expr& Expr::operator=(const Expr& other) noexcept {
+  Expr copy = other;
+  std::swap(node_, copy.node_);
+  return *this;
+}
+
 Expr::Expr(std::int64_t constant) : Expr(intern_constant(constant)) {}
 Expr::Expr(Symbol symbol) : Expr(intern_atom({AtomKind::Symbol, symbol, {}})) {}
 
 std::int64_t Expr::constant_term() const { return node_->constant; }
-std::span<const Symbol> Expr::symbols() const { return node_->symbols; }
+std::span<const Symbol> Expr::symbols() const& { return node_->symbols; }
 bool Expr::uses(Symbol symbol) const { return std::ranges::binary_search(node_->symbols, symbol); }
 std::size_t Expr::size() const { return node_->size; }
 std::size_t Expr::hash() const { return node_->hash; }
 
-std::span<const Term> Expr::terms() const {
+std::span<const Term> Expr::terms() const& {
   const std::vector<Term>* published = node_->terms.load();
   if (published) return *published;
   auto written = std::make_unique<std::vector<Term>>();
   for (const auto& [coefficient, monomial] : node_->summands) {
     Term& term = written->emplace_back(Term{coefficient, {}});
-    for (Expr factor : parts(monomial).factors) term.factors.push_back(*parts(factor).atom);
+    for (const Expr& factor : parts(monomial).factors) term.factors.push_back(*parts(factor).atom);
   }
   if (node_->terms.compare_exchange_strong(published, written.get())) return *written.release();
   return *published;
@@ -182,7 +226,7 @@ std::optional<Symbol> Expr::as_symbol() const {
   return node_->atom->symbol;
 }
 
-std::strong_ordering structural_order(Expr left, Expr right) {
+std::strong_ordering structural_order(const Expr& left, const Expr& right) {
   if (left == right) return std::strong_ordering::equal;
   const auto order = compare_each(left.node_->summands, right.node_->summands, summand_order);
   return order != 0 ? order : left.node_->constant <=> right.node_->constant;

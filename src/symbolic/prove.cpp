@@ -97,7 +97,7 @@ class Prover {
   bool eliminate(Expr goal, Symbol symbol) const {
     const Knowledge& known = state_[symbol];
     if (known.value) return holds(substitute(goal, {{symbol, *known.value}}));
-    for (Expr fact : known.nonlinear) {
+    for (const Expr& fact : known.nonlinear) {
       if (attempt([&] { return follows_by_subtraction(goal, fact, symbol); })) return true;
     }
     const std::optional<Occurrence> compound = compound_occurrence(goal, symbol);
@@ -129,7 +129,7 @@ class Prover {
   bool holds_at_bounds(const Occurrence& at, std::span<const Expr> lower,
                        std::span<const Expr> upper, Interval constants) const {
     const auto holds_at_one = [&](std::span<const Expr> bounds, std::int64_t constant) {
-      for (Expr bound : bounds) {
+      for (const Expr& bound : bounds) {
         if (attempt([&] { return holds(at.with(bound)); })) return true;
       }
       if (constant == kNoLow || constant == kNoHigh) return false;
@@ -233,7 +233,7 @@ bool fits(const State& state, Expr expr) {
     if (!parts(expr).has_compound_atoms) return value_fits(state, expr);
     bool all_fit = expr.size() <= kMaxSize && value_fits(state, expr);
     for_each_atom(expr, [&](const Atom& atom) {
-      for (Expr operand : atom.operands) all_fit = all_fit && value_fits(state, operand);
+      for (const Expr& operand : atom.operands) all_fit = all_fit && value_fits(state, operand);
     });
     return all_fit;
   } catch (const Overflow&) {
@@ -247,7 +247,7 @@ std::optional<std::vector<Expr>> find_conditions(const State& state, Expr nonneg
   Bet bet{wager, state, {}};
   if (!Prover(state, budget, &bet).holds(nonnegative)) return std::nullopt;
   std::vector<Expr> strongest;
-  for (Expr condition : bet.conditions) {
+  for (const Expr& condition : bet.conditions) {
     const auto twin = std::ranges::find_if(
         strongest, [&](Expr other) { return differ_by_constant(condition, other); });
     if (twin == strongest.end()) {

@@ -11,13 +11,13 @@ Expr compound(AtomKind kind, std::vector<Expr> operands) {
   return intern_atom({kind, Symbol{}, std::move(operands)});
 }
 
-const Atom* as_atom(Expr expr, AtomKind kind) {
+const Atom* as_atom(const Expr& expr, AtomKind kind) {
   const std::optional<Atom>& atom = parts(expr).atom;
   return atom && atom->kind == kind ? &*atom : nullptr;
 }
 
 /// The atom of an expression that is one atom plus a constant.
-const Atom* shifted_atom(Expr expr) {
+const Atom* shifted_atom(const Expr& expr) {
   const std::vector<Summand>& summands = parts(expr).summands;
   if (summands.size() != 1 || summands[0].coefficient != 1) return nullptr;
   const std::optional<Atom>& atom = parts(summands[0].monomial).atom;
@@ -25,28 +25,28 @@ const Atom* shifted_atom(Expr expr) {
 }
 
 /// Whether `low <= high + slack` shows in the constants, through `depth` levels of `min` and `max`.
-bool evidently_at_most(Expr low, Expr high, __int128 slack = 0, int depth = 3) {
+bool evidently_at_most(const Expr& low, const Expr& high, __int128 slack = 0, int depth = 3) {
   if (differ_by_constant(low, high)) return low.constant_term() <= high.constant_term() + slack;
   if (depth == 0) return false;
   if (const Atom* atom = shifted_atom(low); atom && atom->kind == AtomKind::Min) {
-    for (Expr operand : atom->operands) {
+    for (const Expr& operand : atom->operands) {
       if (evidently_at_most(operand, high, slack - low.constant_term(), depth - 1)) return true;
     }
   }
   if (const Atom* atom = shifted_atom(high); atom && atom->kind == AtomKind::Max) {
-    for (Expr operand : atom->operands) {
+    for (const Expr& operand : atom->operands) {
       if (evidently_at_most(low, operand, slack + high.constant_term(), depth - 1)) return true;
     }
   }
   return false;
 }
 
-Expr extremum(AtomKind kind, Expr left, Expr right) {
-  const auto beats = [&](Expr winner, Expr loser) {
+Expr extremum(AtomKind kind, const Expr& left, const Expr& right) {
+  const auto beats = [&](const Expr& winner, const Expr& loser) {
     return kind == AtomKind::Min ? evidently_at_most(winner, loser)
                                  : evidently_at_most(loser, winner);
   };
-  if (structural_order(left, right) > 0) std::swap(left, right);
+  if (structural_order(left, right) > 0) return extremum(kind, right, left);
   if (beats(left, right)) return left;
   if (beats(right, left)) return right;
   // min(min(x + 1, y), x) is min(y, x).
@@ -61,7 +61,7 @@ Expr extremum(AtomKind kind, Expr left, Expr right) {
 
 /// The multiples of a constant divisor, where what remains is surely within 64 bits: a constant,
 /// an atom, or a value between an atom and the dividend.
-std::optional<Division> pull_out_multiples(Expr dividend, std::int64_t divisor) {
+std::optional<Division> pull_out_multiples(const Expr& dividend, std::int64_t divisor) {
   const Division division = divide(dividend, divisor);
   const Expr remainder = division.remainder;
   if (remainder.as_constant()) return division;
@@ -74,7 +74,7 @@ std::optional<Division> pull_out_multiples(Expr dividend, std::int64_t divisor) 
 }
 
 /// The quotient of an exact division by a single term.
-std::optional<Expr> exact_quotient(Expr dividend, Expr divisor) {
+std::optional<Expr> exact_quotient(const Expr& dividend, const Expr& divisor) {
   if (parts(divisor).summands.size() != 1 || divisor.constant_term() != 0) return std::nullopt;
   const auto [quotient, remainder] = divide(dividend, divisor);
   return remainder == 0 ? std::optional(quotient) : std::nullopt;
@@ -82,7 +82,7 @@ std::optional<Expr> exact_quotient(Expr dividend, Expr divisor) {
 
 }  // namespace
 
-Expr floor_div(Expr dividend, Expr divisor) {
+Expr floor_div(const Expr& dividend, const Expr& divisor) {
   if (dividend == 0 || divisor == 0) return 0;
   if (const auto constant = divisor.as_constant()) {
     if (const auto division = pull_out_multiples(dividend, *constant)) {
@@ -105,13 +105,19 @@ Expr floor_div(Expr dividend, Expr divisor) {
   } else if (const auto quotient = exact_quotient(dividend, divisor)) {
     // The quotient has to vanish with the divisor: n * m // m is not n where m is zero.
     const std::vector<Expr>& factors = parts(parts(divisor).summands[0].monomial).factors;
-    const auto divides = [&](Expr factor) { return exact_quotient(*quotient, factor).has_value(); };
+    const auto divides = [&](const Expr& factor) {
+      return exact_quotient(*quotient, factor).has_value();
+    };
     if (std::ranges::all_of(factors, divides)) return *quotient;
   }
   return compound(AtomKind::FloorDiv, {dividend, divisor});
 }
 
-Expr mod(Expr dividend, Expr divisor) {
+Expr ceil_div(const Expr& dividend, const Expr& divisor) {
+  return floor_div(dividend - 1, divisor) + 1;
+}
+
+Expr mod(const Expr& dividend, const Expr& divisor) {
   if (dividend == 0 || dividend == divisor || divisor == 0 || divisor == -1) return 0;
   if (const auto constant = divisor.as_constant()) {
     if (const auto division = pull_out_multiples(dividend, *constant)) {
@@ -126,10 +132,10 @@ Expr mod(Expr dividend, Expr divisor) {
   return compound(AtomKind::Mod, {dividend, divisor});
 }
 
-Expr min(Expr left, Expr right) { return extremum(AtomKind::Min, left, right); }
-Expr max(Expr left, Expr right) { return extremum(AtomKind::Max, left, right); }
+Expr min(const Expr& left, const Expr& right) { return extremum(AtomKind::Min, left, right); }
+Expr max(const Expr& left, const Expr& right) { return extremum(AtomKind::Max, left, right); }
 
-Expr select(Expr test, Expr usual, Expr rare) {
+Expr select(const Expr& test, const Expr& usual, const Expr& rare) {
   if (const auto constant = test.as_constant()) return *constant >= 0 ? usual : rare;
   if (usual == rare) return usual;
   return compound(AtomKind::Select, {test, usual, rare});

@@ -71,7 +71,7 @@ class Simplifier {
     if (multiples != 0) guesses.emplace_back(0);
     const Interval range = range_of(state_, intern_atom({AtomKind::FloorDiv, {}, atom.operands}));
     if (range.low == range.high) guesses = {range.low};
-    for (Expr quotient : guesses) {
+    for (const Expr& quotient : guesses) {
       const Expr left_over = dividend - quotient * divisor;
       if (holds(sign * left_over) && holds(sign * (divisor - left_over) - 1)) {
         return is_quotient ? quotient : left_over;

@@ -54,7 +54,7 @@ struct Facts::State {
   }
 
   /// Of an expression that is not constant.
-  Symbol latest_symbol(Expr expr) const {
+  Symbol latest_symbol(const Expr& expr) const {
     return std::ranges::max(expr.symbols(),
                             [this](Symbol left, Symbol right) { return is_earlier(left, right); });
   }
@@ -75,10 +75,10 @@ class Budget {
 };
 
 /// The same inequality (`>= 0`) over the integers, with coprime coefficients.
-inline Expr tighten(Expr expr) { return divide_coefficients(expr, common_divisor(expr)); }
+inline Expr tighten(const Expr& expr) { return divide_coefficients(expr, common_divisor(expr)); }
 
 // interval.cpp
-Interval range_of(const State& state, Expr expr);
+Interval range_of(const State& state, const Expr& expr);
 
 // learn.cpp
 void declare(State& state, Symbol symbol, Interval range);

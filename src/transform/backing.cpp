@@ -14,6 +14,17 @@ namespace {
 
 using namespace ir;
 
+/// Whether `expr` comes out right wherever `facts` hold, provided that its value has 64 bits. Away
+/// from the guard that it was written under, an operand of a `min` or a quotient may have wrapped.
+bool has_exact_operands(Expr expr, const sym::Facts& facts) {
+  bool is_exact = true;
+  sym::for_each_atom(expr, [&](const sym::Atom& atom) {
+    for (const Expr& operand : atom.operands)
+      is_exact = is_exact && (operand.as_symbol() || facts.fits(operand));
+  });
+  return is_exact;
+}
+
 /// Finds the references that may be null where they are opened, and all that derives from them.
 class NullFinder {
  public:
@@ -96,6 +107,19 @@ std::map<Container, Layout> readable_layouts(const Function& function) {
   const analysis::Reaches reaches(function);
   std::erase_if(layouts, [&](const auto& entry) { return !reaches.may_read_any(entry.first); });
   return layouts;
+}
+
+bool is_inside(const Memlet& element, const std::map<Container, Layout>& layouts,
+               const sym::Facts& facts) {
+  if (!layouts.contains(element.container)) return false;
+  const Layout& layout = layouts.at(element.container);
+  for (std::size_t axis = 0; axis < layout.shape.size(); ++axis) {
+    const Expr subscript = element.subscripts[axis];
+    if (!facts.proves_nonnegative(subscript) || !facts.proves_less(subscript, layout.shape[axis]) ||
+        !has_exact_operands(subscript, facts))
+      return false;
+  }
+  return true;
 }
 
 }  // namespace levada::transform

@@ -39,9 +39,7 @@ std::optional<BoxWrite> as_box_write(const NodePtr& node, Container array) {
     return std::nullopt;
 
   const std::set<Symbol> inner = analysis::symbols_defined_in(node);
-  const auto varies = [&](Expr expr) {
-    return std::ranges::any_of(expr.symbols(), [&](Symbol one) { return inner.contains(one); });
-  };
+  const auto varies = [&](Expr expr) { return uses_any(expr, inner); };
   const bool is_alone =
       *found == blocks.back() &&
       std::all_of(blocks.begin(), found, [](auto& one) { return one->template as<Let>(); });

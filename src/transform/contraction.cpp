@@ -47,8 +47,7 @@ Layout without_axis(const Layout& layout, std::size_t dropped) {
 
 bool is_written_in_parallel(Container array, const NodePtr& body) {
   return any_node(body, [&](const Node& node) {
-    return (node.as<Map>() || node.as<Reduce>()) &&
-           analysis::effects_of(node.as_loop()->body).writes.contains(array);
+    return is_parallel(node) && analysis::effects_of(node.as_loop()->body).writes.contains(array);
   });
 }
 

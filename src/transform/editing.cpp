@@ -90,4 +90,33 @@ bool can_end_early(const NodePtr& body) {
   return is_broken_from(body) || analysis::effects_of(body).may_jump_out;
 }
 
+std::optional<Memlet> last_target(const NodePtr& node) {
+  if (const auto* store = node->as<Store>())
+    return store->combine ? std::nullopt : std::optional(store->target);
+  if (const auto* choice = node->as<IfElse>()) {
+    const auto target = last_target(choice->then);
+    return target == last_target(choice->otherwise) ? target : std::nullopt;
+  }
+  if (!node->as<Sequence>() || nodes_of(node).empty() || is_broken_from(node)) return std::nullopt;
+  return last_target(nodes_of(node).back());
+}
+
+NodePtr with_last_target(const NodePtr& node, const Memlet& target) {
+  if (const auto* store = node->as<Store>())
+    return with_kind(*node, Block{Store{target, store->value, std::nullopt}});
+  if (node->as<IfElse>())
+    return ir::map_children(node,
+                            [&](const NodePtr& arm) { return with_last_target(arm, target); });
+  std::vector<NodePtr> nodes = nodes_of(node);
+  nodes.back() = with_last_target(nodes.back(), target);
+  return with_nodes(node, std::move(nodes));
+}
+
+NodePtr with_continues_as(const NodePtr& body, NodeId loop, const Node::Kind& jump) {
+  if (const auto* next = body->as<Continue>())
+    return next->target == loop ? with_kind(*body, jump) : body;
+  return ir::map_children(
+      body, [&](const NodePtr& child) { return with_continues_as(child, loop, jump); });
+}
+
 }  // namespace levada::transform

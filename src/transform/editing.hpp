@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <optional>
 #include <set>
 #include <vector>
 
@@ -51,5 +52,13 @@ bool is_broken_from(const ir::NodePtr& node);
 
 /// Whether a jump may skip the rest of a loop's body.
 bool can_end_early(const ir::NodePtr& body);
+
+/// The element or register that every path through `node` ends by setting.
+std::optional<ir::Memlet> last_target(const ir::NodePtr& node);
+/// Such a node, with those stores going to `target`.
+ir::NodePtr with_last_target(const ir::NodePtr& node, const ir::Memlet& target);
+
+/// `body` with each `Continue` of the loop `loop` replaced by `jump`.
+ir::NodePtr with_continues_as(const ir::NodePtr& body, ir::NodeId loop, const ir::Node::Kind& jump);
 
 }  // namespace levada::transform

@@ -7,7 +7,6 @@
 #include "ir/walk.hpp"
 #include "transform/contraction.hpp"
 #include "transform/editing.hpp"
-#include "transform/minor_remarks.hpp"
 #include "transform/motion.hpp"
 #include "transform/passes.hpp"
 #include "transform/queries.hpp"
@@ -59,15 +58,13 @@ struct Item {
     if (!is_parallel(*node)) return;
     for_each_node(node->as_loop()->body, [&](const NodePtr& inner) {
       ++size;
-      for_each_operand(*inner, [&](const Value& root) {
-        for_each_value(root, [&](const Value&) { ++values; });
-      });
+      for_each_value(*inner, [&](const Value&) { ++values; });
       analysis::for_each_access(*inner, [&](const analysis::Access& access) {
         has_bytes |= size_in_bytes(access.container.dtype) == 1 && access.subscripts &&
                      !access.subscripts->empty();
       });
       opens |= inner->as<Open>() != nullptr;
-      is_nested |= inner->as_loop() || inner->as<While>();
+      is_nested |= is_loop(*inner);
     });
   }
   NodePtr node;
@@ -204,7 +201,7 @@ class Fuser {
   bool is_wanted(const Node& earlier, Match match) const {
     if (match == Match::Good) return settings_.decide("fuse loops", earlier);
     if (!settings_.decide("fuse unlike loops", earlier, false)) return false;
-    settings_.remark(earlier, minor::kUnlikeLoopsFused);
+    settings_.remark(earlier, "loop fused with a later one of another kind", Remark::Kind::Minor);
     return true;
   }
 

@@ -48,7 +48,7 @@ class GuardFinder {
   Value guard() const {
     Value all = boolean(true);
     for (const Value& range : ranges_) all = all && range;
-    for (Expr condition : conditions_) all = all && less_equal(0, condition);
+    for (const Expr& condition : conditions_) all = all && less_equal(0, condition);
     return all;
   }
 
@@ -69,7 +69,7 @@ class GuardFinder {
     }
     const sym::Wager wager{[&](Symbol symbol) { return !inner_.contains(symbol); },
                            [](Expr) { return true; }};
-    for (Expr found :
+    for (const Expr& found :
          sufficient_conditions(condition, facts, wager).value_or(std::vector<Expr>{})) {
       // It is computed before the loop, where less is known of its size than here.
       if (before_.fits(found) && std::ranges::count(conditions_, found) == 0) {

@@ -92,14 +92,15 @@ void count_reads(const NodePtr& node, Container temporary, std::vector<const Loo
                          subscripts, [&](Expr subscript) { return subscript.uses(loop->index); });
     };
     std::size_t free_loops = 0;
-    for (Expr subscript : subscripts) free_loops += counts_in_blocks(subscript, loops) ? 2 : 1;
+    for (const Expr& subscript : subscripts)
+      free_loops += counts_in_blocks(subscript, loops) ? 2 : 1;
     ++reads.count;
     reads.is_repeated |= loops.size() > free_loops || !std::ranges::all_of(loops, moves_it);
   });
-  const bool is_loop = node->as_loop() || node->as<While>();
-  if (is_loop) loops.push_back(node->as_loop());
+
+  if (is_loop(*node)) loops.push_back(node->as_loop());
   for_each_child(*node, [&](const NodePtr& child) { count_reads(child, temporary, loops, reads); });
-  if (is_loop) loops.pop_back();
+  if (is_loop(*node)) loops.pop_back();
 }
 
 bool is_worthwhile(const Nest& producer, const Reads& reads) {

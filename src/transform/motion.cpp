@@ -40,10 +40,30 @@ bool can_wait_for(const analysis::Effects& delayed, const analysis::Effects& pas
 bool is_reproducible(const NodePtr& node) {
   return !any_node(node, [](const Node& inner) {
     bool varies = inner.as<Product>() || inner.as<SparseProduct>();
-    for_each_operand(inner, [&](const Value& root) {
-      for_each_value(root, [&](const Value& part) { varies |= rounds_freely(part); });
-    });
+    for_each_value(inner, [&](const Value& part) { varies |= rounds_freely(part); });
     return varies;
+  });
+}
+
+bool has_other_name(Container array, const analysis::Effects& effects,
+                    const analysis::Aliasing& aliasing) {
+  const auto overlaps = [&](Container other) {
+    return other != array && aliasing.may_overlap(array, other);
+  };
+  return std::ranges::any_of(effects.reads, overlaps) ||
+         std::ranges::any_of(effects.writes, overlaps) ||
+         std::ranges::any_of(effects.addressed, overlaps);
+}
+
+bool may_change(const NodePtr& writer, const NodePtr& reader,
+                const analysis::Dependences& dependences) {
+  const analysis::Footprint first(writer);
+  const analysis::Footprint second(reader);
+  return std::ranges::any_of(first.sites, [&](const analysis::Site& write) {
+    return write.access.writes &&
+           std::ranges::any_of(second.sites, [&](const analysis::Site& read) {
+             return !read.access.writes && dependences.may_conflict(first, write, second, read);
+           });
   });
 }
 

@@ -4,7 +4,7 @@
 #include "ir/reasoning.hpp"
 #include "ir/walk.hpp"
 #include "transform/editing.hpp"
-#include "transform/matrix_vector/sums.hpp"
+#include "transform/nests/ranges.hpp"
 #include "transform/passes.hpp"
 #include "transform/recipes/catalog.hpp"
 
@@ -30,7 +30,7 @@ class MapMover {
 
   /// Whatever is inside a parallel loop has threads already, so it is left alone.
   NodePtr visit(const NodePtr& node, const Facts& facts) {
-    if (node->as<Map>() || node->as<Reduce>() || node->as<Block>()) return node;
+    if (is_parallel(*node) || node->as<Block>()) return node;
     const NodePtr result = map_children(
         node, facts,
         [&](const NodePtr& child, const Facts& inside) { return visit(child, inside); });
@@ -48,10 +48,8 @@ class MapMover {
       return false;
     const Loop& map = *body.back()->as_loop();
     const analysis::Footprint footprint(node);
-    for (Expr bound : {map.begin, map.end}) {
-      if (std::ranges::any_of(bound.symbols(),
-                              [&](Symbol s) { return footprint.inner_symbols.contains(s); }))
-        return false;
+    for (const Expr& bound : {map.begin, map.end}) {
+      if (uses_any(bound, footprint.inner_symbols)) return false;
     }
     if (analysis::effects_of(node).may_fail || can_end_early(map.body) ||
         (strips_ == 0 ? (map.end - map.begin).as_constant().has_value() : is_surely_short(map))) {
@@ -89,11 +87,10 @@ class MapMover {
     } else {
       const Expr count = outer.end - outer.begin;
       const std::int64_t asked = settings_.choose(knob("move maps outwards", "width"), *node, 0);
-      const Expr width =
-          asked != 0 ? Expr(asked)
-          : strides_through_rows(outer)
-              ? kRowsInStrip
-              : (sym::floor_div(sym::max(count, 1) - 1, strips_ * kAlignment) + 1) * kAlignment;
+      const Expr width = asked != 0 ? Expr(asked)
+                         : strides_through_rows(outer)
+                             ? kRowsInStrip
+                             : sym::ceil_div(sym::max(count, 1), strips_ * kAlignment) * kAlignment;
       const Symbol strip = names_.symbol();
       const Expr first = outer.begin + strip * width;
       body.back() =

@@ -7,6 +7,7 @@
 #include "transform/backing.hpp"
 #include "transform/editing.hpp"
 #include "transform/passes.hpp"
+#include "transform/promotion.hpp"
 
 namespace levada::transform {
 namespace {

@@ -15,8 +15,6 @@ ir::NodePtr simplify(const ir::Function& function, ir::Names& names);
 /// be optimized again.
 ir::NodePtr remove_dead_code(const ir::Function& function, ir::Names& names);
 
-/// Whether rounding makes the result of many such updates depend on their order.
-bool depends_on_order(ir::Op combiner, ir::DType dtype);
 /// Takes away the freedom to reorder or contract such updates.
 ir::NodePtr keep_written_order(const ir::Function& function, ir::Names& names);
 
@@ -46,10 +44,6 @@ ir::NodePtr fuse_loops(const ir::Function& function, ir::Names& names,
 /// no strips, each of its iterations gets the sequential loop to itself.
 ir::NodePtr move_maps_outwards(const ir::Function& function, ir::Names& names, int strips,
                                const Settings& settings = {});
-
-/// Adds several rows to an array in one pass over it, where a loop adds one at a time.
-ir::NodePtr jam_updates(const ir::Function& function, ir::Names& names,
-                        const Settings& settings = {});
 
 /// Writes out short innermost loops of constant length.
 ir::NodePtr unroll_short_loops(const ir::Function& function, ir::Names& names,

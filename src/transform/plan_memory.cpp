@@ -34,7 +34,7 @@ class MemoryPlanner {
  private:
   static std::optional<std::int64_t> constant_bytes(const Allocate& allocate) {
     std::int64_t bytes = size_in_bytes(allocate.container.dtype);
-    for (Expr extent : allocate.layout.shape) {
+    for (const Expr& extent : allocate.layout.shape) {
       const std::int64_t count = extent.as_constant().value_or(0);
       if (count < 1 || count > kMaxStackArrayBytes || (bytes *= count) > kMaxStackArrayBytes)
         return std::nullopt;

@@ -11,11 +11,19 @@ namespace levada::transform {
 
 /// A decision about one node, in words for the user.
 struct Remark {
+  /// What a rewrite is worth beside the code that a C compiler makes of the plain loop.
+  enum class Kind : std::uint8_t {
+    Gain,
+    Minor,               ///< The C compiler does it too, or it only prepares for threads.
+    Split,               ///< Of a range. It pays if a part then runs in vectors.
+    ConditionInVectors,  ///< It pays unless there are loops under the condition.
+    Keeping,             ///< No rewrite: why the node stays as it is, so far.
+  };
+
   ir::NodeId node;
   ir::Location location;
   std::string text;
-  /// It says why the node stays as it is, which a later pass may yet change.
-  bool is_about_keeping = false;
+  Kind kind = Kind::Gain;
   /// Where the node's work is done now, if it has been fused into another.
   std::optional<ir::Location> fused_into = {};
 };
@@ -40,14 +48,16 @@ struct Settings {
     return advisor ? advisor->choose(knob, node, usual) : usual;
   }
 
-  void remark(const ir::Node& node, std::string text) const {
-    if (remarks) remarks->push_back({node.id, node.location, std::move(text)});
+  void remark(const ir::Node& node, std::string text,
+              Remark::Kind kind = Remark::Kind::Gain) const {
+    if (remarks) remarks->push_back({node.id, node.location, std::move(text), kind});
   }
   void remark_on_fusing(const ir::Node& node, ir::Location into, std::string text) const {
-    if (remarks) remarks->push_back({node.id, node.location, std::move(text), false, into});
+    if (remarks)
+      remarks->push_back({node.id, node.location, std::move(text), Remark::Kind::Minor, into});
   }
   void remark_on_keeping(const ir::Node& node, std::string text) const {
-    if (remarks) remarks->push_back({node.id, node.location, std::move(text), true});
+    remark(node, std::move(text), Remark::Kind::Keeping);
   }
 };
 

@@ -27,7 +27,7 @@ class ExitGatherer {
 
  private:
   NodePtr visit(const NodePtr& node) {
-    if (node->as<Map>() || node->as<Reduce>()) return node;
+    if (is_parallel(*node)) return node;
     if (const auto* check = node->as<Check>())
       return make_(IfElse{!check->condition, fail_later(*node, check->failure), make_.sequence()});
     if (const auto* raise = node->as<Raise>()) return fail_later(*node, raise->failure);
@@ -73,10 +73,6 @@ class ExitGatherer {
 
 SingleExit with_single_exit(const NodePtr& loop, Names& names) {
   return ExitGatherer(loop, names).run();
-}
-
-const NodePtr& body_of(const NodePtr& loop) {
-  return loop->as<While>() ? loop->as<While>()->body : loop->as_loop()->body;
 }
 
 }  // namespace levada::transform

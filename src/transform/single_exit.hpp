@@ -15,7 +15,4 @@ struct SingleExit {
 };
 SingleExit with_single_exit(const ir::NodePtr& loop, ir::Names& names);
 
-/// The body of a counted loop or of a `While`.
-const ir::NodePtr& body_of(const ir::NodePtr& loop);
-
 }  // namespace levada::transform

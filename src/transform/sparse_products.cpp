@@ -33,8 +33,6 @@ struct Pattern {
   Expr block_columns;
 };
 
-bool is_loop(const Node& node) { return node.as_loop() || node.as<While>(); }
-
 class SparseExpander {
  public:
   SparseExpander(const Function& function, Names& names, const Settings& settings)
@@ -140,7 +138,7 @@ class SparseExpander {
     const auto fits = [&](const View& view, Expr length) {
       const Layout& layout = layouts_.at(view.origin.container);
       Value holds = boolean(true);
-      for (const Expr end : {Expr(0), length - 1}) {
+      for (const Expr& end : {Expr(0), length - 1}) {
         const Memlet element = view.at({end});
         for (std::size_t axis = 0; axis < layout.shape.size(); ++axis)
           holds = holds && less_equal(0, element.subscripts[axis]) &&

@@ -75,7 +75,7 @@ class Swap {
         facts_(facts),
         names_(context.names),
         make_(names_, *loop),
-        nodes_(nodes_of(body_of(loop))),
+        nodes_(nodes_of(body_of(*loop))),
         all_(analysis::effects_of(loop)) {
     std::ranges::transform(nodes_, std::back_inserter(effects_), analysis::effects_of);
   }
@@ -141,7 +141,7 @@ class Swap {
 
   /// Whether the last step can be told, and so can leave in `scratch` what outlives the loop.
   bool can_write_back(Container scratch) const {
-    return !all_.defined.contains(scratch) && loop_->as<For>() && !can_end_early(body_of(loop_));
+    return !all_.defined.contains(scratch) && loop_->as<For>() && !can_end_early(body_of(*loop_));
   }
 
   NodePtr in_last_step(const NodePtr& node) const {
@@ -263,7 +263,7 @@ class Swap {
     nodes.push_back(point(to_current_, array_));
     nodes.push_back(point(to_next_, spare_));
     nodes.push_back(make_.block(Store{{is_turned_, {}}, boolean(false), std::nullopt}));
-    const NodePtr body = with_nodes(body_of(loop_), std::move(body_));
+    const NodePtr body = with_nodes(body_of(*loop_), std::move(body_));
     nodes.push_back(ir::map_children(loop_, [&](const NodePtr&) { return body; }));
     const NodePtr back = copy_of_box(array_, spare_, Box::whole(layout), axes, *loop_, names_);
     nodes.push_back(
@@ -292,9 +292,9 @@ NodePtr swap_for_copies(const Function& function, Names& names, const Settings& 
                         layouts_of(function), names};
   const Rewrite visit = [&](const NodePtr& node, const Facts& facts) -> NodePtr {
     const auto is_map = [](const Node& inner) { return inner.as<Map>() != nullptr; };
-    if (node->as<Map>() || node->as<Reduce>() || !any_node(node, is_map)) return node;
+    if (is_parallel(*node) || !any_node(node, is_map)) return node;
     NodePtr loop = map_children(node, facts, visit);
-    if ((!loop->as<For>() && !loop->as<While>()) || nodes_of(body_of(loop)).size() > kMaxStepNodes)
+    if ((!loop->as<For>() && !loop->as<While>()) || nodes_of(body_of(*loop)).size() > kMaxStepNodes)
       return loop;
     auto [before, swapping, after] = with_single_exit(loop, names);
     if (analysis::effects_of(swapping).may_jump_out) return loop;

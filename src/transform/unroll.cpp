@@ -2,7 +2,6 @@
 
 #include "ir/walk.hpp"
 #include "transform/editing.hpp"
-#include "transform/minor_remarks.hpp"
 #include "transform/passes.hpp"
 
 namespace levada::transform {
@@ -35,7 +34,7 @@ std::vector<NodePtr> unrolled(const NodePtr& node, Names& names, const Settings&
     return {result};
   if (trips > kMaxTrips || body.size() * trips > kMaxUnrolledBlocks) {
     if (!settings.decide("write out loop", *result, false)) return {result};
-    settings.remark(*result, minor::kLoopWrittenOut);
+    settings.remark(*result, "loop written out in full", Remark::Kind::Minor);
   }
 
   std::vector<NodePtr> nodes;

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "ir/walk.hpp"
+#include "transform/accumulators.hpp"
 #include "transform/passes.hpp"
 
 namespace levada::transform {
@@ -25,10 +26,6 @@ NodePtr in_order(const NodePtr& original) {
 }
 
 }  // namespace
-
-bool depends_on_order(Op combiner, DType dtype) {
-  return (combiner == Op::Add || combiner == Op::Multiply) && !is_whole(dtype);
-}
 
 NodePtr keep_written_order(const Function& function, Names& /*names*/) {
   return in_order(function.body);

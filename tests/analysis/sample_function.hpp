@@ -13,7 +13,6 @@ using namespace ir;
 
 inline const Failure kFailure{"IndexError", "out", {}};
 
-inline Value real(double number) { return floating(number, DType::Float64); }
 inline Value plus(const Value& left, const Value& right) { return apply(Op::Add, {left, right}); }
 inline Value minus(const Value& left, const Value& right) {
   return apply(Op::Subtract, {left, right});

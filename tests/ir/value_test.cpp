@@ -16,7 +16,6 @@ using enum DType;
 const Expr n = Symbol{0};
 const Expr m = Symbol{1};
 Value unknown(DType dtype) { return use(Symbol{2}, dtype); }
-Value real(double number) { return floating(number, Float64); }
 
 /// Has `levels` nodes, and two to that power paths.
 Value doubled(Value value, int levels) {

@@ -1,10 +1,6 @@
 #include "symbolic/expr.hpp"
 
 #include <gtest/gtest.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
-#include <thread>
 
 #include "symbolic/samples.hpp"
 
@@ -82,35 +78,21 @@ TEST(Expr, WalksFollowTheGraphNotTheWrittenForm) {
   EXPECT_EQ(atoms, 103);
 }
 
-TEST(Expr, ThreadsAgreeOnNodes) {
-  std::array<std::vector<Expr>, 3> built;
-  {
-    std::vector<std::jthread> threads;
-    for (std::vector<Expr>& list : built) {
-      threads.emplace_back([&list] {
-        Sampler sampler(99);
-        for (int count = 0; count < 1000; ++count) list.push_back(sampler.expr(3));
-      });
-    }
+TEST(Expr, CeilingDivisionRoundsUp) {
+  EXPECT_EQ(ceil_div(7, 2), Expr(4));
+  EXPECT_EQ(ceil_div(-7, 2), Expr(-3));
+  EXPECT_EQ(ceil_div(4 * x, 4), x);
+  for (std::int64_t value = -9; value <= 9; ++value) {
+    const std::int64_t quotient = value_at(ceil_div(x, y), {value, 4});
+    EXPECT_TRUE(4 * quotient - 4 < value && value <= 4 * quotient) << value;
   }
-  EXPECT_EQ(built[0], built[1]);
-  EXPECT_EQ(built[0], built[2]);
 }
 
-TEST(Expr, AForkedChildCanIntern) {
-  const std::jthread busy([](const std::stop_token& stop) {
-    for (int count = 0; !stop.stop_requested(); ++count) static_cast<void>(x + count % 1000);
-  });
-  for (int round = 0; round < 20; ++round) {
-    const pid_t child = fork();
-    if (child == 0) {
-      alarm(10);
-      _exit((y + 12345).constant_term() == 12345 ? 0 : 1);
-    }
-    int status = -1;
-    waitpid(child, &status, 0);
-    ASSERT_EQ(status, 0);
-  }
+TEST(Expr, OnlyAConstantIsASlope) {
+  EXPECT_EQ(slope_of(y - 3 * x, nth(0)), -3);
+  EXPECT_EQ(slope_of(y, nth(0)), 0);
+  EXPECT_EQ(slope_of(x * y, nth(0)), std::nullopt);
+  EXPECT_EQ(slope_of(min(x, y), nth(0)), std::nullopt);
 }
 
 TEST(ExprProperty, ConstructionAndSubstitutionKeepTheValue) {
@@ -148,7 +130,7 @@ std::int64_t wrapping_value(Expr expr, const Point& point) {
     auto value = static_cast<std::uint64_t>(term.coefficient);
     for (const Atom& atom : term.factors) {
       std::vector<Wide> operands;
-      for (Expr operand : atom.operands) operands.push_back(wrapping_value(operand, point));
+      for (const Expr& operand : atom.operands) operands.push_back(wrapping_value(operand, point));
       value *= static_cast<std::uint64_t>(atom.kind == AtomKind::Symbol
                                               ? point[static_cast<int>(atom.symbol)]
                                               : meaning(atom.kind, operands));

@@ -109,7 +109,7 @@ TEST(FactsProperty, ConditionsImplyTheGoal) {
     const auto conditions = world.facts.sufficient_conditions(goal, wager);
     if (!conditions) return;
     World guarded = world;
-    for (Expr condition : *conditions) {
+    for (const Expr& condition : *conditions) {
       EXPECT_TRUE(std::ranges::all_of(condition.symbols(), wager.is_known));
       EXPECT_TRUE(world.facts.fits(condition) && wager.is_likely(condition));
       guarded.keep(condition);
@@ -122,7 +122,7 @@ TEST(FactsProperty, ConditionsImplyTheGoal) {
 
 TEST(FactsProperty, ConstraintsAreTrue) {
   for_each_world(7, [&](const World& world, Expr expr) {
-    for (Expr constraint : world.facts.constraints_on(expr.symbols())) {
+    for (const Expr& constraint : world.facts.constraints_on(expr.symbols())) {
       EXPECT_GE(world.least(constraint), 0) << to_string(constraint);
     }
   });

@@ -43,7 +43,7 @@ class FactsTest : public testing::Test {
         goal, {[](Symbol symbol) { return symbol >= nth(10); }, is_likely});
     if (found) {
       Facts guarded = facts;
-      for (Expr condition : *found) guarded.assume_nonnegative(condition);
+      for (const Expr& condition : *found) guarded.assume_nonnegative(condition);
       EXPECT_TRUE(guarded.proves_nonnegative(goal)) << "under its own guard: " << to_string(goal);
     }
     return found;
@@ -135,7 +135,7 @@ TEST_F(FactsTest, AChoiceThatClampsIsAnExtreme) {
   EXPECT_EQ(facts.simplify(select(x, min(x, n - 1), 0)), max(min(x, n - 1), 0));
   EXPECT_EQ(facts.simplify(select(x - n, n - 1, max(x, 0))), min(max(x, 0), n - 1));
   // The ends may cross, or the test may lie elsewhere.
-  for (const Expr other : {select(x, min(x, n - m), 0), select(x + 1, min(x, n - 1), 0)})
+  for (const Expr& other : {select(x, min(x, n - m), 0), select(x + 1, min(x, n - 1), 0)})
     EXPECT_EQ(facts.simplify(other), other);
 }
 
@@ -242,7 +242,7 @@ TEST_F(FactsTest, ConstraintsFollowTheBounds) {
   loop(i, 0, n);
   loop(j, i + 1, m);
   const std::vector<Expr> constraints = facts.constraints_on(j.symbols());
-  for (Expr expected : {j - i - 1, m - 1 - j, n - 1 - i, i, n - 5}) {
+  for (const Expr& expected : {j - i - 1, m - 1 - j, n - 1 - i, i, n - 5}) {
     EXPECT_THAT(constraints, Contains(expected));
   }
 }

@@ -12,6 +12,7 @@
 #include "support/files.hpp"
 #include "support/process.hpp"
 #include "targets/cpu/generate.hpp"
+#include "targets/cpu/toolchain.hpp"
 
 namespace levada::cpu::test {
 

@@ -169,7 +169,7 @@ TEST(Operations, IndexAtomsAgreeWithTheAlgebra) {
                                    -mod(a * b, 8),       floor_div(a, -3), min(a, b) * max(a, 2),
                                    select(a - b, a, -b), mod(a + 1, 5) * 3};
   std::vector<Operand> operands;
-  for (const Expr expr : exprs) operands.push_back(index(expr));
+  for (const Expr& expr : exprs) operands.push_back(index(expr));
   s.finish({}, operands);
   Compiled run(s);
   for (long x = -9; x <= 9; ++x) {

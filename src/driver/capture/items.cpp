@@ -129,8 +129,8 @@ class Results {
 
 Item Item::array(std::string name, Container container, const Layout& layout) {
   Item item{std::move(name), {first_element(container, layout.shape.size())}};
-  for (const Expr extent : layout.shape) item.operands.emplace_back(index(extent));
-  for (const Expr stride : layout.strides) item.operands.emplace_back(index(stride));
+  for (const Expr& extent : layout.shape) item.operands.emplace_back(index(extent));
+  for (const Expr& stride : layout.strides) item.operands.emplace_back(index(stride));
   return item;
 }
 

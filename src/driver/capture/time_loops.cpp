@@ -12,10 +12,6 @@ namespace {
 
 using namespace ir;
 
-const NodePtr& body_of(const Node& loop) {
-  return loop.as<While>() ? loop.as<While>()->body : loop.as_loop()->body;
-}
-
 /// Whether some nest under `node` has bounds that do not depend on `step`.
 bool has_steady_work(const NodePtr& node, Symbol step) {
   if (is_work(*node)) {

@@ -1,36 +1,23 @@
 #include "driver/native/gain.hpp"
 
 #include <algorithm>
-#include <array>
-#include <string_view>
 
 #include "analysis/cost.hpp"
 #include "analysis/effects.hpp"
 #include "codegen/operations.hpp"
 #include "ir/walk.hpp"
-#include "targets/cpu/generate.hpp"
-#include "transform/minor_remarks.hpp"
+#include "targets/cpu/toolchain.hpp"
 
 namespace levada::driver {
 namespace {
 
 using namespace ir;
-namespace minor = transform::minor;
-
-/// What clang does too, or what only prepares for threads.
-constexpr auto kNoGain = std::to_array<std::string_view>(
-    {minor::kBranchesMasked, minor::kKeptInRegisters, minor::kLoopsCollapsed,
-     minor::kLoopWrittenOut, minor::kUnlikeLoopsFused, minor::kCostlyStatementsFreed,
-     minor::kWorkArrayPrivatized});
-constexpr auto kGainWithVectors = std::to_array<std::string_view>(
-    {minor::kSplitAtPivot, minor::kSplitAtBorders, minor::kSplitAtTests});
 
 bool tells_of_gain(const transform::Remark& remark, bool has_vectors, bool is_flat) {
-  const std::string_view text = remark.text;
-  // Beside the loops under it, a condition costs nothing.
-  if (text == minor::kConditionInVectors) return is_flat;
-  if (std::ranges::count(kGainWithVectors, text) != 0) return has_vectors;
-  return !remark.is_about_keeping && !remark.fused_into && std::ranges::count(kNoGain, text) == 0;
+  using Kind = transform::Remark::Kind;
+  if (remark.kind == Kind::ConditionInVectors) return is_flat;
+  if (remark.kind == Kind::Split) return has_vectors;
+  return remark.kind == Kind::Gain;
 }
 
 bool is_threaded(const Node& node) { return node.schedule() && node.schedule()->threaded_work; }

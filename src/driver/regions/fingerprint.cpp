@@ -138,7 +138,7 @@ class Summary {
       Code factors = 0;
       for (const sym::Atom& atom : term.factors) {
         Code operands = atom.operands.empty() ? code(atom.symbol) : 0;
-        for (const Expr operand : atom.operands) operands += unshifted_code(operand);
+        for (const Expr& operand : atom.operands) operands += unshifted_code(operand);
         factors += mixed(operands, static_cast<std::uint64_t>(atom.kind));
       }
       sum += mixed(factors, term.coefficient);
@@ -152,7 +152,7 @@ class Summary {
     if (!is_new) return entry->second;
     Code result = mixed(code_of(name(container.dtype)), containers_.size());
     if (const auto layout = layouts_.find(container); layout != layouts_.end()) {
-      for (const Expr stride : layout->second.strides)
+      for (const Expr& stride : layout->second.strides)
         result = mixed(result, stride.as_constant().value_or(INT64_MAX));
     }
     return entry->second = result;
@@ -160,7 +160,7 @@ class Summary {
 
   Code code(const Memlet& memlet) {
     Code result = code(memlet.container);
-    for (const Expr subscript : memlet.subscripts) result = mixed(result, code(subscript));
+    for (const Expr& subscript : memlet.subscripts) result = mixed(result, code(subscript));
     return result;
   }
 

@@ -36,7 +36,7 @@ Value Footprint::formula() const {
   Value total = floating(0, DType::Float64);
   for (const auto& [item_bytes, shape] : arrays_) {
     Value bytes = floating(item_bytes, DType::Float64);
-    for (const Expr extent : shape)
+    for (const Expr& extent : shape)
       bytes = apply(Op::Multiply, {bytes, cast(index(extent), DType::Float64)});
     total = apply(Op::Add, {total, bytes});
   }
@@ -47,7 +47,7 @@ double Footprint::bytes(const std::function<std::int64_t(Symbol)>& value_of) con
   double total = 0;
   for (const auto& [item_bytes, shape] : arrays_) {
     double bytes = item_bytes;
-    for (const Expr extent : shape) bytes *= static_cast<double>(sym::evaluate(extent, value_of));
+    for (const Expr& extent : shape) bytes *= static_cast<double>(sym::evaluate(extent, value_of));
     total += bytes;
   }
   return total;

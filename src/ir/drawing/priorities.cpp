@@ -24,7 +24,7 @@ std::vector<NodePtr> statements_in(const NodePtr& node) {
 }  // namespace
 
 bool has_body(const Node& node) {
-  return node.as_loop() || node.as<While>() || node.as<IfElse>() || node.as<Sequence>();
+  return is_loop(node) || node.as<IfElse>() || node.as<Sequence>();
 }
 
 bool is_note(const Node& node) {

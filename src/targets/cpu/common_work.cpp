@@ -16,18 +16,14 @@ using namespace ir;
 constexpr std::size_t kMostLoopsInGroup = 200;
 
 const Value* work_of(const Node& node) {
-  const auto* map = node.as<Map>();
-  const auto* reduce = node.as<Reduce>();
-  const Schedule* schedule = map ? &map->schedule : reduce ? &reduce->schedule : nullptr;
+  const Schedule* schedule = node.schedule();
   return schedule && schedule->threaded_work ? &*schedule->threaded_work : nullptr;
 }
 
 NodePtr with_work(const NodePtr& node, const Value& work) {
-  const auto changed = [&](auto loop) {
-    loop.schedule.threaded_work = work;
-    return with_kind(*node, loop);
-  };
-  return node->as<Map>() ? changed(*node->as<Map>()) : changed(*node->as<Reduce>());
+  Schedule schedule = *node->schedule();
+  schedule.threaded_work = work;
+  return with_schedule(node, schedule);
 }
 
 /// The symbols that the lengths of the deepest loops grow with, each as often as it is a factor.
@@ -39,10 +35,13 @@ std::vector<Symbol> dimensions_of(const Node& node) {
   });
   if (const Loop* loop = node.as_loop()) {
     std::vector<Symbol> own;
-    for (const sym::Term& term : (loop->end - loop->begin).terms()) {
+    const Expr trips = loop->end - loop->begin;
+    for (const sym::Term& term : trips.terms()) {
       std::vector<Symbol> factors;
-      for (const sym::Atom& atom : term.factors)
-        std::ranges::copy(sym::to_expr(atom).symbols(), std::back_inserter(factors));
+      for (const sym::Atom& atom : term.factors) {
+        const Expr factor = sym::to_expr(atom);
+        std::ranges::copy(factor.symbols(), std::back_inserter(factors));
+      }
       if (factors.size() > own.size()) own = std::move(factors);
     }
     std::ranges::copy(own, std::back_inserter(most));
@@ -59,8 +58,7 @@ std::vector<NodePtr> with_common_work(const NodePtr& loop, Names& names) {
     const Value* work = work_of(*node);
     // One that can fail is often the version for unusual inputs.
     if (!work || work->as<Use>() || analysis::effects_of(node).may_fail) return;
-    bool varies = false;
-    for_each_symbol(*work, [&](Symbol symbol) { varies |= inner.contains(symbol); });
+    const bool varies = uses_any(*work, inner);
     if (const auto dimensions = dimensions_of(*node); !varies && !dimensions.empty())
       groups[dimensions].push_back(node.get());
   });
@@ -86,7 +84,7 @@ std::vector<NodePtr> with_common_work(const NodePtr& loop, Names& names) {
 }
 
 NodePtr visit(const NodePtr& node, Names& names) {
-  if (node->as<Map>() || node->as<Reduce>()) return node;
+  if (is_parallel(*node)) return node;
   const auto recurse = [&](const NodePtr& child) { return visit(child, names); };
   if (!node->as<Sequence>()) return map_children(node, recurse);
   std::vector<NodePtr> nodes;

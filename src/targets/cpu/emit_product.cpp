@@ -52,8 +52,8 @@ void emit_sparse_product(codegen::Printer& printer, const ir::Node& node) {
   const ir::SparseProduct& product = *node.as<ir::SparseProduct>();
   std::string fields = fmt::format("{}, {}, {:d}", type_name(product.result.dtype()),
                                    size_in_bytes(product.starts.dtype()), product.conjugates);
-  for (const ir::Expr size : {product.block_rows(), product.block_columns, product.height(),
-                              product.width(), product.capacity()})
+  for (const ir::Expr& size : {product.block_rows(), product.block_columns, product.height(),
+                               product.width(), product.capacity()})
     fields += ", " + print_index(printer, size);
   for (const ir::View* view : {&product.starts, &product.columns, &product.blocks})
     fields += ", " + address_of(printer, view->origin);

@@ -49,17 +49,13 @@ ir::NodePtr inner_loop_to_cut(const ParallelLoop& parallel) {
   const auto is_pure_let = [](const ir::NodePtr& node) {
     return node->as<ir::Let>() && !node->as<ir::Let>()->value->reads_memory;
   };
-  if (parallel.schedule.vector || body.empty() ||
-      !(body.back()->as<ir::Map>() || body.back()->as<ir::Reduce>()) ||
+  if (parallel.schedule.vector || body.empty() || !is_parallel(*body.back()) ||
       !std::all_of(body.begin(), body.end() - 1, is_pure_let))
     return nullptr;
   const ir::Loop& inner = *body.back()->as_loop();
   std::set<ir::Symbol> varying = analysis::symbols_defined_in(parallel.loop.body);
   varying.insert(parallel.loop.index);
-  const auto varies = [&](ir::Expr bound) {
-    return std::ranges::any_of(bound.symbols(),
-                               [&](ir::Symbol one) { return varying.contains(one); });
-  };
+  const auto varies = [&](ir::Expr bound) { return uses_any(bound, varying); };
   const bool is_short = (inner.end - inner.begin).as_constant().value_or(kLongLoop) < kLongLoop;
   return is_short || varies(inner.begin) || varies(inner.end) ? nullptr : body.back();
 }

@@ -45,13 +45,11 @@ int lane_count(const ParallelLoop& parallel) {
   };
   ir::for_each_node(parallel.loop.body, [&](const ir::NodePtr& node) {
     if (const auto* store = node->as<ir::Store>()) note(store->target);
-    ir::for_each_operand(*node, [&](const ir::Value& root) {
-      ir::for_each_value(root, [&](const ir::Value& value) {
-        if (const auto* load = value.as<ir::Load>()) note(load->source);
-        if (value.as<ir::Tasklet>() && value.dtype() != DType::Bool) {
-          narrowest = std::min(narrowest, part_bytes(value.dtype()));
-        }
-      });
+    ir::for_each_value(*node, [&](const ir::Value& value) {
+      if (const auto* load = value.as<ir::Load>()) note(load->source);
+      if (value.as<ir::Tasklet>() && value.dtype() != DType::Bool) {
+        narrowest = std::min(narrowest, part_bytes(value.dtype()));
+      }
     });
   });
   return machine::vector_bytes() / narrowest;
@@ -250,9 +248,8 @@ void emit_in_lanes(Printer& printer, const ParallelLoop& parallel, const std::st
 bool is_few_vectors(const ParallelLoop& parallel, std::int64_t trips) {
   constexpr int kMostNodes = 64;
   const int count = lane_count(parallel);
-  int size = 0;
   return trips % count == 0 && count < trips && trips <= kUpdatesInFlight * count &&
-         !ir::any_node(parallel.loop.body, [&](const ir::Node&) { return ++size > kMostNodes; });
+         !ir::has_more_nodes(parallel.loop.body, kMostNodes);
 }
 
 void emit_few_vectors(Printer& printer, const ParallelLoop& parallel, const std::string& begin,

@@ -8,11 +8,12 @@
 #include "analysis/effects.hpp"
 #include "ir/reasoning.hpp"
 #include "ir/walk.hpp"
-#include "library/product.hpp"
 #include "machine/capacities.hpp"
 #include "targets/cpu/vector_forms/vector_forms.hpp"
 #include "transform/editing.hpp"
+#include "transform/estimates.hpp"
 #include "transform/nests/hidden_dependence.hpp"
+#include "transform/nests/ranges.hpp"
 #include "transform/recipes/catalog.hpp"
 
 namespace levada::cpu {
@@ -22,59 +23,6 @@ using namespace ir;
 using sym::Facts;
 using transform::knob;
 using transform::Settings;
-
-/// Up to this in every extent, a complex product is done before BLAS would have begun.
-constexpr std::int64_t kSmallExtent = 16;
-/// Too few iterations to share out, or to fill a vector.
-constexpr std::int64_t kFewTrips = 4;
-
-/// The runtime multiplies all numbers of 32 bits or more.
-bool has_product_routine(DType dtype) { return size_in_bytes(dtype) >= 4; }
-
-bool is_few(Expr count) { return count.as_constant().value_or(kFewTrips + 1) <= kFewTrips; }
-
-/// Whether plain loops, which can fuse, serve better than any routine.
-bool suits_loops(const Product& product) {
-  return !has_product_routine(product.result.dtype()) ||
-         (is_few(product.left.axes[1].extent) && is_few(product.result.axes[1].extent));
-}
-
-/// Each of the ways adds the terms in an order of its own.
-bool may_choose_order(DType dtype, const Settings& settings) {
-  return settings.reorder || is_whole(dtype);
-}
-
-ProductImplementation choose_routine(const Node& node, DType dtype, const Settings& settings) {
-  if (is_whole(dtype) || !settings.reorder) return ProductImplementation::Blas;
-  if (settings.decide("use own kernels", node, false)) return ProductImplementation::OwnKernels;
-  return settings.decide("use library", node, false) ? ProductImplementation::Library
-                                                     : ProductImplementation::Blas;
-}
-
-NodePtr choose_product(const NodePtr& node, Names& names, const Settings& settings) {
-  Product product = *node->as<Product>();
-  const Expr rows = product.result.axes[0].extent;
-  const Expr columns = product.result.axes[1].extent;
-  const Expr depth = product.left.axes[1].extent;
-  const NodePtr loops = library::expand_product(*node, names);
-  if (suits_loops(product)) return loops;
-  const DType dtype = product.result.dtype();
-  // Plain loops would neither block nor widen a long sum of narrow floats.
-  if (real_part(dtype) != DType::Float32 && may_choose_order(dtype, settings) &&
-      settings.decide("expand product", *node, false)) {
-    settings.remark(*node, "matrix product written as loops");
-    return loops;
-  }
-
-  const transform::NodeMaker make(names, *node);
-  product.implementation =
-      is_complex(dtype) ? ProductImplementation::Blas : choose_routine(*node, dtype, settings);
-  if (!is_complex(dtype)) return with_kind(*node, Block{product});
-  const Value is_small = less_equal(rows, kSmallExtent) && less_equal(columns, kSmallExtent) &&
-                         less_equal(depth, kSmallExtent);
-  return make(
-      IfElse{is_small, make.sequence({loops}), make.sequence({with_kind(*node, Block{product})})});
-}
 
 /// An upper bound on the work of a loop, from the ranges that the facts give its symbols.
 double most_work(const Value& work, const Facts& facts) {
@@ -90,7 +38,6 @@ double most_work(const Value& work, const Facts& facts) {
 /// Vector loops get through their work sooner, so threads need more of it to pay for waking them
 /// and for moving the data between their caches.
 Value time_of(const NodePtr& nest) {
-  constexpr double kShareWhenVectorized = 0.2;
   const bool has_scalar_loop = any_node(nest, [](const Node& node) {
     const Loop* loop = node.as_loop();
     if (!loop)
@@ -100,9 +47,8 @@ Value time_of(const NodePtr& nest) {
            (node.as<For>() || obstacle_to_vectors(*loop));
   });
   const Value work = analysis::work_of(nest);
-  return has_scalar_loop
-             ? work
-             : apply(Op::Multiply, {work, floating(kShareWhenVectorized, DType::Float64)});
+  return has_scalar_loop ? work
+                         : apply(Op::Multiply, {work, real(transform::kShareWhenVectorized)});
 }
 
 /// Whether all iterations take about as long.
@@ -111,9 +57,7 @@ bool is_uniform(const Loop& loop) {
   return !any_node(loop.body, [&](const Node& node) {
     if (!node.as_loop()) return node.as<While>() || node.as<Call>() || node.as<Break>();
     const Expr trips = node.as_loop()->end - node.as_loop()->begin;
-    return trips.uses(loop.index) || std::ranges::any_of(trips.symbols(), [&](Symbol symbol) {
-             return inner.contains(symbol);
-           });
+    return trips.uses(loop.index) || uses_any(trips, inner);
   });
 }
 
@@ -160,7 +104,7 @@ class Scheduler {
     const Loop& loop = *node->as_loop();
     const Schedule& asked = *node->schedule();
     const bool is_nest = holds_parallel_loop(loop.body);
-    if (is_nest && !asked.threaded_work && is_few(loop.end - loop.begin)) return false;
+    if (is_nest && !asked.threaded_work && transform::has_few_trips(loop)) return false;
 
     Value work = asked.threaded_work ? *asked.threaded_work : time_of(node);
     const auto least = static_cast<double>(machine::capacities().least_threaded_work);
@@ -179,13 +123,13 @@ class Scheduler {
     const bool is_even = asked.threaded_work ? asked.uniform : is_uniform(loop);
     chosen.uniform = choose("dynamic", is_even ? 0 : 1) == 0;
     if (choose("always", may_gain ? 0 : 1) != 0) {
-      work = apply(Op::Maximum, {work, floating(least, DType::Float64)});
+      work = apply(Op::Maximum, {work, real(least)});
       settings_.remark(*node, "threads used however little work there is");
     }
     // The number of chunks follows from the work.
     if (const std::int64_t chunks = chosen.uniform ? 0 : choose("chunks", 0)) {
       const double enough = least * std::max(1.0, static_cast<double>(chunks) / kFewestChunks);
-      work = apply(Op::Minimum, {work, floating(enough, DType::Float64)});
+      work = apply(Op::Minimum, {work, real(enough)});
     }
     chosen.threaded_work = work;
     return true;
@@ -199,7 +143,7 @@ class Scheduler {
 }  // namespace
 
 std::optional<std::string_view> obstacle_to_vectors(const Loop& loop) {
-  if (is_few(loop.end - loop.begin)) return "it has too few iterations";
+  if (transform::has_few_trips(loop)) return "it has too few iterations";
   const auto has = [&]<class... Kinds>() {
     return any_node(loop.body, [](const Node& node) { return (node.as<Kinds>() || ...); });
   };
@@ -215,23 +159,6 @@ std::optional<std::string_view> obstacle_to_vectors(const Loop& loop) {
   });
   if (!is_plain) return "it makes arrays, or jumps";
   return scalar_part_of(loop);
-}
-
-NodePtr expand_thin_products(const Function& function, Names& names) {
-  const std::function<NodePtr(const NodePtr&)> visit = [&](const NodePtr& node) {
-    const bool is_thin = node->as<Product>() && suits_loops(*node->as<Product>());
-    return is_thin ? library::expand_product(*node, names) : map_children(node, visit);
-  };
-  return visit(function.body);
-}
-
-NodePtr choose_products(const Function& function, Names& names, const Settings& settings) {
-  const std::function<NodePtr(const NodePtr&)> visit = [&](const NodePtr& node) {
-    const auto* product = node->as<Product>();
-    const bool is_open = product && product->implementation == ProductImplementation::Undecided;
-    return is_open ? choose_product(node, names, settings) : map_children(node, visit);
-  };
-  return visit(function.body);
 }
 
 NodePtr schedule_loops(const Function& function, Names& /*names*/, const Settings& settings) {

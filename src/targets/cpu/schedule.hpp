@@ -11,13 +11,6 @@ namespace levada::cpu {
 /// Where the number of chunks follows from the work of a loop, the smallest has this many.
 inline constexpr int kFewestChunks = 4;
 
-/// Writes as plain loops the matrix products that no routine would serve, and leaves the rest open.
-ir::NodePtr expand_thin_products(const ir::Function& function, ir::Names& names);
-
-/// Sends each matrix product to BLAS or to plain loops, or to either by its size at run time.
-ir::NodePtr choose_products(const ir::Function& function, ir::Names& names,
-                            const transform::Settings& settings = {});
-
 /// Why a parallel loop cannot use vector units, in words for the user.
 std::optional<std::string_view> obstacle_to_vectors(const ir::Loop& loop);
 

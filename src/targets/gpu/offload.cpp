@@ -16,8 +16,8 @@ namespace levada::gpu {
 namespace {
 
 using namespace ir;
+using ir::real;
 using sym::Facts;
-using transform::real;
 using transform::times;
 
 /// With fewer iterations than this, and more work in each, one team for each wastes the device.

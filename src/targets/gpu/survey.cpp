@@ -20,10 +20,6 @@ bool is_wide(const Node& node) {
   return node.schedule() && !transform::has_few_trips(*node.as_loop());
 }
 
-std::vector<Accumulator> accumulators_of(const Node& node) {
-  return node.as<Reduce>() ? node.as<Reduce>()->accumulators : std::vector<Accumulator>{};
-}
-
 std::map<Container, Usage> outer_usage(const NodePtr& root) {
   std::multimap<Container, Container> sources;
   std::set<Container> inner;

@@ -14,7 +14,6 @@ namespace levada::gpu {
 bool is_kernel(const ir::Node& node);
 /// A `Map` or a `Reduce` with more iterations than are written out.
 bool is_wide(const ir::Node& node);
-std::vector<ir::Accumulator> accumulators_of(const ir::Node& node);
 
 struct Usage {
   bool reads = false;

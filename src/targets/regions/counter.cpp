@@ -230,7 +230,7 @@ Terms Counter::count_sparse_product(const NodePtr& node, Nodes& out) {
   const auto touch = [&](const View& view, Expr amount, bool writes = false) {
     if (!arrays_.is_counted(view.origin.container)) return;
     std::vector<Expr> ranges;
-    for (const Expr extent : view.shape()) ranges.emplace_back(name_for_range(0, extent));
+    for (const Expr& extent : view.shape()) ranges.emplace_back(name_for_range(0, extent));
     Term term = arrays_.term_for(view.origin.container, &view.origin.subscripts, writes);
     term.touch->place = view.at(ranges).subscripts;
     term.amount = amount;

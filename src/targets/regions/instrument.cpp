@@ -43,7 +43,7 @@ void print_probe(codegen::Printer& printer, const Probe& probe) {
     for (const NodePtr& reading : probe.readings) print_node(printer, *reading);
     std::vector<std::string> words;
     const auto add = [&](std::initializer_list<Expr> numbers) {
-      for (Expr number : numbers) words.push_back(print_index(printer, number));
+      for (const Expr& number : numbers) words.push_back(print_index(printer, number));
     };
     add({probe.totals->single_flops, probe.totals->double_flops, probe.totals->doubtful_bytes});
     for (const Share& share : probe.totals->shares) {

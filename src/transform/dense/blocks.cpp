@@ -75,7 +75,7 @@ class StageFinder {
     if (next == all.size()) return true;
     Staged& own = all[next];
     const bool is_update = next == 0;
-    for (const Expr place : is_update ? std::vector{own.stage} : own.places) {
+    for (const Expr& place : is_update ? std::vector{own.stage} : own.places) {
       if (++trials_ > kMostTrials) return false;
       own.stage = place;
       const auto agrees = [&](const Staged& other) {
@@ -121,7 +121,7 @@ Statements split(const Statements& pieces, Expr row, const Facts& facts) {
       parts.push_back(piece);
       continue;
     }
-    for (const Expr side : {row, -1 - row}) parts.push_back(piece.limited_to(Domain().with(side)));
+    for (const Expr& side : {row, -1 - row}) parts.push_back(piece.limited_to(Domain().with(side)));
   }
   return parts;
 }
@@ -152,7 +152,7 @@ Statements pieces_by_places(const Staging& staging, Range block, const Facts& fa
   Statements all;
   for (const auto& [statement, stage, places] : staging.statements) {
     Statements pieces{statement.limited_to(within(stage, block))};
-    for (const Expr place : places) {
+    for (const Expr& place : places) {
       if (statement.domain.implies(place - stage, facts)) {
         pieces = split(pieces, block.end - 1 - place, facts);
       } else if (statement.domain.implies(stage - place, facts)) {
@@ -170,7 +170,7 @@ Statements pieces_by_rows(const Statements& statements, Range block, const Facts
     const Symbol outer = statement.indices.front();
     Statements pieces{statement.limited_to(within(outer, block))};
     const auto depth = depth_of(statement);
-    for (const Expr row : statement.domain.rows()) {
+    for (const Expr& row : statement.domain.rows()) {
       if (depth && depth != outer && row.uses(*depth) && unit_slope(row, outer) == 1)
         pieces = split(pieces, substitute(row, {{outer, block.begin}}), facts);
     }

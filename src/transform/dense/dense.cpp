@@ -11,7 +11,6 @@
 #include "transform/dense/panels.hpp"
 #include "transform/dense/plain_form.hpp"
 #include "transform/editing.hpp"
-#include "transform/estimates.hpp"
 #include "transform/nests/nests.hpp"
 #include "transform/passes.hpp"
 #include "transform/recipes/catalog.hpp"
@@ -36,8 +35,7 @@ constexpr std::int64_t kMostRows = 64;
 /// In floats, which cannot overflow.
 Value volume_of(const std::vector<Expr>& extents) {
   Value volume = real(1);
-  for (const Expr extent : extents)
-    volume = apply(Op::Multiply, {volume, cast(index(extent), DType::Float64)});
+  for (const Expr& extent : extents) volume = apply(Op::Multiply, {volume, as_real(extent)});
   return volume;
 }
 
@@ -196,7 +194,7 @@ class NestTiler {
     facts.declare_index(first, all.begin, all.end);
     Nodes body = contents({first, Expr(first) + size}, facts);
     body.insert(body.begin(), make_.block(Let{first, index(all.begin + size * Expr(block))}));
-    const Expr blocks = sym::floor_div(all.end - all.begin - 1, size) + 1;
+    const Expr blocks = sym::ceil_div(all.end - all.begin, size);
     return {make_(For{{block, 0, blocks, make_.sequence(std::move(body))}})};
   }
 
@@ -289,9 +287,7 @@ class NestFinder {
  private:
   /// Whether it is small and plain, and writes nothing that it also knows by another name.
   bool is_suitable(const NodePtr& nest) const {
-    int size = 0;
-    if (any_node(nest, [&](const Node&) { return ++size > kMostNodes; }) || !is_plain(nest))
-      return false;
+    if (has_more_nodes(nest, kMostNodes) || !is_plain(nest)) return false;
     const analysis::Effects effects = analysis::effects_of(nest);
     std::set<Container> touched = effects.reads;
     touched.insert(effects.writes.begin(), effects.writes.end());

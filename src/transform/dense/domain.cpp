@@ -17,11 +17,6 @@ constexpr std::size_t kMostRows = 64;
 
 }  // namespace
 
-std::optional<std::int64_t> slope_of(Expr expr, Symbol index) {
-  const auto linear = sym::as_linear(expr, index);
-  return linear ? linear->slope.as_constant() : std::nullopt;
-}
-
 Domain Domain::with(Expr row) const {
   if (row.as_constant().value_or(-1) >= 0 || std::ranges::count(rows_, row) != 0) return *this;
   for (const sym::Term& term : row.terms()) {
@@ -39,7 +34,7 @@ Domain Domain::with(Expr row) const {
 
 Domain Domain::with(const Domain& other) const {
   Domain result = *this;
-  for (const Expr row : other.rows_) result = result.with(row);
+  for (const Expr& row : other.rows_) result = result.with(row);
   return result;
 }
 
@@ -49,7 +44,7 @@ Domain Domain::with(Symbol index, Range range) const {
 
 Domain Domain::substituted(const sym::Substitution& replacements) const {
   Domain result;
-  for (const Expr row : rows_) result = result.with(substitute(row, replacements));
+  for (const Expr& row : rows_) result = result.with(substitute(row, replacements));
   return result;
 }
 
@@ -67,9 +62,9 @@ Domain Domain::apart_from(Symbol index) const {
 
 Domain Domain::projected(Symbol index) const {
   Domain result = apart_from(index);
-  for (const Expr lower : rows_) {
+  for (const Expr& lower : rows_) {
     const std::int64_t rise = slope_of(lower, index).value_or(0);
-    for (const Expr upper : rows_) {
+    for (const Expr& upper : rows_) {
       const std::int64_t fall = slope_of(upper, index).value_or(0);
       if (rise > 0 && fall < 0 && result.rows_.size() < kMostRows)
         result = result.with(rise * upper - fall * lower);
@@ -87,7 +82,7 @@ Domain Domain::projected(std::span<const Symbol> indices) const {
 std::optional<Range> Domain::range(Symbol index) const {
   std::optional<Expr> begin;
   std::optional<Expr> end;
-  for (const Expr row : rows_) {
+  for (const Expr& row : rows_) {
     const auto slope = slope_of(row, index);
     if (!slope) return std::nullopt;
     if (*slope == 0) continue;
@@ -110,7 +105,7 @@ std::optional<Range> Domain::hull(Symbol index, std::span<const Symbol> indices,
 
 bool Domain::is_empty(const Facts& facts) const {
   std::set<Symbol> used;
-  for (const Expr row : rows_) used.insert(row.symbols().begin(), row.symbols().end());
+  for (const Expr& row : rows_) used.insert(row.symbols().begin(), row.symbols().end());
   std::vector<Expr> all = facts.constraints_on(std::vector(used.begin(), used.end()));
   all.insert(all.end(), rows_.begin(), rows_.end());
   return sym::has_solution(all, {}) == sym::Answer::No;
@@ -132,7 +127,7 @@ Domain Domain::pruned(const Facts& facts, const Domain& known) const {
 
 Value Domain::condition() const {
   Value all = boolean(true);
-  for (const Expr row : rows_) all = all && less_equal(0, row);
+  for (const Expr& row : rows_) all = all && less_equal(0, row);
   return all;
 }
 

@@ -44,7 +44,4 @@ class Domain {
   std::vector<ir::Expr> rows_;
 };
 
-/// What one step of `index` adds to `expr`, if that is a constant.
-std::optional<std::int64_t> slope_of(ir::Expr expr, ir::Symbol index);
-
 }  // namespace levada::transform::dense

@@ -103,9 +103,9 @@ class KernelWriter : Scribe {
     Nodes nodes;
     const Range all = named(nodes, hull(update_.domain, update_.depth));
     const Range columns = hull(update_.domain, update_.column);
-    const Expr blocks = named(nodes, count_of(length_of(all), sizes_.depth));
-    step_ = named(nodes, sym::max(count_of(length_of(all), blocks), 1));
-    const Expr strips = count_of(sym::max(length_of(columns), 1), right_.width);
+    const Expr blocks = named(nodes, ceil_div(length_of(all), sizes_.depth));
+    step_ = named(nodes, sym::max(ceil_div(length_of(all), blocks), 1));
+    const Expr strips = ceil_div(sym::max(length_of(columns), 1), right_.width);
     allocate(nodes, right_, sym::min(strips, sizes_.block_columns));
     nodes.push_back(in_order({0, blocks}, [&](Expr block) {
       Nodes body;
@@ -130,9 +130,7 @@ class KernelWriter : Scribe {
     const NodePtr reader = make().block(Let{names().symbol(), factors.front()});
     const bool is_along =
         std::ranges::any_of(array_accesses({reader}), [&](const ArrayAccess& access) {
-          return down.pace(access.element) == Pace::Unit &&
-                 std::ranges::any_of(access.element.subscripts,
-                                     [&](Expr subscript) { return subscript.uses(index); });
+          return down.pace(access.element) == Pace::Unit && uses(access.element, index);
         });
     Packing result{index, width, factors, is_along, is_along && may_turn};
     for (const Value& factor : factors) result.arrays.push_back(names().container(factor.dtype()));
@@ -171,7 +169,7 @@ class KernelWriter : Scribe {
       body.push_back(each_strip({begin, named(body, sym::min(begin + kStreams, depth_.end))}, {}));
       return body;
     };
-    return in_any_order({0, count_of(length_of(depth_), kStreams)}, one_stretch, schedule);
+    return in_any_order({0, ceil_div(length_of(depth_), kStreams)}, one_stretch, schedule);
   }
 
   Nodes pack(const Packing& side, Expr strip, Expr first, Range steps) const {
@@ -198,12 +196,13 @@ class KernelWriter : Scribe {
     const Range columns =
         named(nodes, {sym::max(all.begin, whole.begin), sym::min(all.end, whole.end)});
     const std::int64_t width = sizes_.block_columns * right_.width;
-    nodes.push_back(in_order({0, count_of(length_of(columns), width)}, [&](Expr block) {
+    nodes.push_back(in_order({0, ceil_div(length_of(columns), width)}, [&](Expr block) {
       Nodes body;
       columns_.begin = named(body, columns.begin + width * block);
       columns_.end = named(body, sym::min(columns_.begin + width, columns.end));
-      const Value area = apply(Op::Multiply, {real(length_of(columns_)), real(length_of(depth_))});
-      body.push_back(pack_all(right_, count_of(length_of(columns_), right_.width), columns_.begin,
+      const Value area =
+          apply(Op::Multiply, {as_real(length_of(columns_)), as_real(length_of(depth_))});
+      body.push_back(pack_all(right_, ceil_div(length_of(columns_), right_.width), columns_.begin,
                               {.threaded_work = area}));
       row_blocks(body, area);
       return body;
@@ -218,12 +217,12 @@ class KernelWriter : Scribe {
     });
     // Blocks of uneven work are dealt out as threads get free, so there must be more of them.
     const std::int64_t round = machine::capacities().processors * (is_box ? 1 : 4);
-    const Expr strips = named(nodes, count_of(sym::max(length_of(rows), 1), left_.width));
-    const Expr wanted = round * count_of(strips, round * sizes_.block_rows);
+    const Expr strips = named(nodes, ceil_div(sym::max(length_of(rows), 1), left_.width));
+    const Expr wanted = round * ceil_div(strips, round * sizes_.block_rows);
     const Expr blocks = named(nodes, sym::min(wanted, strips));
     const Value work =
         apply(Op::Multiply,
-              {area, real(sym::floor_div(length_of(rows) * update_.operations, sizes_.lanes))});
+              {area, as_real(sym::floor_div(length_of(rows) * update_.operations, sizes_.lanes))});
     const auto one_block = [&](Expr block) {
       Nodes body;
       const Expr first = named(body, sym::floor_div(block * strips, blocks));
@@ -231,7 +230,7 @@ class KernelWriter : Scribe {
       const Expr top = named(body, rows.begin + left_.width * first);
       allocate(body, left_, count);
       body.push_back(pack_all(left_, count, top, {}));
-      const Expr width = named(body, count_of(length_of(columns_), right_.width));
+      const Expr width = named(body, ceil_div(length_of(columns_), right_.width));
       const auto either = [&](Expr if_shallow, Expr if_deep) {
         return sizes_.depth <= kShallow ? if_shallow
                                         : sym::select(kShallow - step_, if_shallow, if_deep);

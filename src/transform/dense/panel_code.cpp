@@ -41,9 +41,9 @@ class PanelWriter : Scribe {
       nodes.push_back(
           when(patch.is_touched, {sweep(box, {store(place, load(patch.element))}, false)}));
     }
-    const Expr strips = count_of(length_of(panel_.columns), width_);
+    const Expr strips = ceil_div(length_of(panel_.columns), width_);
     const NodePtr typical = substitute(one_column, {{first_, panel_.columns.begin}});
-    const Value work = apply(Op::Multiply, {analysis::work_of(typical), real(strips)});
+    const Value work = apply(Op::Multiply, {analysis::work_of(typical), as_real(strips)});
     const auto one_strip = [&](Expr strip) {
       Nodes body{make().block(Let{first_, index(panel_.columns.begin + width_ * strip)})};
       for (const Patch& patch : panel_.by_column) {

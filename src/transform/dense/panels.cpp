@@ -14,10 +14,6 @@ using sym::Facts;
 
 constexpr std::size_t kMostStatements = 6;
 
-bool uses(const Memlet& element, Symbol index) {
-  return std::ranges::any_of(element.subscripts, [&](Expr each) { return each.uses(index); });
-}
-
 /// Whether it is a store of plain arithmetic that runs in all of its domain.
 bool suits_vectors(const Statement& statement, const Facts& facts) {
   const auto* store = statement.node->as<Store>();

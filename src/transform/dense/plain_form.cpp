@@ -8,7 +8,7 @@
 #include "ir/reasoning.hpp"
 #include "ir/walk.hpp"
 #include "transform/editing.hpp"
-#include "transform/idioms/sums.hpp"
+#include "transform/motion.hpp"
 #include "transform/nests/ranges.hpp"
 #include "transform/nests/strides.hpp"
 
@@ -44,7 +44,7 @@ Expr drift_of(const Loop& loop, const std::set<Symbol>& outer) {
   const std::set<Symbol> inner = analysis::symbols_defined_in(loop.body);
   std::optional<Expr> found;
   for (const ArrayAccess& access : array_accesses({loop.body})) {
-    for (const Expr subscript : access.element.subscripts) {
+    for (const Expr& subscript : access.element.subscripts) {
       const int slope = unit_slope(subscript, loop.index).value_or(0);
       if (slope == 0 || uses_any(subscript, inner)) continue;
       if (!uses_any(subscript, outer)) return 0;
@@ -104,17 +104,11 @@ class Forwarder {
   };
   using Meanings = std::map<Symbol, Meaning>;
 
-  static std::optional<Symbol> as_name(const Value& value) {
-    if (const auto* used = value.as<Use>()) return used->symbol;
-    const auto expr = as_expr(value);
-    return expr ? expr->as_symbol() : std::nullopt;
-  }
-
   NodePtr with_meanings(const NodePtr& node, Meanings& meanings, int depth) {
     std::set<Symbol> used;
     const NodePtr result = rewrite_operands(
         node, {.value = [&](const Value& value) {
-          const auto name = as_name(value);
+          const auto name = as_symbol(value);
           const auto found = name ? meanings.find(*name) : meanings.end();
           if (found == meanings.end()) return value;
           const Meaning& meaning = found->second;
@@ -133,8 +127,7 @@ class Forwarder {
       meaning.is_stale =
           meaning.is_stale ||
           (meaning.value->reads_memory &&
-           idioms::may_change(node, with_kind(*node, Block{Let{name, meaning.value}}),
-                              {aliasing_, facts}));
+           may_change(node, with_kind(*node, Block{Let{name, meaning.value}}), {aliasing_, facts}));
     }
   }
 
@@ -161,7 +154,7 @@ class Forwarder {
         nodes.push_back(node);
         // From here on, a value that has been stored is read from its place.
         const auto* store = child->as<Store>();
-        const auto name = store && !store->combine ? as_name(store->value) : std::nullopt;
+        const auto name = store && !store->combine ? as_symbol(store->value) : std::nullopt;
         if (name && meanings.contains(*name) && !registers_.contains(*name) &&
             (meanings.at(*name).is_stale || meanings.at(*name).value.as<Tasklet>()))
           meanings.at(*name) = {load(store->target), depth};
@@ -251,10 +244,7 @@ NodePtr in_plain_form(const NodePtr& nest, const Facts& facts, const analysis::A
                       Names& names) {
   const NodePtr counted = counted_as_subscripts(without_index_names(nest), facts, {});
   const NodePtr forwarded = Forwarder(aliasing, names).run(counted, facts);
-  std::set<Symbol> gone;
-  for_each_node(counted, [&](const NodePtr& node) {
-    if (const auto* let = node->as<Let>()) gone.insert(let->symbol);
-  });
+  const std::set<Symbol> gone = analysis::lets_in(counted);
   for (const Symbol used : analysis::symbols_used_in(forwarded)) {
     if (gone.contains(used)) return nullptr;
   }

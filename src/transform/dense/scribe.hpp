@@ -15,11 +15,6 @@ using Nodes = std::vector<ir::NodePtr>;
 using Box = std::vector<std::pair<ir::Symbol, Range>>;
 
 inline ir::Expr length_of(Range range) { return range.end - range.begin; }
-/// The parts that cover `length`, of which the last may be short.
-inline ir::Expr count_of(ir::Expr length, ir::Expr part) {
-  return sym::floor_div(length - 1, part) + 1;
-}
-inline ir::Value real(ir::Expr number) { return cast(ir::index(number), ir::DType::Float64); }
 
 /// What `domain` asks of all points of a box, or else a little less than it asks of some point.
 Domain over_box(const Domain& domain, const Box& box, bool everywhere);

@@ -15,6 +15,10 @@ using namespace ir;
 
 constexpr std::string_view kStandIn = "shelved code";
 
+Memlet origin_of(const ArrayParameter& array) {
+  return {array.container, std::vector<Expr>(array.layout.shape.size())};
+}
+
 NodePtr without_threads(const NodePtr& original) {
   const NodePtr node = ir::map_children(original, without_threads);
   if (!node->schedule()) return node;
@@ -61,7 +65,7 @@ NodePtr Shelf::put(const NodePtr& code, const Layouts& layouts, Names& names) {
   std::set<Symbol> used = analysis::symbols_used_in(item.code);
   for (const ArrayParameter& array : item.arrays) {
     for (const auto* list : {&array.layout.shape, &array.layout.strides}) {
-      for (const Expr expr : *list) used.insert(expr.symbols().begin(), expr.symbols().end());
+      for (const Expr& expr : *list) used.insert(expr.symbols().begin(), expr.symbols().end());
     }
   }
   for (const Symbol inner : analysis::symbols_defined_in(item.code)) used.erase(inner);
@@ -74,8 +78,7 @@ NodePtr Shelf::put(const NodePtr& code, const Layouts& layouts, Names& names) {
   for (const ArrayParameter& array : item.arrays) {
     if (effects.writes.contains(array.container))
       stand_in.written.push_back(static_cast<std::uint32_t>(stand_in.arguments.size()));
-    stand_in.arguments.emplace_back(
-        Memlet{array.container, std::vector<Expr>(array.layout.shape.size(), 0)});
+    stand_in.arguments.emplace_back(origin_of(array));
   }
   items_.push_back(std::move(item));
   return NodeMaker(names, *code).block(std::move(stand_in));
@@ -112,8 +115,7 @@ NodePtr Shelf::restored(const NodePtr& node, bool has_threads, Names& names) con
   std::map<Container, Container> arrays;
   for (ArrayParameter formal : item.arrays) {
     const Memlet& given = std::get<Memlet>(*argument++);
-    if (given == Memlet{formal.container, std::vector<Expr>(formal.layout.shape.size(), 0)})
-      continue;
+    if (given == origin_of(formal)) continue;
     for (auto* list : {&formal.layout.shape, &formal.layout.strides}) {
       for (Expr& expr : *list) expr = substitute(expr, scalars);
     }

@@ -37,7 +37,7 @@ bool is_equality_of(const Value& condition, const Domain& domain, const Facts& f
 
 /// The part of `domain` in which `condition` holds, or more.
 Domain where(Domain domain, const Value& condition, const Facts& facts) {
-  for (const Expr row : consequences(condition, true)) domain = domain.with(row);
+  for (const Expr& row : consequences(condition, true)) domain = domain.with(row);
   for (const Value& part : conjuncts(condition)) {
     const auto difference = as_difference(part, false);
     for (const int sign : {1, -1}) {
@@ -103,7 +103,7 @@ class Flattener {
       home.subscripts.push_back(index - range->begin);
       shape.push_back(sym::max(range->end - range->begin, 0));
     }
-    for (const Expr extent : made.layout.shape) {
+    for (const Expr& extent : made.layout.shape) {
       const Symbol element = names_.symbol();
       const auto range =
           place.domain.with(element, {0, extent}).hull(element, place.indices, facts_);
@@ -159,7 +159,7 @@ class NestWriter {
   /// Those of `rows` that hold for all of `group`, and do not follow from `known`.
   Domain common(const Domain& rows, std::span<const Statement> group, const Domain& known) const {
     Domain result;
-    for (const Expr row : rows.rows()) {
+    for (const Expr& row : rows.rows()) {
       if (std::ranges::all_of(
               group, [&](const Statement& each) { return each.domain.implies(row, facts_); }))
         result = result.with(row);
@@ -195,14 +195,14 @@ class NestWriter {
     for (const Statement& each : group) {
       if (each.limits.rows().empty()) continue;
       const Domain shadow = each.domain.projected(indices_from(each, depth + 1));
-      for (const Expr row : shadow.rows()) {
+      for (const Expr& row : shadow.rows()) {
         if (unit_slope(row, loop.index).value_or(0) != 0) candidates = candidates.with(row);
       }
     }
     const Domain narrower = common(candidates, group, known.with(own));
     if (!narrower.rows().empty()) {
       Range range{loop.begin, loop.end};
-      for (const Expr row : narrower.rows()) range = narrowed(range, row, loop.index);
+      for (const Expr& row : narrower.rows()) range = narrowed(range, row, loop.index);
       range = own.with(narrower).pruned(facts_, known).range(loop.index).value_or(range);
       loop.begin = range.begin;
       loop.end = range.end;

@@ -4,13 +4,11 @@
 #include <unordered_set>
 
 #include "ir/walk.hpp"
-#include "transform/idioms/sums.hpp"
 
 namespace levada::transform::dense {
 namespace {
 
 using namespace ir;
-using idioms::uses;
 
 /// A dearer update is bound by its arithmetic, and more factors would crowd the registers.
 constexpr int kMostCost = 8;
@@ -229,11 +227,11 @@ std::optional<Update> joined(const Update& first, const Update& second, const sy
       std::ranges::copy(domain->projected(index).rows(), std::back_inserter(rows));
   }
   Domain both;
-  for (const Expr row : rows) {
+  for (const Expr& row : rows) {
     if (first.domain.implies(row, facts) && other.domain.implies(row, facts)) both = both.with(row);
   }
   // What `both` has beyond the first must be in the second.
-  for (const Expr broken : first.domain.rows()) {
+  for (const Expr& broken : first.domain.rows()) {
     const Domain beyond = both.with(-1 - broken);
     if (!std::ranges::all_of(other.domain.rows(),
                              [&](Expr row) { return beyond.implies(row, facts); }))

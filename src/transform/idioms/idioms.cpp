@@ -8,11 +8,12 @@
 #include "ir/walk.hpp"
 #include "machine/capacities.hpp"
 #include "transform/accumulators.hpp"
+#include "transform/backing.hpp"
 #include "transform/editing.hpp"
 #include "transform/estimates.hpp"
 #include "transform/idioms/panels.hpp"
 #include "transform/idioms/widening.hpp"
-#include "transform/passes.hpp"
+#include "transform/motion.hpp"
 #include "transform/recipes/catalog.hpp"
 
 namespace levada::transform {
@@ -34,8 +35,7 @@ Value at_most(const Value& left, const Value& right) { return apply(Op::LessEqua
 /// As `size_of`, in floats, which cannot overflow.
 Value rough_size(const Axes& axes) {
   Value size = real(1);
-  for (const Axis& axis : axes)
-    size = times(size, cast(index(sym::max(axis.extent(), 0)), DType::Float64));
+  for (const Axis& axis : axes) size = times(size, as_real(sym::max(axis.extent(), 0)));
   return size;
 }
 
@@ -211,8 +211,8 @@ class ProductRecognizer {
       return Expr(symbol);
     };
     const Expr most = name(version.nodes, Op::Maximum, tallest, 1);
-    const Expr panels = name(version.nodes, Op::Maximum, floor_div(trips - 1, most) + 1, 1);
-    const Expr height = name(version.nodes, Op::Maximum, floor_div(trips - 1, panels) + 1, 1);
+    const Expr panels = name(version.nodes, Op::Maximum, sym::ceil_div(trips, most), 1);
+    const Expr height = name(version.nodes, Op::Maximum, sym::ceil_div(trips, panels), 1);
     const Symbol panel = names_.symbol();
     std::vector<NodePtr> body;
     const Expr first = name(body, Op::Maximum, loop.begin + height * panel, loop.begin);

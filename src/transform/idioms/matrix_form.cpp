@@ -12,19 +12,13 @@ namespace {
 using namespace ir;
 using sym::Facts;
 
-/// What `expr` gains with each step of `index`, if that is a constant.
-std::optional<std::int64_t> slope_of(Expr expr, Symbol index) {
-  const auto linear = sym::as_linear(expr, index);
-  return linear ? linear->slope.as_constant() : std::nullopt;
-}
-
 /// The multiple of `outer` that some subscript adds to the index of a loop whose length varies.
 Expr shift_of(const Loop& loop, Symbol outer, const Factors& product) {
   Expr shift = 0;
   if (!(loop.end - loop.begin).uses(outer)) return shift;
   for_each_value(apply(Op::Multiply, {product.left, product.right}), [&](const Value& part) {
     if (!part.as<Load>()) return;
-    for (Expr subscript : part.as<Load>()->source.subscripts) {
+    for (const Expr& subscript : part.as<Load>()->source.subscripts) {
       if (slope_of(subscript, loop.index) == 1)
         shift = Expr(outer) * slope_of(subscript, outer).value_or(0);
     }
@@ -37,9 +31,7 @@ bool uses_any(const Value& value, const Axes& axes) {
 }
 
 bool bounds_use(const Loop& loop, const std::set<Symbol>& symbols) {
-  const auto is_listed = [&](Symbol symbol) { return symbols.contains(symbol); };
-  return std::ranges::any_of(loop.begin.symbols(), is_listed) ||
-         std::ranges::any_of(loop.end.symbols(), is_listed);
+  return uses_any(loop.begin, symbols) || uses_any(loop.end, symbols);
 }
 
 bool is_ragged(const Axes& axes, Symbol outer) {

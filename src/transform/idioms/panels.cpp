@@ -26,7 +26,7 @@ std::optional<View> in_place(const Value& factor, const Axes& first, const Axes&
   View view{{read->source.container, {}}, {{size_of(first), {}}, {size_of(second), {}}}};
   const Axis& down = first.front();
   const Axis& across = second.front();
-  for (Expr subscript : read->source.subscripts) {
+  for (const Expr& subscript : read->source.subscripts) {
     const auto by_row = sym::as_linear(subscript, down.symbol);
     const auto by_column = sym::as_linear(subscript, across.symbol);
     // Windows that overlap would be packed by the library, which has no bound on their size.

@@ -1,14 +1,12 @@
 #pragma once
 
-#include <map>
 #include <vector>
 
 #include "transform/idioms/matrix_form.hpp"
+#include "transform/nests/strides.hpp"
 
 // The code that computes the sums of a panel ahead, and the code that then takes a sum's place.
 namespace levada::transform::idioms {
-
-using Layouts = std::map<ir::Container, ir::Layout>;
 
 /// Whether a factor must be computed into a matrix of its own, since it is not one already.
 bool needs_packing(const ir::Value& factor, const Axes& first, const Axes& second);

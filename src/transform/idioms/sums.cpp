@@ -9,6 +9,7 @@
 #include "ir/walk.hpp"
 #include "transform/accumulators.hpp"
 #include "transform/editing.hpp"
+#include "transform/motion.hpp"
 
 namespace levada::transform::idioms {
 namespace {
@@ -56,9 +57,7 @@ class Definitions {
       const auto found = arrays_.find(read->source.container);
       return found == arrays_.end() ? nullptr : &found->second;
     }
-    const auto expr = as_expr(value);
-    auto symbol = expr ? expr->as_symbol() : std::nullopt;
-    if (const auto* used = value.as<Use>()) symbol = used->symbol;
+    const auto symbol = as_symbol(value);
     const auto found = symbol ? lets_.find(*symbol) : lets_.end();
     return found == lets_.end() ? nullptr : &found->second;
   }
@@ -132,10 +131,6 @@ bool split_into(std::vector<Factors>& products, const Value& term, std::size_t d
   products.push_back(
       {cast(product->operands[0], term.dtype()), cast(product->operands[1], term.dtype())});
   return true;
-}
-
-bool moves(const Memlet& element, Symbol index) {
-  return std::ranges::any_of(element.subscripts, [&](Expr each) { return each.uses(index); });
 }
 
 /// Whether `value` means the same outside `loops.front()`, but for the indices of `loops`.
@@ -235,7 +230,7 @@ class SumFinder {
     std::vector<std::size_t> starts;
     for (std::size_t level = path_.size(); level-- > 0;) {
       const Symbol index = path_[level]->as_loop()->index;
-      if (moves(target, index)) continue;
+      if (uses(target, index)) continue;
       if (!uses(product.left, index) || !uses(product.right, index)) break;
       starts.push_back(level);
     }
@@ -299,7 +294,7 @@ bool sets_flag(const NodePtr& node) {
 }  // namespace
 
 bool Sum::runs_over(const NodePtr& loop) const {
-  return std::ranges::count(loops, loop) != 0 && !moves(target(), loop->as_loop()->index);
+  return std::ranges::count(loops, loop) != 0 && !uses(target(), loop->as_loop()->index);
 }
 
 std::vector<Sum> find_sums(const NodePtr& nest, const Facts& facts,
@@ -326,24 +321,6 @@ NodePtr without_stores(const NodePtr& node, const std::set<NodePtr>& stores, Nam
         analysis::symbols_used_in(kept.emplace_back(without_stores(child, stores, names))));
   }
   return with_nodes(node, {kept.rbegin(), kept.rend()});
-}
-
-bool may_change(const NodePtr& writer, const NodePtr& reader,
-                const analysis::Dependences& dependences) {
-  const analysis::Footprint first(writer);
-  const analysis::Footprint second(reader);
-  return std::ranges::any_of(first.sites, [&](const analysis::Site& write) {
-    return write.access.writes &&
-           std::ranges::any_of(second.sites, [&](const analysis::Site& read) {
-             return !read.access.writes && dependences.may_conflict(first, write, second, read);
-           });
-  });
-}
-
-bool uses(const Value& value, Symbol symbol) {
-  bool is_used = false;
-  for_each_symbol(value, [&](Symbol each) { is_used |= each == symbol; });
-  return is_used;
 }
 
 NodePtr loop_around(std::vector<NodePtr> body, Loop range, bool is_parallel, const Node& origin,

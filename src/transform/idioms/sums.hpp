@@ -43,12 +43,6 @@ std::vector<Sum> find_sums(const ir::NodePtr& nest, const sym::Facts& facts,
 ir::NodePtr without_stores(const ir::NodePtr& node, const std::set<ir::NodePtr>& stores,
                            ir::Names& names);
 
-/// Whether something that `writer` writes may be read by `reader`, whichever runs first.
-bool may_change(const ir::NodePtr& writer, const ir::NodePtr& reader,
-                const analysis::Dependences& dependences);
-
-bool uses(const ir::Value& value, ir::Symbol symbol);
-
 /// A loop over a new body. It is a `Map` if `is_parallel`, and else a `For`.
 ir::NodePtr loop_around(std::vector<ir::NodePtr> body, ir::Loop range, bool is_parallel,
                         const ir::Node& origin, ir::Names& names);

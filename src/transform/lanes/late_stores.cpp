@@ -27,9 +27,7 @@ std::vector<Memlet> fixed_targets(const NodePtr& statement, const analysis::Alia
   const analysis::Effects effects = analysis::effects_of(statement);
   if (!effects.has_loop || effects.may_jump_out) return {};
   const std::set<Symbol> inner = analysis::symbols_defined_in(statement);
-  const auto varies = [&](Expr subscript) {
-    return std::ranges::any_of(subscript.symbols(), [&](Symbol s) { return inner.contains(s); });
-  };
+  const auto varies = [&](Expr subscript) { return uses_any(subscript, inner); };
   std::vector<Memlet> targets;
   for_each_node(statement, [&](const NodePtr& node) {
     const auto* store = node->as<Store>();

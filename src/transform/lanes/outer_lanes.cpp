@@ -16,6 +16,7 @@
 #include "transform/lanes/predication.hpp"
 #include "transform/lanes/survey.hpp"
 #include "transform/motion.hpp"
+#include "transform/nests/ranges.hpp"
 #include "transform/recipes/catalog.hpp"
 
 namespace levada::transform {
@@ -123,7 +124,7 @@ class BlockWriter {
 
   void add_loop(const NodePtr& node, const Facts& facts) {
     const Loop* loop = node->as_loop();
-    const NodePtr& body = loop ? loop->body : node->as<While>()->body;
+    const NodePtr& body = body_of(*node);
     end_stretch();
     std::vector<NodePtr> around = std::exchange(nodes_, {});
     const Predicator::Labels labels = predicator_.open_labels(node->id);
@@ -181,10 +182,8 @@ NodePtr without_arrays(const NodePtr& node, const std::map<Container, Layout>& a
 bool divides_in_arrays(const Node& node, const Survey& survey) {
   bool divides = false;
   for_each_node(node.as_loop()->body, [&](const NodePtr& inner) {
-    for_each_operand(*inner, [&](const Value& root) {
-      for_each_value(
-          root, [&](const Value& part) { divides |= as_tasklet(part, Op::Divide) != nullptr; });
-    });
+    for_each_value(*inner,
+                   [&](const Value& part) { divides |= as_tasklet(part, Op::Divide) != nullptr; });
   });
   return divides && survey.has_sized_array;
 }
@@ -215,11 +214,11 @@ class LaneFinder {
   NodePtr visit(const NodePtr& node, const Facts& facts, bool has_threads) {
     if (!any_node(node, [](const Node& inner) { return inner.as<For>() || inner.as<While>(); }))
       return node;
-    const bool is_parallel = node->as<Map>() || node->as<Reduce>();
-    if (const NodePtr result = is_parallel ? in_lanes(node, facts, has_threads) : nullptr)
+
+    if (const NodePtr result = is_parallel(*node) ? in_lanes(node, facts, has_threads) : nullptr)
       return result;
     return map_children(node, facts, [&](const NodePtr& child, const Facts& inside) {
-      return visit(child, inside, has_threads || is_parallel);
+      return visit(child, inside, has_threads || is_parallel(*node));
     });
   }
 
@@ -249,7 +248,7 @@ class LaneFinder {
     const std::int64_t vector = machine.vector_bytes / 8;
     const Blocks blocks = choose_blocks(*node, survey, in_vectors || !in_rows, vector);
     // Narrower blocks, where wide ones would leave processors idle.
-    const Expr vectors = sym::floor_div(loop.end - loop.begin - 1, machine.processors * vector) + 1;
+    const Expr vectors = sym::ceil_div(loop.end - loop.begin, machine.processors * vector);
     const Expr step = blocks.fewest < blocks.width && !has_threads
                           ? sym::max(sym::min(vectors * vector, blocks.width), kRowsInStep)
                           : blocks.width;
@@ -337,8 +336,8 @@ class LaneFinder {
         {make.block(Let{first, apply(Op::Add, {index(loop.begin), index(block * step)})}),
          make.block(Let{count, apply(Op::Minimum, {index(loop.end - first), index(step)})}),
          make(IfElse{less_equal(cut.fewest, count), together, make.sequence({one_by_one})})});
-    const Loop blocks{block, 0, sym::floor_div(loop.end - loop.begin - 1, step) + 1, contents};
-    const Value share = floating(1.0 / kRowsInStep, DType::Float64);
+    const Loop blocks{block, 0, sym::ceil_div(loop.end - loop.begin, step), contents};
+    const Value share = real(1.0 / kRowsInStep);
     const Schedule schedule{.threaded_work = apply(Op::Multiply, {analysis::work_of(node), share}),
                             .uniform = !survey.has_jumps};
     const auto* reduce = node->as<Reduce>();

@@ -9,7 +9,6 @@
 #include "transform/lanes/lanes.hpp"
 #include "transform/lanes/sweep.hpp"
 #include "transform/nests/ranges.hpp"
-#include "transform/nests/sink.hpp"
 
 // The rows go in blocks, and sweep `t` takes its block `b` at the time `2 * t + b`. The blocks of
 // one time lie two apart, so they can run together.
@@ -29,10 +28,8 @@ constexpr int kMostNodes = 250;
 bool tests_the_row(const Loop& rows) {
   return any_node(rows.body, [&](const Node& node) {
     bool found = false;
-    for_each_operand(node, [&](const Value& root) {
-      for_each_value(root, [&](const Value& value) {
-        found |= as_expr(value).value_or(0).uses(rows.index) && node.as<IfElse>();
-      });
+    for_each_value(node, [&](const Value& value) {
+      found |= as_expr(value).value_or(0).uses(rows.index) && node.as<IfElse>();
     });
     return found;
   });
@@ -58,14 +55,12 @@ class Pipeliner {
     const std::vector<NodePtr>& body = nodes_of(sweeps.body);
     if (body.size() != 1 || !body.front()->as<For>()) return nullptr;
     const Loop& rows = *body.front()->as_loop();
-    int size = 0;
     if (has_few_trips(sweeps) || rows.begin.uses(sweeps.index) || rows.end.uses(sweeps.index) ||
-        !has_long_loop(rows.body) ||
-        any_node(node, [&](const Node&) { return ++size > kMostNodes; }) || !is_plain(node) ||
+        !has_long_loop(rows.body) || has_more_nodes(node, kMostNodes) || !is_plain(node) ||
         facts.proves_less(rows.end - rows.begin, 4 * kRowsInWave))
       return nullptr;
     // The count of all blocks must fit too.
-    for (const Expr bound : {4 * sweeps.begin, 4 * sweeps.end, 4 * rows.begin, 4 * rows.end}) {
+    for (const Expr& bound : {4 * sweeps.begin, 4 * sweeps.end, 4 * rows.begin, 4 * rows.end}) {
       if (!facts.fits(bound)) return nullptr;
     }
     // A parallel loop inside has threads however few the sweeps are.
@@ -123,8 +118,7 @@ class Pipeliner {
     tile.push_back(with_loop(
         inner, {rows.index, sym::max(rows.begin, top), sym::min(rows.end, bottom), rows.body}));
 
-    const Value parts = apply(
-        Op::Multiply, {cast(index(times), DType::Float64), floating(kWaveSpeed, DType::Float64)});
+    const Value parts = apply(Op::Multiply, {as_real(times), real(kWaveSpeed)});
     const Value work = apply(Op::Divide, {analysis::work_of(node), parts});
     const Loop under_way{sweeps.index,
                          sweeps.begin + sym::max(sym::floor_div(time - blocks, 2) + 1, 0),

@@ -72,10 +72,8 @@ bool is_predicable(const Node& node) {
 
 bool has_scalar_operation(const Node& node) {
   bool found = false;
-  for_each_operand(node, [&](const Value& root) {
-    for_each_value(root, [&](const Value& value) {
-      found |= value.as<Tasklet>() && is_scalar(*value.as<Tasklet>());
-    });
+  for_each_value(node, [&](const Value& value) {
+    found |= value.as<Tasklet>() && is_scalar(*value.as<Tasklet>());
   });
   return found;
 }

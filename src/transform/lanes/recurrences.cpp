@@ -19,11 +19,6 @@ constexpr std::size_t kMostBlocks = 100;
 /// About what a wrongly predicted branch costs. Up to this, it pays to compute both arms.
 constexpr int kMostWorkWithoutBranches = 32;
 
-Memlet at_index(Memlet element, Symbol index, Expr value) {
-  for (Expr& subscript : element.subscripts) subscript = substitute(subscript, {{index, value}});
-  return element;
-}
-
 bool reads(const Node& node, const Memlet& element) {
   bool found = false;
   analysis::for_each_access(node, [&](const analysis::Access& access) {
@@ -37,7 +32,7 @@ bool reads(const Node& node, const Memlet& element) {
 /// its array, and surely reads what the one before wrote. So the first one's read may be made
 /// early.
 bool is_recurrence(const Loop& loop, const Memlet& element, const analysis::Aliasing& aliasing) {
-  const Memlet previous = at_index(element, loop.index, Expr(loop.index) - 1);
+  const Memlet previous = substitute(element, {{loop.index, Expr(loop.index) - 1}});
   const std::vector<NodePtr>& blocks = nodes_of(loop.body);
   if (std::ranges::none_of(blocks, [&](const NodePtr& block) { return reads(*block, previous); }))
     return false;
@@ -46,8 +41,7 @@ bool is_recurrence(const Loop& loop, const Memlet& element, const analysis::Alia
   for (std::size_t axis = 0; axis < element.subscripts.size(); ++axis) {
     const Expr subscript = element.subscripts[axis];
     moves |= (subscript - previous.subscripts[axis]).as_constant().value_or(0) != 0;
-    if (std::ranges::any_of(subscript.symbols(), [&](Symbol s) { return inner.contains(s); }))
-      return false;
+    if (uses_any(subscript, inner)) return false;
   }
   return moves && !any_node(loop.body, [&](const Node& node) {
            const auto* store = node.as<Store>();
@@ -64,42 +58,17 @@ bool is_plain(const NodePtr& body) {
          });
 }
 
-/// Where every arm of a choice ends by setting one element, gives that element.
-std::optional<Memlet> final_target(const NodePtr& node) {
-  if (const auto* store = node->as<Store>())
-    return store->combine ? std::nullopt : std::optional(store->target);
-  if (node->as<Sequence>())
-    return nodes_of(node).empty() ? std::nullopt : final_target(nodes_of(node).back());
-  const auto* choice = node->as<IfElse>();
-  const auto target = choice ? final_target(choice->then) : std::nullopt;
-  return target && target == final_target(choice->otherwise) ? target : std::nullopt;
-}
-
-NodePtr with_final_target(const NodePtr& node, const Memlet& target) {
-  if (const auto* store = node->as<Store>())
-    return with_kind(*node, Block{Store{target, store->value, std::nullopt}});
-  if (node->as<IfElse>())
-    return ir::map_children(node,
-                            [&](const NodePtr& arm) { return with_final_target(arm, target); });
-  std::vector<NodePtr> nodes = nodes_of(node);
-  nodes.back() = with_final_target(nodes.back(), target);
-  return with_nodes(node, std::move(nodes));
-}
-
 /// `body` with one store after its last choice, in place of one in each arm.
 NodePtr with_one_store(const NodePtr& body, Names& names) {
   std::vector<NodePtr> nodes = nodes_of(body);
-  const auto target = final_target(body);
+  const auto target = last_target(body);
   if (!target || !nodes.back()->as<IfElse>()) return body;
   const NodePtr choice = nodes.back();
-  for (const Symbol symbol : analysis::symbols_defined_in(choice)) {
-    if (std::ranges::any_of(target->subscripts, [&](Expr e) { return e.uses(symbol); }))
-      return body;
-  }
+  if (uses_any(*target, analysis::symbols_defined_in(choice))) return body;
   const NodeMaker make(names, *choice);
   const Memlet result{names.container(target->container.dtype), {}};
   nodes.back() = make.block(Allocate{result.container, {}, Placement::Register});
-  nodes.push_back(with_final_target(choice, result));
+  nodes.push_back(with_last_target(choice, result));
   nodes.push_back(make.block(Store{*target, load(result), std::nullopt}));
   return with_nodes(body, std::move(nodes));
 }
@@ -125,11 +94,7 @@ NodePtr without_branches(const NodePtr& node, const sym::Facts& facts,
   const auto is_choice = [](const Node& inner) { return inner.as<IfElse>() != nullptr; };
   Loop loop = *node->as_loop();
   if (!any_node(loop.body, is_choice)) return node;
-  int work = 0;
-  for_each_node(loop.body, [&](const NodePtr& inner) {
-    for_each_operand(*inner, [&](const Value& value) { work += analysis::cost_of(value); });
-  });
-  if (work > kMostWorkWithoutBranches) return node;
+  if (analysis::cost_of(loop.body) > kMostWorkWithoutBranches) return node;
   const NodePtr body = with_one_store(loop.body, names);
   registers.merge(registers_in(body));
   Predicator predicator({loop.index, 1, layouts, registers}, names, *node);
@@ -146,10 +111,10 @@ NodePtr with_registers(const NodePtr& node, const analysis::Aliasing& aliasing, 
   for (const NodePtr& block : nodes_of(node->as_loop()->body)) {
     const auto* store = block->as<Store>();
     if (!store || !is_recurrence(loop, store->target, aliasing)) continue;
-    const Memlet previous = at_index(store->target, loop.index, Expr(loop.index) - 1);
+    const Memlet previous = substitute(store->target, {{loop.index, Expr(loop.index) - 1}});
     const Memlet carried{names.container(previous.container.dtype), {}};
-    const NodePtr first =
-        make.block(Store{carried, load(at_index(previous, loop.index, loop.begin)), std::nullopt});
+    const NodePtr first = make.block(
+        Store{carried, load(substitute(previous, {{loop.index, loop.begin}})), std::nullopt});
     nodes.push_back(make.block(Allocate{carried.container, {}, Placement::Register}));
     nodes.push_back(
         make(IfElse{less(loop.begin, loop.end), make.sequence({first}), make.sequence()}));

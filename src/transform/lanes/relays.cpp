@@ -54,11 +54,8 @@ Relay with_relays(std::vector<NodePtr> cell, Symbol column, Symbol lane, std::in
   // Only the loads that come before all stores find what the cell before has left.
   for (std::size_t place = 0; place < cell.size() && cell[place]->as<Let>(); ++place) {
     const Memlet* source = source_of(cell[place]);
-    if (!source || is_complex(source->container.dtype) ||
-        std::ranges::any_of(source->subscripts, [&](Expr each) { return uses_any(each, inner); }))
-      continue;
-    Memlet next = *source;
-    for (Expr& each : next.subscripts) each = substitute(each, {{column, Expr(column) + 1}});
+    if (!source || is_complex(source->container.dtype) || uses_any(*source, inner)) continue;
+    const Memlet next = substitute(*source, {{column, Expr(column) + 1}});
     const auto value = next == *source ? std::nullopt : last_value_of(next, cell, aliasing);
     if (!value) continue;
     const NodeMaker make(names, *cell[place]);

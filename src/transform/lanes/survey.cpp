@@ -6,6 +6,7 @@
 #include "analysis/effects.hpp"
 #include "ir/walk.hpp"
 #include "transform/lanes/predication.hpp"
+#include "transform/nests/ranges.hpp"
 
 namespace levada::transform {
 namespace {
@@ -15,7 +16,6 @@ using namespace ir;
 constexpr int kMostNodes = 400;
 /// Of the arrays that each lane has on the stack, all together.
 constexpr std::int64_t kMostPrivateElements = 64;
-constexpr std::int64_t kFewSteps = 4;
 /// The work that repays filling a vector, or emptying it, an element at a time.
 constexpr int kWorkForStride = 10;
 /// With less in a step, as in a loop that wraps an angle, keeping the masks is most of the work.
@@ -26,11 +26,7 @@ constexpr std::int64_t kShortStride = 4;
 class Surveyor {
  public:
   Surveyor(const Loop& loop, const std::map<Container, Layout>& layouts)
-      : loop_(loop), layouts_(layouts) {
-    for_each_node(loop.body, [&](const NodePtr& node) {
-      if (const auto* let = node->as<Let>()) lets_.insert(let->symbol);
-    });
-  }
+      : loop_(loop), layouts_(layouts), lets_(analysis::lets_in(loop.body)) {}
 
   Survey run() {
     visit(loop_.body, false);
@@ -42,9 +38,7 @@ class Surveyor {
   }
 
  private:
-  bool uses_data(Expr expr) const {
-    return std::ranges::any_of(expr.symbols(), [&](Symbol s) { return lets_.contains(s); });
-  }
+  bool uses_data(Expr expr) const { return uses_any(expr, lets_); }
   bool differs_by_lane(Expr expr) const { return expr.uses(loop_.index) || uses_data(expr); }
 
   /// How far apart the elements of neighboring lanes lie, if evenly.
@@ -126,13 +120,9 @@ class Surveyor {
 
 }  // namespace
 
-bool is_loop(const Node& node) { return node.as_loop() || node.as<While>(); }
 bool has_loop(const NodePtr& node) { return any_node(node, is_loop); }
 
-bool is_brief(const Node& node) {
-  const Loop* loop = node.as_loop();
-  return loop && (loop->end - loop->begin).as_constant().value_or(kFewSteps + 1) <= kFewSteps;
-}
+bool is_brief(const Node& node) { return node.as_loop() && has_few_trips(*node.as_loop()); }
 
 Survey survey_of(const Loop& loop, const std::map<Container, Layout>& layouts) {
   return Surveyor(loop, layouts).run();

@@ -3,11 +3,11 @@
 #include <map>
 
 #include "ir/node.hpp"
+#include "transform/nests/ranges.hpp"
 
 // What decides whether the iterations of a parallel loop run in lanes.
 namespace levada::transform {
 
-bool is_loop(const ir::Node& node);
 bool has_loop(const ir::NodePtr& node);
 /// Whether `node` is a loop that is over before lanes have paid for their setup.
 bool is_brief(const ir::Node& node);

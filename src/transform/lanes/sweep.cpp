@@ -40,17 +40,12 @@ std::vector<Memlet> elements_in(const NodePtr& root, bool writes) {
   return elements;
 }
 
-Memlet moved(Memlet element, const sym::Substitution& replacements) {
-  for (Expr& subscript : element.subscripts) subscript = substitute(subscript, replacements);
-  return element;
-}
-
 bool find_recurrence(Sweep& sweep) {
   const Symbol column = sweep.columns->as_loop()->index;
   const std::vector<Memlet> reads = elements_in(sweep.cell, false);
   for (const Memlet& written : elements_in(sweep.cell, true)) {
     sweep.written = written;
-    sweep.previous = moved(written, {{column, Expr(column) - 1}});
+    sweep.previous = substitute(written, {{column, Expr(column) - 1}});
     if (sweep.previous != written && std::ranges::count(reads, sweep.previous) != 0) return true;
   }
   return false;

@@ -6,8 +6,6 @@
 #include "analysis/effects.hpp"
 #include "ir/walk.hpp"
 #include "transform/accumulators.hpp"
-#include "transform/passes.hpp"
-#include "transform/queries.hpp"
 
 namespace levada::transform {
 namespace {
@@ -22,7 +20,7 @@ class RecordFinder {
  public:
   explicit RecordFinder(std::set<Container> registers) : registers_(std::move(registers)) {}
 
-  std::optional<Record> find(const std::vector<NodePtr>& blocks) {
+  std::optional<Extreme> find(const std::vector<NodePtr>& blocks) {
     if (!std::ranges::all_of(blocks, [&](const NodePtr& block) { return note(block); }) ||
         !record_ || guards_.size() > kMostGuards)
       return std::nullopt;
@@ -126,7 +124,7 @@ class RecordFinder {
   std::set<Symbol> dependent_;
   std::vector<NodePtr> updates_;
   std::vector<Value> guards_;
-  std::optional<Record> record_;
+  std::optional<Extreme> record_;
   std::optional<Contest> contest_;
 };
 

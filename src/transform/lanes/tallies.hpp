@@ -12,7 +12,7 @@ namespace levada::transform {
 /// The strictly least or greatest value so far, with whatever is set only along with it, such as
 /// its place or its type. Stretches of a loop can each start from the same record; taking each
 /// one's result in turn if it is better then gives exactly that of the whole loop.
-struct Record {
+struct Extreme {
   ir::Container value;
   bool is_greatest;
   std::set<ir::Container> registers;  ///< `value` among them.
@@ -22,7 +22,7 @@ struct Record {
 struct Tallies {
   ir::NodePtr body;  ///< The loop's, with the accumulators' updates as stores that combine.
   std::vector<ir::Accumulator> accumulators;
-  std::optional<Record> record;
+  std::optional<Extreme> record;
 };
 
 /// Gives a body as the straight code of a `Predicator`.

@@ -34,14 +34,12 @@ int count_place_tests(const NodePtr& root, const Sweep& sweep) {
   };
   int count = 0;
   for_each_node(root, [&](const NodePtr& node) {
-    for_each_operand(*node, [&](const Value& operand) {
-      for_each_value(operand, [&](const Value& value) {
-        const auto* test = value.as<Tasklet>();
-        count += test && is_comparison(test->op) &&
-                 std::ranges::any_of(test->operands, [&](const Value& side) {
-                   return is_place(as_expr(side).value_or(0));
-                 });
-      });
+    for_each_value(*node, [&](const Value& value) {
+      const auto* test = value.as<Tasklet>();
+      count += test && is_comparison(test->op) &&
+               std::ranges::any_of(test->operands, [&](const Value& side) {
+                 return is_place(as_expr(side).value_or(0));
+               });
     });
     for_each_expr(*node, [&](Expr expr) {
       sym::for_each_atom(expr, [&](const sym::Atom& atom) {
@@ -136,7 +134,7 @@ class WaveWriter {
   /// Starts a group of rows. The first group is short, so that the second starts past the margin.
   void open_group(const Value& skew) {
     const Expr start = sweep_.rows.begin - (height_ - margin_) % height_;
-    groups_ = sym::floor_div(sweep_.rows.end - start - 1, height_) + 1;
+    groups_ = sym::ceil_div(sweep_.rows.end - start, height_);
     top_ = start + height_ * Expr(group_);
     skew_ = let(skew);
     const Expr lag = skew_ * lane_;
@@ -249,7 +247,7 @@ class SweepSkewer {
     if (const NodePtr result = node->as<For>() ? skewed(node, facts, in_parallel) : nullptr)
       return result;
     return map_children(node, facts, [&](const NodePtr& child, const Facts& inside) {
-      return visit(child, inside, in_parallel || node->as<Map>() || node->as<Reduce>());
+      return visit(child, inside, in_parallel || is_parallel(*node));
     });
   }
 

@@ -6,6 +6,7 @@
 #include "machine/capacities.hpp"
 #include "transform/matrix_vector/matrix_vector.hpp"
 #include "transform/matrix_vector/sums.hpp"
+#include "transform/nests/ranges.hpp"
 #include "transform/recipes/catalog.hpp"
 
 namespace levada::transform {

@@ -26,4 +26,8 @@ ir::NodePtr block_substitutions(const ir::Function& function, ir::Names& names,
 /// its own, which can then use vectors.
 ir::NodePtr jam_dots(const ir::Function& function, ir::Names& names, const Settings& settings);
 
+/// Adds several rows to an array in one pass over it, where a loop adds one at a time.
+ir::NodePtr jam_updates(const ir::Function& function, ir::Names& names,
+                        const Settings& settings = {});
+
 }  // namespace levada::transform

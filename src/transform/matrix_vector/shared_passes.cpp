@@ -8,6 +8,7 @@
 #include "machine/capacities.hpp"
 #include "transform/matrix_vector/matrix_vector.hpp"
 #include "transform/matrix_vector/sums.hpp"
+#include "transform/motion.hpp"
 #include "transform/queries.hpp"
 #include "transform/recipes/catalog.hpp"
 
@@ -55,7 +56,7 @@ class PassSharer {
 
   /// Whatever is inside a parallel loop has threads already, so it is left alone.
   NodePtr visit(const NodePtr& node, const Facts& facts) {
-    if (node->as<Map>() || node->as<Reduce>() || node->as<Block>()) return node;
+    if (is_parallel(*node) || node->as<Block>()) return node;
     const NodePtr result = map_children(
         node, facts,
         [&](const NodePtr& child, const Facts& inside) { return visit(child, inside); });
@@ -70,13 +71,6 @@ class PassSharer {
   }
 
  private:
-  bool overlap(const std::set<Container>& first, const std::set<Container>& second) const {
-    return std::ranges::any_of(first, [&](Container one) {
-      return std::ranges::any_of(
-          second, [&](Container other) { return aliasing_.may_overlap(one, other); });
-    });
-  }
-
   /// Whether the loop can be run a stretch of rows at a time, in any order.
   bool walks_rows(const NodePtr& node) const {
     const Loop* rows = node->as_loop();
@@ -102,8 +96,9 @@ class PassSharer {
         std::ranges::any_of(b.writes, is_reference)) {
       return false;
     }
-    return !overlap(a.writes, b.reads) && !overlap(a.writes, b.writes) &&
-           !overlap(a.reads, b.writes) &&
+    return !may_overlap(a.writes, b.reads, aliasing_) &&
+           !may_overlap(a.writes, b.writes, aliasing_) &&
+           !may_overlap(a.reads, b.writes, aliasing_) &&
            std::ranges::none_of(
                a.defined, [&](Container c) { return b.touches(c) || b.defined.contains(c); }) &&
            !intersect(analysis::symbols_defined_in(earlier), analysis::symbols_used_in(later));
@@ -122,8 +117,8 @@ class PassSharer {
     const auto spares_sum = [&](const NodePtr& summing, const NodePtr& beside) {
       const auto sum = as_column_sum(*summing);
       const Effects effects = analysis::effects_of(beside);
-      return !sum || (!overlap({sum->store->target.container}, effects.reads) &&
-                      !overlap({sum->store->target.container}, effects.writes));
+      return !sum || (!may_overlap({sum->store->target.container}, effects.reads, aliasing_) &&
+                      !may_overlap({sum->store->target.container}, effects.writes, aliasing_));
     };
     return spares_sum(one, other) && spares_sum(other, one) &&
            !intersect(analysis::symbols_defined_in(one), analysis::symbols_defined_in(other)) &&
@@ -201,10 +196,10 @@ class PassSharer {
     const machine::Capacities& machine = machine::capacities();
     const Expr rows = seed->as_loop()->end - seed->as_loop()->begin;
     const std::int64_t bytes = size_in_bytes(sum.store->value.dtype());
-    const auto real = [](Expr count) { return cast(index(count), DType::Float64); };
-    const Value elements = apply(Op::Multiply, {real(rows), real(sum.width())});
+
+    const Value elements = apply(Op::Multiply, {as_real(rows), as_real(sum.width())});
     const Value is_large = less_equal(kLeastRowsInStretch * machine.processors, rows) &&
-                           apply(Op::Less, {real(machine.l2_bytes / 2 / bytes), elements});
+                           apply(Op::Less, {as_real(machine.l2_bytes / 2 / bytes), elements});
     settings_.remark(*seed, group.count > 1
                                 ? "one pass over the matrix serves several loops, if it is large"
                                 : "column sums shared out by rows, if the matrix is large");

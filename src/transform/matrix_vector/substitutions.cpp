@@ -49,7 +49,7 @@ class SubstitutionBlocker {
 
   /// Whatever is inside a parallel loop has threads already, so it is left alone.
   NodePtr visit(const NodePtr& node, const Facts& facts) {
-    if (node->as<Map>() || node->as<Reduce>() || node->as<Block>()) return node;
+    if (is_parallel(*node) || node->as<Block>()) return node;
     if (node->as<For>() && has_growing_sum(*node)) {
       for (const NodePtr& form : {node, counted_from_end(node)}) {
         const auto dot = growing_dot(*form->as_loop());

@@ -5,6 +5,7 @@
 #include "analysis/cost.hpp"
 #include "analysis/effects.hpp"
 #include "ir/walk.hpp"
+#include "transform/nests/ranges.hpp"
 
 namespace levada::transform {
 namespace {
@@ -36,25 +37,14 @@ const Store* lone_update(const NodePtr& body) {
 
 }  // namespace
 
-bool is_surely_short(const Loop& loop) {
-  constexpr std::int64_t kLong = 256;
-  return (loop.end - loop.begin).as_constant().value_or(kLong) < kLong;
-}
-
 std::vector<Memlet> loads_in(const NodePtr& root) {
   std::vector<Memlet> loads;
   for_each_node(root, [&](const NodePtr& node) {
-    for_each_operand(*node, [&](const Value& operand) {
-      for_each_value(operand, [&](const Value& value) {
-        if (const auto* read = value.as<Load>()) loads.push_back(read->source);
-      });
+    for_each_value(*node, [&](const Value& value) {
+      if (const auto* read = value.as<Load>()) loads.push_back(read->source);
     });
   });
   return loads;
-}
-
-bool uses(const Memlet& element, Symbol symbol) {
-  return std::ranges::any_of(element.subscripts, [&](Expr at) { return at.uses(symbol); });
 }
 
 std::optional<ColumnSum> as_column_sum(const Node& node) {
@@ -97,11 +87,7 @@ std::optional<Dot> as_dot(const NodePtr& node, const Loop& rows,
       is_surely_short(*reduce)) {
     return std::nullopt;
   }
-  int cost = 0;
-  for (const NodePtr& block : nodes_of(reduce->body)) {
-    for_each_operand(*block, [&](const Value& value) { cost += analysis::cost_of(value); });
-  }
-  if (cost > kMostTermCost) return std::nullopt;
+  if (analysis::cost_of(reduce->body) > kMostTermCost) return std::nullopt;
 
   const std::set<Container> defined = analysis::effects_of(rows.body).defined;
   bool has_matrix = false;

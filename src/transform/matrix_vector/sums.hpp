@@ -15,12 +15,8 @@ namespace levada::transform {
 inline constexpr std::int64_t kRowsAbreast = 4;
 inline constexpr std::int64_t kMostRowsInBlock = 64;
 
-/// Whether its length is a constant too small for blocks and threads.
-bool is_surely_short(const ir::Loop& loop);
-
 /// Every element that `root` loads, registers included.
 std::vector<ir::Memlet> loads_in(const ir::NodePtr& root);
-bool uses(const ir::Memlet& element, ir::Symbol symbol);
 
 /// `for row: map column: target[column] += term`, or the same with another combiner.
 struct ColumnSum {

@@ -4,12 +4,10 @@
 #include "ir/reasoning.hpp"
 #include "ir/walk.hpp"
 #include "transform/editing.hpp"
-#include "transform/minor_remarks.hpp"
 #include "transform/nests/hidden_dependence.hpp"
 #include "transform/nests/nests.hpp"
 #include "transform/nests/ranges.hpp"
 #include "transform/nests/strides.hpp"
-#include "transform/queries.hpp"
 
 namespace levada::transform {
 namespace {
@@ -76,9 +74,7 @@ class Collapser {
       step = step * ((*loop)->end - (*loop)->begin);
       beginnings.emplace((*loop)->index, (*loop)->begin);
     }
-    Memlet first = element;
-    for (Expr& subscript : first.subscripts) subscript = substitute(subscript, beginnings);
-    return Stream{element, first, innermost->slope};
+    return Stream{element, substitute(element, beginnings), innermost->slope};
   }
 
   NodePtr collapsed(const NodePtr& node, const Facts& facts) try {
@@ -130,7 +126,8 @@ class Collapser {
       return nullptr;
     if (!settings_.decide("collapse nests", *node)) return nullptr;
     nodes.push_back(with_loop(node, {position, 0, total, flat}));
-    settings_.remark(*node, minor::kLoopsCollapsed);
+    settings_.remark(*node, "loops collapsed into one, since their rows follow each other",
+                     Remark::Kind::Minor);
     return make.sequence(std::move(nodes));
   } catch (const sym::Overflow&) {
     return nullptr;

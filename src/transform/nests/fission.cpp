@@ -6,11 +6,11 @@
 #include "ir/walk.hpp"
 #include "machine/capacities.hpp"
 #include "transform/editing.hpp"
-#include "transform/minor_remarks.hpp"
+#include "transform/nests/expansion.hpp"
 #include "transform/nests/iterations.hpp"
 #include "transform/nests/nests.hpp"
-#include "transform/nests/sink.hpp"
-#include "transform/queries.hpp"
+#include "transform/nests/ranges.hpp"
+#include "transform/nests/strides.hpp"
 #include "transform/recipes/catalog.hpp"
 
 namespace levada::transform {
@@ -26,13 +26,11 @@ constexpr std::size_t kMaxExpandedArrays = 12;
 bool calls_math(const NodePtr& statement) {
   bool found = false;
   for_each_node(statement, [&](const NodePtr& node) {
-    for_each_operand(*node, [&](const Value& root) {
-      for_each_value(root, [&](const Value& value) {
-        const auto* tasklet = value.as<Tasklet>();
-        found |= tasklet && is_float(value.dtype()) &&
-                 (tasklet->op >= Op::Exp || tasklet->op == Op::Power) &&
-                 info(tasklet->op).cost >= info(Op::Exp).cost;
-      });
+    for_each_value(*node, [&](const Value& value) {
+      const auto* tasklet = value.as<Tasklet>();
+      found |= tasklet && is_float(value.dtype()) &&
+               (tasklet->op >= Op::Exp || tasklet->op == Op::Power) &&
+               info(tasklet->op).cost >= info(Op::Exp).cost;
     });
   });
   return found;
@@ -183,9 +181,7 @@ class Splitter {
     if (has_threads || std::ranges::all_of(body, has_long_loop)) return false;
     // A time loop is told at once: its nests write the same arrays in every step.
     const auto is_same_each_time = [&](const ArrayAccess& access) {
-      return access.writes && std::ranges::none_of(access.element.subscripts, [&](Expr each) {
-               return each.uses(loop.index);
-             });
+      return access.writes && !uses(access.element, loop.index);
     };
     return std::ranges::none_of(body, [&](const NodePtr& statement) {
       return has_long_loop(statement) &&
@@ -214,7 +210,8 @@ class Splitter {
     if (expansion.array_count() > kMaxExpandedArrays ||
         !settings_.decide("free parallel statements", *node))
       return nullptr;
-    settings_.remark(*node, minor::kCostlyStatementsFreed);
+    settings_.remark(*node, "loop split: its costly statements need no order, and run apart",
+                     Remark::Kind::Minor);
     return in_blocks(node, pieces, expansion);
   }
 
@@ -237,8 +234,8 @@ class Splitter {
                       iteration(make.sequence(std::move(body)), loop.index, first + slot, names_)};
       nodes.push_back(stage % 2 == 0 ? make(Map{part, {}}) : with_loop(node, part));
     }
-    return make(For{{block, 0, sym::floor_div(loop.end - loop.begin - 1, slots) + 1,
-                     make.sequence(std::move(nodes))}});
+    return make(For{
+        {block, 0, sym::ceil_div(loop.end - loop.begin, slots), make.sequence(std::move(nodes))}});
   }
 
   analysis::Aliasing aliasing_;

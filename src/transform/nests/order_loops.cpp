@@ -7,6 +7,7 @@
 #include "transform/editing.hpp"
 #include "transform/nests/iterations.hpp"
 #include "transform/nests/nests.hpp"
+#include "transform/nests/ranges.hpp"
 #include "transform/nests/sink.hpp"
 #include "transform/passes.hpp"
 #include "transform/recipes/catalog.hpp"
@@ -27,9 +28,8 @@ constexpr std::int64_t kShortSum = 64;
 constexpr const char* kReordered = "loops reordered, to walk through memory in order";
 
 bool is_small_plain_nest(const NodePtr& node) {
-  int size = 0;
-  return node->as_loop() && !any_node(node, [&](const Node&) { return ++size > kMaxNestNodes; }) &&
-         is_plain(node) && has_long_loop(node->as_loop()->body);
+  return node->as_loop() && !has_more_nodes(node, kMaxNestNodes) && is_plain(node) &&
+         has_long_loop(node->as_loop()->body);
 }
 
 /// The loop that is the whole body of `outer`, if its bounds are the same each time.
@@ -154,7 +154,7 @@ class LoopOrderer {
     const Symbol strip = names_.symbol();
     const Expr first = loop.begin + strip * width;
     settings_.remark(*node, std::string(kReordered) + ", a strip of columns at a time");
-    return with_loop(node, {strip, 0, sym::floor_div(loop.end - loop.begin - 1, width) + 1,
+    return with_loop(node, {strip, 0, sym::ceil_div(loop.end - loop.begin, width),
                             sinking.write({first, sym::min(first + width, loop.end)}, expansion,
                                           asked != 0 ? asked : slots, names_)});
   }

@@ -59,7 +59,7 @@ class TermPusher {
         !gains(cells, *sum->as_loop()))
       return nullptr;
     const Loop& terms = *sum->as_loop();
-    for (const Expr bound : {cells.begin, cells.end, terms.begin, terms.end - cells.index}) {
+    for (const Expr& bound : {cells.begin, cells.end, terms.begin, terms.end - cells.index}) {
       if (!facts.fits(4 * bound)) return nullptr;
     }
     if (!can_run_ahead(node, sum, facts) || !settings_.decide("push terms", *node)) return nullptr;
@@ -166,7 +166,7 @@ class TermPusher {
     const NodePtr steps = make.sequence(
         {with_loop(node, {cells.index, top, sym::min(bottom, cells.end), replace(cells.body)}),
          make(Map{{cells.index, bottom, cells.end, make.sequence(std::move(give))}, {}})});
-    const Expr blocks = sym::max(sym::floor_div(cells.end - origin - 1, kBlock) + 1, 1);
+    const Expr blocks = sym::max(sym::ceil_div(cells.end - origin, kBlock), 1);
     nodes.push_back(make(For{{block, 0, blocks, steps}}));
     return make(IfElse{less(cells.begin, cells.end), make.sequence(nodes), make.sequence()});
   }

@@ -1,7 +1,5 @@
 #include "transform/nests/ranges.hpp"
 
-#include <algorithm>
-
 #include "ir/walk.hpp"
 
 namespace levada::transform {
@@ -50,10 +48,6 @@ Range hull(Range inner, Symbol index, Range outer) {
   return {extreme(inner.begin, -1), extreme(inner.end, 1)};
 }
 
-bool uses_any(Expr expr, const std::set<Symbol>& symbols) {
-  return std::ranges::any_of(expr.symbols(), [&](Symbol each) { return symbols.contains(each); });
-}
-
 bool has_few_trips(const Loop& loop) {
   constexpr std::int64_t kFewTrips = 4;
   return (loop.end - loop.begin).as_constant().value_or(kFewTrips + 1) <= kFewTrips;
@@ -69,8 +63,17 @@ bool is_plain(const NodePtr& node) {
 }
 
 bool is_free_parallel(const Node& node) {
-  if (const auto* map = node.as<Map>()) return !map->schedule.threaded_work;
-  return node.as<Reduce>() && !node.as<Reduce>()->schedule.threaded_work;
+  return is_parallel(node) && !node.schedule()->threaded_work;
+}
+
+bool has_long_loop(const NodePtr& node) {
+  return any_node(
+      node, [](const Node& inner) { return inner.as_loop() && !has_few_trips(*inner.as_loop()); });
+}
+
+bool is_surely_short(const Loop& loop) {
+  constexpr std::int64_t kLong = 256;
+  return (loop.end - loop.begin).as_constant().value_or(kLong) < kLong;
 }
 
 }  // namespace levada::transform

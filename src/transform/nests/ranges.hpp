@@ -1,7 +1,6 @@
 #pragma once
 
 #include <optional>
-#include <set>
 
 #include "ir/node.hpp"
 
@@ -28,8 +27,6 @@ Range narrowed(Range range, ir::Expr test, ir::Symbol index);
 /// A range that holds `inner` for each value of `index` in `outer`. Its bounds have unit slopes.
 Range hull(Range inner, ir::Symbol index, Range outer);
 
-bool uses_any(ir::Expr expr, const std::set<ir::Symbol>& symbols);
-
 /// Whether the loop is so short that it is written out in the end.
 bool has_few_trips(const ir::Loop& loop);
 
@@ -38,5 +35,11 @@ bool is_plain(const ir::NodePtr& node);
 
 /// Whether `node` is a `Map` or a `Reduce` whose schedule no pass has chosen.
 bool is_free_parallel(const ir::Node& node);
+
+/// Whether `node` holds a loop that will still be one in the end.
+bool has_long_loop(const ir::NodePtr& node);
+
+/// Whether its length is a constant too small for blocks and threads.
+bool is_surely_short(const ir::Loop& loop);
 
 }  // namespace levada::transform

@@ -32,7 +32,7 @@ std::optional<Expr> as_test_given(const Value& condition, const Facts& facts) {
   const auto left = as_expr(tasklet->operands[0]);
   const auto right = as_expr(tasklet->operands[1]);
   if (!left || !right) return std::nullopt;
-  for (Expr gap : {*left - *right, *right - *left}) {
+  for (const Expr& gap : {*left - *right, *right - *left}) {
     if (facts.proves_nonnegative(gap)) return tasklet->op == Op::Equal ? -gap : gap - 1;
   }
   return std::nullopt;

@@ -20,20 +20,13 @@ constexpr double kTypicalTrips = 16;
 
 }  // namespace
 
-bool has_long_loop(const NodePtr& node) {
-  return any_node(
-      node, [](const Node& inner) { return inner.as_loop() && !has_few_trips(*inner.as_loop()); });
-}
-
 Sinking::Sinking(NodePtr node, const Facts& facts, const Layouts& layouts)
     : node_(std::move(node)),
       loop_(*node_->as_loop()),
       layouts_(layouts),
       motion_(loop_, layouts),
+      lets_(analysis::lets_in(loop_.body)),
       private_(analysis::effects_of(loop_.body).defined) {
-  for_each_node(loop_.body, [&](const NodePtr& inner) {
-    if (const auto* let = inner->as<Let>()) lets_.insert(let->symbol);
-  });
   is_possible_ = facts.fits(loop_.begin) && facts.fits(loop_.end);
   survey(loop_.body, facts_inside(facts, *node_, loop_.body), nullptr, 1);
 }

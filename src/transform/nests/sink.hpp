@@ -63,7 +63,4 @@ class Sinking {
   bool writes_rows_ = false;
 };
 
-/// Whether `node` holds a loop that will still be one in the end.
-bool has_long_loop(const ir::NodePtr& node);
-
 }  // namespace levada::transform

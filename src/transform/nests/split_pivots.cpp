@@ -4,7 +4,6 @@
 #include "ir/reasoning.hpp"
 #include "ir/walk.hpp"
 #include "transform/editing.hpp"
-#include "transform/minor_remarks.hpp"
 #include "transform/nests/iterations.hpp"
 #include "transform/nests/nests.hpp"
 #include "transform/nests/ranges.hpp"
@@ -60,10 +59,7 @@ class PivotSplitter {
   /// Null unless the loops on both sides of the pivot are parallel.
   NodePtr split(const NodePtr& node, const Facts& facts) try {
     const Loop& loop = *node->as_loop();
-    int size = 0;
-    if (any_node(node, [&](const Node&) { return ++size > kMostNodes; }) || !is_plain(node) ||
-        has_few_trips(loop))
-      return nullptr;
+    if (has_more_nodes(node, kMostNodes) || !is_plain(node) || has_few_trips(loop)) return nullptr;
     const auto pivot = pivot_of(node);
     if (!pivot || !facts.fits(*pivot) || facts.proves_less(*pivot, loop.begin) ||
         facts.proves_less_equal(loop.end, *pivot))
@@ -88,7 +84,8 @@ class PivotSplitter {
         make(IfElse{less_equal(loop.begin, *pivot) && less(*pivot, loop.end),
                     iteration(loop.body, loop.index, *pivot, names_), make.sequence()}));
     std::ranges::copy(nodes_of(after), std::back_inserter(nodes));
-    settings_.remark(*node, minor::kSplitAtPivot);
+    settings_.remark(*node, "range split around the one iteration that the others depend on",
+                     Remark::Kind::Split);
     return simplify_sequence(make.sequence(std::move(nodes)), facts);
   } catch (const sym::Overflow&) {
     return nullptr;

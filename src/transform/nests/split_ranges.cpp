@@ -6,7 +6,6 @@
 #include "ir/walk.hpp"
 #include "transform/accumulators.hpp"
 #include "transform/editing.hpp"
-#include "transform/minor_remarks.hpp"
 #include "transform/nests/iterations.hpp"
 #include "transform/nests/nests.hpp"
 #include "transform/nests/ranges.hpp"
@@ -29,10 +28,8 @@ constexpr int kMaxValuesToCut = 150;
 
 int count_values(const NodePtr& body) {
   int count = 0;
-  for_each_node(body, [&](const NodePtr& node) {
-    for_each_operand(
-        *node, [&](const Value& root) { for_each_value(root, [&](const Value&) { ++count; }); });
-  });
+  for_each_node(
+      body, [&](const NodePtr& node) { for_each_value(*node, [&](const Value&) { ++count; }); });
   return count;
 }
 
@@ -173,8 +170,7 @@ class RangeSplitter {
       : layouts_(layouts_of(function)), names_(names), settings_(settings) {}
 
   NodePtr visit(const NodePtr& node, const Facts& facts) {
-    if (!any_node(node, [](const Node& inner) { return inner.as<Map>() || inner.as<Reduce>(); }))
-      return node;
+    if (!any_node(node, is_parallel)) return node;
     if (!is_free_parallel(*node) || has_wide_window(node->as_loop()->body)) {
       return map_children(node, facts, [&](const NodePtr& child, const Facts& inside) {
         return visit(child, inside);
@@ -220,9 +216,9 @@ class RangeSplitter {
       const Expr width = inner->as_loop()->end - inner->as_loop()->begin;
       for (const Symbol symbol : width.symbols()) narrow.emplace(symbol, 0);
     });
+    const Expr trips = loop.end - loop.begin;
     if (narrow.contains(loop.index) ||
-        std::ranges::any_of((loop.end - loop.begin).symbols(),
-                            [&](Symbol one) { return narrow.contains(one); }))
+        std::ranges::any_of(trips.symbols(), [&](Symbol one) { return narrow.contains(one); }))
       return nullptr;
     const auto is_near = [&](Expr gap) {
       return substitute(gap, narrow).as_constant().value_or(kReach + 1) <= kReach;
@@ -249,7 +245,8 @@ class RangeSplitter {
     const NodePtr rest = with_loop(node, *ends(node, middle, facts, false)->as_loop());
     nodes.push_back(
         with_schedule(rest, {.threaded_work = analysis::work_of(rest), .uniform = false}));
-    settings_.remark(*node, minor::kSplitAtBorders);
+    settings_.remark(*node, "range split: in the long part, no window crosses an edge",
+                     Remark::Kind::Split);
     return NodeMaker(names_, *node).sequence(std::move(nodes));
   }
 
@@ -314,18 +311,19 @@ class RangeSplitter {
 
     Range middle{loop.begin, loop.end};
     Facts inside = facts_inside(facts, *node, loop.body);
-    for (Expr at : turns.near_begin) {
+    for (const Expr& at : turns.near_begin) {
       middle.begin = facts.simplify(sym::max(middle.begin, at));
       inside.assume_nonnegative(loop.index - at);
     }
-    for (Expr at : turns.near_end) {
+    for (const Expr& at : turns.near_end) {
       middle.end = facts.simplify(sym::min(middle.end, at));
       inside.assume_nonnegative(at - 1 - loop.index);
     }
     std::vector<NodePtr> nodes;
     cut(flattened(node), middle, inside, turns.between, nodes);
     if (peels) nodes.push_back(ends(node, middle, facts, true));
-    settings_.remark(*node, minor::kSplitAtTests);
+    settings_.remark(*node, "range split: the long part has no wraparound or test of its index",
+                     Remark::Kind::Split);
     return NodeMaker(names_, *node).sequence(std::move(nodes));
   }
 
@@ -339,7 +337,7 @@ class RangeSplitter {
                                                             loop.index, loop.index, names_)})));
       return;
     }
-    for (Expr test : {places.front() - 1 - loop.index, loop.index - places.front()}) {
+    for (const Expr& test : {places.front() - 1 - loop.index, loop.index - places.front()}) {
       if (inside.proves_nonnegative(-1 - test)) continue;
       Facts here = inside;
       here.assume_nonnegative(test);

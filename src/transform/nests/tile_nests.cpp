@@ -8,7 +8,8 @@
 #include "transform/editing.hpp"
 #include "transform/nests/iterations.hpp"
 #include "transform/nests/nests.hpp"
-#include "transform/nests/sink.hpp"
+#include "transform/nests/ranges.hpp"
+#include "transform/nests/strides.hpp"
 #include "transform/recipes/catalog.hpp"
 
 namespace levada::transform {
@@ -29,7 +30,7 @@ constexpr int kMaxCostPerLoad = 12;
 std::pair<Loop, Loop> strip_mined(const Loop& loop, Expr size, Names& names) {
   const Symbol tile = names.symbol();
   const Expr first = loop.begin + size * Expr(tile);
-  return {{tile, 0, sym::floor_div(loop.end - loop.begin - 1, size) + 1, nullptr},
+  return {{tile, 0, sym::ceil_div(loop.end - loop.begin, size), nullptr},
           {loop.index, first, sym::min(first + size, loop.end), loop.body}};
 }
 
@@ -195,10 +196,7 @@ class NestTiler {
       if (writes || std::ranges::all_of(motions, moves)) return nullptr;
       if (std::all_of(motions.begin() + 1, motions.end(), moves)) ++shared;
     }
-    int cost = 0;
-    for_each_node(path.back()->body, [&](const NodePtr& inner) {
-      for_each_operand(*inner, [&](const Value& value) { cost += analysis::cost_of(value); });
-    });
+    const int cost = analysis::cost_of(path.back()->body);
     if (shared == 0 || cost > kMaxCostPerLoad * shared || !settings_.decide("jam pairs", *node))
       return nullptr;
     const std::int64_t rows = settings_.choose(knob("jam pairs", "rows"), *node, kJammedRows);

@@ -32,11 +32,9 @@ bool has_few_pairs(const Loop& loop) {
 bool is_reshapeable(const NodePtr& node, const sym::Facts& facts) {
   constexpr int kMostNodes = 400;
   const Loop* loop = node->as_loop();
-  int size = 0;
   return loop && (node->as<For>() || is_free_parallel(*node)) &&
-         !any_node(node, [&](const Node&) { return ++size > kMostNodes; }) && is_plain(node) &&
-         facts.fits(loop->begin) && facts.fits(loop->end) &&
-         (!node->as<For>() || has_few_pairs(*loop));
+         !has_more_nodes(node, kMostNodes) && is_plain(node) && facts.fits(loop->begin) &&
+         facts.fits(loop->end) && (!node->as<For>() || has_few_pairs(*loop));
 }
 
 Ordering::Ordering(NodePtr node, const analysis::Aliasing& aliasing, sym::Facts facts, Names& names)

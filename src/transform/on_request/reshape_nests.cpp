@@ -216,7 +216,7 @@ class Reshaper {
       }
       const Symbol tile = names_.symbol();
       const Expr first = loop.begin + side * Expr(tile);
-      const Loop over{tile, 0, sym::floor_div(loop.end - loop.begin - 1, side) + 1, loop.body};
+      const Loop over{tile, 0, sym::ceil_div(loop.end - loop.begin, side), loop.body};
       tiles.push_back(is_parallel ? with_loop(level, over) : with_kind(*level, For{over}));
       points.push_back(
           with_loop(level, {loop.index, first, sym::min(first + side, loop.end), loop.body}));

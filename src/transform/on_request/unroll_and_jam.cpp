@@ -8,7 +8,6 @@
 #include "transform/motion.hpp"
 #include "transform/nests/iterations.hpp"
 #include "transform/nests/ranges.hpp"
-#include "transform/nests/sink.hpp"
 #include "transform/nests/strides.hpp"
 #include "transform/on_request/groups.hpp"
 #include "transform/on_request/on_request.hpp"
@@ -50,7 +49,7 @@ bool merges_loops(const Plan& plan) {
 bool has_modest_bounds(const Loop& loop, const Ordering& ordering) {
   constexpr int kMostChoices = 2;
   int choices = 0;
-  for (const Expr bound : {loop.begin, loop.end}) {
+  for (const Expr& bound : {loop.begin, loop.end}) {
     if (ordering.is_invariant(bound)) continue;
     sym::for_each_atom(bound, [&](const sym::Atom& atom) {
       choices += atom.kind == sym::AtomKind::Symbol ? 0 : 1;
@@ -201,7 +200,7 @@ class Jammer {
     const std::set<Symbol> inner = analysis::symbols_defined_in(sequence);
     if (element.subscripts.empty() ||
         analysis::effects_of(sequence).defined.contains(element.container) ||
-        std::ranges::any_of(element.subscripts, [&](Expr each) { return uses_any(each, inner); }))
+        uses_any(element, inner))
       return false;
     int writes = 0;
     for (const analysis::Site& site : analysis::Footprint(sequence).sites) {
@@ -292,9 +291,8 @@ bool shares_neighbors(const Node& node) {
   const std::vector<ArrayAccess> accesses = array_accesses(blocks);
   const auto is_flat = [](const NodePtr& block) { return block->as<Let>() || block->as<Store>(); };
   const auto is_shared = [&](const ArrayAccess& access) {
-    ArrayAccess below = access;
-    for (Expr& each : below.element.subscripts)
-      each = substitute(each, {{rows->index, Expr(rows->index) + 1}});
+    const ArrayAccess below{substitute(access.element, {{rows->index, Expr(rows->index) + 1}}),
+                            access.writes};
     return below != access && std::ranges::count(accesses, below) != 0;
   };
   return blocks.size() <= kMostBlocks && accesses.size() <= kMostAccesses &&

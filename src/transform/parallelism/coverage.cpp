@@ -56,8 +56,8 @@ Regions over_range(const Regions& regions, Symbol index, Expr begin, Expr end) {
       if (slope == -1) highest.push_back(linear->rest);
       return slope >= -1 && slope <= 1;
     });
-    for (Expr low : lowest) {
-      for (Expr high : highest) kept.push_back(high - low);
+    for (const Expr& low : lowest) {
+      for (const Expr& high : highest) kept.push_back(high - low);
     }
     if (is_exact) add(result, std::move(kept));
   }
@@ -100,9 +100,7 @@ Regions Coverage::written_by(const NodePtr& node) const {
       add_all(regions, written_by(child));
     }
     std::erase_if(regions, [&](const Region& region) {
-      return std::ranges::any_of(region, [&](Expr expr) {
-        return std::ranges::any_of(expr.symbols(), [&](Symbol one) { return local.contains(one); });
-      });
+      return std::ranges::any_of(region, [&](Expr expr) { return uses_any(expr, local); });
     });
   } else if (const auto* choice = node->as<IfElse>()) {
     return written_by_choice(*choice);
@@ -121,7 +119,7 @@ Regions Coverage::written_by_choice(const IfElse& choice) const {
   }
   // An arm surely runs where a consequence of taking the other is false.
   for (const bool truth : {true, false}) {
-    for (Expr consequence : consequences(choice.condition, !truth)) {
+    for (const Expr& consequence : consequences(choice.condition, !truth)) {
       for (const Region& one : truth ? then : otherwise)
         add(regions, both(one, {-consequence - 1}));
     }
@@ -172,7 +170,7 @@ bool Coverage::is_covered(const Read& read, const Box& box) {
     inside.push_back(box.end[axis] - 1 - read.subscripts[axis]);
   }
   Facts facts = read.facts;
-  for (Expr bound : inside) facts.assume_nonnegative(bound);
+  for (const Expr& bound : inside) facts.assume_nonnegative(bound);
   Regions open;
   for (Region region : read.written) {
     for (Expr& constraint : region) constraint = substitute(constraint, place);
@@ -188,7 +186,7 @@ bool Coverage::is_covered(const Read& read, const Box& box) {
 bool Coverage::is_covered(Region part, std::span<const Region> regions, const Facts& facts) {
   if (++questions_ > kMostQuestions) return false;
   std::set<Symbol> symbols;
-  for (Expr expr : part) symbols.insert(expr.symbols().begin(), expr.symbols().end());
+  for (const Expr& expr : part) symbols.insert(expr.symbols().begin(), expr.symbols().end());
   const Region known = facts.constraints_on(std::vector(symbols.begin(), symbols.end()));
   if (sym::has_solution(both(part, known), {}) == sym::Answer::No) return true;
   return !regions.empty() && std::ranges::all_of(regions.front(), [&](Expr face) {

@@ -24,20 +24,8 @@ bool has_part_for_each_iteration(const Loop& loop, Container array) {
   const std::set<Symbol> inner = analysis::symbols_defined_in(loop.body);
   return common && std::ranges::any_of(*common, [&](std::optional<Expr> subscript) {
            const auto linear = subscript ? sym::as_linear(*subscript, loop.index) : std::nullopt;
-           return linear && linear->slope != Expr(0) &&
-                  std::ranges::none_of(subscript->symbols(),
-                                       [&](Symbol symbol) { return inner.contains(symbol); });
+           return linear && linear->slope != Expr(0) && !uses_any(*subscript, inner);
          });
-}
-
-bool has_other_name(Container array, const analysis::Effects& effects,
-                    const analysis::Aliasing& aliasing) {
-  const auto overlaps = [&](Container other) {
-    return other != array && aliasing.may_overlap(array, other);
-  };
-  return std::ranges::any_of(effects.reads, overlaps) ||
-         std::ranges::any_of(effects.writes, overlaps) ||
-         std::ranges::any_of(effects.addressed, overlaps);
 }
 
 bool has_countable_range(const Loop& loop, const sym::Facts& facts) {

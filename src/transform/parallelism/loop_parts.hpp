@@ -1,6 +1,5 @@
 #pragma once
 
-#include "analysis/aliasing.hpp"
 #include "analysis/effects.hpp"
 #include "symbolic/facts.hpp"
 
@@ -9,10 +8,6 @@ namespace levada::transform {
 
 /// Whether the subscripts alone show that each iteration has its own part of `array`.
 bool has_part_for_each_iteration(const ir::Loop& loop, ir::Container array);
-
-/// Whether code with these effects may reach the memory of `array` under another name.
-bool has_other_name(ir::Container array, const analysis::Effects& effects,
-                    const analysis::Aliasing& aliasing);
 
 /// Whether the distance from any index of the loop to its end fits in 64 bits.
 bool has_countable_range(const ir::Loop& loop, const sym::Facts& facts);

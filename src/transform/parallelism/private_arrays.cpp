@@ -7,7 +7,7 @@
 #include "ir/walk.hpp"
 #include "transform/accumulators.hpp"
 #include "transform/editing.hpp"
-#include "transform/minor_remarks.hpp"
+#include "transform/motion.hpp"
 #include "transform/parallelism/coverage.hpp"
 #include "transform/parallelism/loop_parts.hpp"
 #include "transform/parallelism/parallelism.hpp"
@@ -84,7 +84,8 @@ class Privatizer {
         if (has_few_elements(layouts_.at(array))) make_private(loop, array, *node, facts, false);
       }
     }
-    if (loop.body != original.body) settings_.remark(*node, minor::kWorkArrayPrivatized);
+    if (loop.body != original.body)
+      settings_.remark(*node, "each iteration gets a work array of its own", Remark::Kind::Minor);
     return with_loop(node, loop);
   } catch (const sym::Overflow&) {
     return node;
@@ -192,7 +193,7 @@ class Privatizer {
         is_read_beside = true;
         is_read_next |= is_past && parent->as<Sequence>();
       });
-      const bool repeats = parent->as_loop() || parent->as<While>();
+      const bool repeats = is_loop(*parent);
       if (is_read_next || (repeats && is_read_beside)) return true;
       if (allocates(parent, array)) return false;
     }

@@ -3,10 +3,11 @@
 #include "ir/reasoning.hpp"
 #include "ir/walk.hpp"
 #include "transform/editing.hpp"
+#include "transform/motion.hpp"
 #include "transform/nests/iterations.hpp"
-#include "transform/nests/sink.hpp"
+#include "transform/nests/ranges.hpp"
+#include "transform/nests/strides.hpp"
 #include "transform/parallelism/coverage.hpp"
-#include "transform/parallelism/loop_parts.hpp"
 #include "transform/parallelism/parallelism.hpp"
 
 // Line solvers often keep their coefficients in arrays as large as the grid, though each line reads
@@ -82,14 +83,11 @@ class RowPrivatizer {
  private:
   NodePtr with_private_rows(const NodePtr& node, const Facts& facts) try {
     const Loop& steps = *node->as_loop();
-    int size = 0;
     if (has_few_trips(steps) || !facts.fits(steps.end) || !is_plain(node) ||
-        any_node(node, [&](const Node&) { return ++size > kMostNodes; }))
+        has_more_nodes(node, kMostNodes))
       return nullptr;
-    std::set<Symbol> unknown{steps.index};
-    for_each_node(steps.body, [&](const NodePtr& inner) {
-      if (const auto* let = inner->as<Let>()) unknown.insert(let->symbol);
-    });
+    std::set<Symbol> unknown = analysis::lets_in(steps.body);
+    unknown.insert(steps.index);
     const analysis::Effects effects = analysis::effects_of(steps.body);
     NodePtr body = steps.body;
     for (const Container array : effects.writes) {

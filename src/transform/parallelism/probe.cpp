@@ -46,9 +46,7 @@ class ProbeWriter {
   }
 
   /// An iteration past the answer may see any data, which must not decide how long it takes.
-  bool is_bounded(Expr count) const {
-    return std::ranges::none_of(count.symbols(), [&](Symbol one) { return values_.contains(one); });
-  }
+  bool is_bounded(Expr count) const { return !uses_any(count, values_); }
 
   bool is_harmless(const Node& node) {
     if (const auto* allocate = node.as<Allocate>()) {
@@ -69,7 +67,7 @@ class ProbeWriter {
     if (const auto* skip = node->as<Continue>(); skip && skip->target == loop_.id)
       return with_kind(*node, Continue{id_});
     is_pure_ = is_harmless(*node);
-    in_parallel |= node->as<Map>() || node->as<Reduce>();
+    in_parallel |= is_parallel(*node);
     return ir::map_children(node, [&](const NodePtr& child) { return visit(child, in_parallel); });
   }
 

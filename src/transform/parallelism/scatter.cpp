@@ -7,7 +7,6 @@
 #include "machine/capacities.hpp"
 #include "transform/backing.hpp"
 #include "transform/editing.hpp"
-#include "transform/estimates.hpp"
 #include "transform/parallelism/parallelism.hpp"
 #include "transform/parallelism/scatter_form.hpp"
 #include "transform/recipes/catalog.hpp"
@@ -18,7 +17,6 @@ namespace {
 
 using namespace ir;
 using sym::Facts;
-using transform::real;
 
 constexpr std::int64_t kMostChunks = 64;
 /// The work to clear and merge one element of a partial array. With n chunks, all of that may be
@@ -27,8 +25,6 @@ constexpr double kWorkPerElement = 8;
 constexpr double kMostPartialBytes = 64 << 20;
 /// Partial arrays start on lines of their own, and processors fetch lines in pairs.
 constexpr std::int64_t kLineBytes = 128;
-
-Value real(Expr count) { return cast(index(count), DType::Float64); }
 
 Value differ_in_bits(const Value& left, const Value& right) {
   if (is_complex(left.dtype())) {
@@ -55,8 +51,7 @@ class ScatterSplitter {
   /// Whatever is inside a parallel loop has threads already. A loop that is met again is the
   /// version for unusual inputs.
   NodePtr visit(const NodePtr& node, const Facts& facts) {
-    if (node->as<Map>() || node->as<Reduce>() || node->as<Block>() || split_.contains(node->id))
-      return node;
+    if (is_parallel(*node) || node->as<Block>() || split_.contains(node->id)) return node;
     if (const auto scatter = node->as<For>() ? finder_.find(node, facts) : std::nullopt) {
       if (NodePtr result = split(node, *scatter)) {
         split_.insert(node->id);
@@ -77,7 +72,7 @@ class ScatterSplitter {
     std::int64_t widest = 1;
     for (const Accumulator& target : scatter.targets) {
       const Expr size = sym::product(layouts_.at(target.container).shape);
-      elements = apply(Op::Add, {elements, real(size)});
+      elements = apply(Op::Add, {elements, as_real(size)});
       widest = std::max<std::int64_t>(widest, size_in_bytes(target.container.dtype));
     }
     const auto over = [](const Value& amount, double part) {
@@ -89,7 +84,7 @@ class ScatterSplitter {
         asked != 0 ? real(static_cast<double>(asked))
                    : apply(Op::Sqrt, {over(apply(Op::Divide, {work, elements}), kWorkPerElement)});
     for (const Value& limit :
-         {over(work, least_work), real(scatter.loop.end - scatter.loop.begin),
+         {over(work, least_work), as_real(scatter.loop.end - scatter.loop.begin),
           apply(Op::Divide, {real(kMostPartialBytes / static_cast<double>(widest)), elements})}) {
       most = apply(Op::Minimum, {most, limit});
     }
@@ -128,7 +123,7 @@ class ScatterSplitter {
     const Symbol merged = names_.symbol();
     std::vector<Expr> subscripts;
     Expr offset = 0;
-    for (Expr stride : layout.strides)
+    for (const Expr& stride : layout.strides)
       offset = offset + stride * subscripts.emplace_back(names_.symbol());
     const Value partial = load({all, {merged, offset}});
     NodePtr nest = make.block(Store{{target.container, subscripts}, partial, target.combiner});
@@ -186,7 +181,7 @@ class ScatterSplitter {
     const Value count = chunk_count(*node, scatter, work);
 
     const Expr trips = loop.end - loop.begin;
-    const Expr width = sym::floor_div(trips - 1, chunks) + 1;
+    const Expr width = sym::ceil_div(trips, chunks);
     const auto start_of = [&](Expr number) {
       const Symbol start = names_.symbol();
       const Value offset = apply(Op::Minimum, {index(number * width), index(trips)});

@@ -8,8 +8,8 @@
 #include "transform/accumulators.hpp"
 #include "transform/backing.hpp"
 #include "transform/editing.hpp"
+#include "transform/motion.hpp"
 #include "transform/parallelism/loop_parts.hpp"
-#include "transform/passes.hpp"
 
 namespace levada::transform {
 namespace {
@@ -25,13 +25,9 @@ constexpr std::size_t kMostWritten = 32;
 /// an exchange of loops would not take apart.
 bool is_scattered(const Loop& loop, Container array) {
   const std::vector<NodePtr>& body = nodes_of(loop.body);
-  std::set<Symbol> values;
-  for_each_node(loop.body, [&](const NodePtr& node) {
-    if (const auto* let = node->as<Let>()) values.insert(let->symbol);
-  });
+  const std::set<Symbol> values = analysis::lets_in(loop.body);
   const auto is_irregular = [&](Expr expr) {
-    return !sym::as_linear(expr, loop.index) ||
-           std::ranges::any_of(expr.symbols(), [&](Symbol one) { return values.contains(one); });
+    return !sym::as_linear(expr, loop.index) || uses_any(expr, values);
   };
   const auto follows = [&](Expr expr) { return expr.uses(loop.index); };
   const auto is_fixed = [&](Expr expr) { return !follows(expr) && !is_irregular(expr); };
@@ -41,10 +37,7 @@ bool is_scattered(const Loop& loop, Container array) {
       std::all_of(body.begin(), body.end() - 1, [](const NodePtr& one) { return one->as<Let>(); });
   const std::set<Symbol> inner = analysis::symbols_defined_in(loop.body);
   // As `i + k` does, it stays the same along a diagonal of the nest.
-  const auto slides = [&](Expr expr) {
-    return follows(expr) &&
-           std::ranges::any_of(expr.symbols(), [&](Symbol one) { return inner.contains(one); });
-  };
+  const auto slides = [&](Expr expr) { return follows(expr) && uses_any(expr, inner); };
   return any_node(loop.body, [&](const Node& node) {
     const auto* store = node.as<Store>();
     if (!store || store->target.container != array) return false;
@@ -161,7 +154,7 @@ NodePtr without_failures(const NodePtr& node, const std::vector<NodePtr>& give_u
   if (node->as<Raise>()) return make.sequence(give_up);
   if (const auto* check = node->as<Check>())
     return make(IfElse{!check->condition, make.sequence(give_up), make.sequence()});
-  if (node->as<Map>() || node->as<Reduce>() || node->as<Block>())
+  if (is_parallel(*node) || node->as<Block>())
     return analysis::effects_of(node).may_fail ? nullptr : node;
   bool is_possible = true;
   const NodePtr result = ir::map_children(node, [&](const NodePtr& child) {

@@ -25,11 +25,9 @@ constexpr std::int64_t kSmallestPart = 8;
 bool suits_vectors(const NodePtr& body) {
   return !any_node(body, [](const Node& node) {
     bool divides = false;
-    for_each_operand(node, [&](const Value& root) {
-      for_each_value(root, [&](const Value& value) {
-        for (const Op op : {Op::FloorDivide, Op::Remainder, Op::Fmod, Op::Gcd})
-          divides |= as_tasklet(value, op) != nullptr;
-      });
+    for_each_value(node, [&](const Value& value) {
+      for (const Op op : {Op::FloorDivide, Op::Remainder, Op::Fmod, Op::Gcd})
+        divides |= as_tasklet(value, op) != nullptr;
     });
     for_each_expr(node, [&](Expr expr) {
       sym::for_each_atom(expr, [&](const sym::Atom& atom) {
@@ -163,9 +161,8 @@ class Searcher {
 
   /// How many iterations of `node` have about this much work, and at least one.
   static Value iterations_for(const NodePtr& node, std::int64_t work) {
-    const auto real = [](double number) { return floating(number, DType::Float64); };
     const Loop& loop = *node->as_loop();
-    const Value trips = cast(index(loop.end - loop.begin), DType::Float64);
+    const Value trips = as_real(loop.end - loop.begin);
     const Value whole = apply(Op::Maximum, {analysis::work_of(node), trips});
     const Value share = apply(Op::Divide, {trips, apply(Op::Maximum, {whole, real(1)})});
     const Value count = apply(Op::Multiply, {share, real(static_cast<double>(work))});
@@ -182,9 +179,7 @@ class Searcher {
       part.body = whole->as_loop()->body;
       Schedule schedule = *whole->schedule();
       if (schedule.threaded_work) {
-        const auto length = [](const Loop& one) {
-          return cast(index(one.end - one.begin), DType::Float64);
-        };
+        const auto length = [](const Loop& one) { return as_real(one.end - one.begin); };
         const Value share = apply(Op::Divide, {length(part), length(*loop->as_loop())});
         schedule.threaded_work = apply(Op::Multiply, {*schedule.threaded_work, share});
       }

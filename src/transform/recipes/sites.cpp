@@ -9,8 +9,7 @@ using namespace ir;
 
 NodePtr numbered(const NodePtr& node, std::uint32_t around, std::uint32_t& next) {
   Location location = node->location;
-  const bool is_site =
-      node->as_loop() || node->as<While>() || node->as<Product>() || node->as<SparseProduct>();
+  const bool is_site = is_loop(*node) || node->as<Product>() || node->as<SparseProduct>();
   location.site = is_site && location.line != 0 ? next++ : around;
   const NodePtr result = map_children(
       node, [&](const NodePtr& child) { return numbered(child, location.site, next); });

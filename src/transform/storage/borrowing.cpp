@@ -21,8 +21,7 @@ class Loan {
   NodePtr follow(const NodePtr& node) {
     if (const auto* choice = node->as<IfElse>()) return follow_choice(node, *choice);
     // A later iteration comes after all that an earlier one did.
-    if (node->as_loop() || node->as<While>())
-      may_have_moved_ |= analysis::effects_of(node).writes.contains(reference_);
+    if (is_loop(*node)) may_have_moved_ |= analysis::effects_of(node).writes.contains(reference_);
     note_uses(*node);
     if (!node->as<Sequence>()) {
       may_have_moved_ |= moves(*node);
@@ -92,9 +91,8 @@ NodePtr borrow_arrays(const Function& function, Names& /*names*/) {
     const auto* allocate = node->as<Allocate>();
     if (allocate && allocate->placement == Placement::Register)
       registers.insert(allocate->container);
-    const NodePtr result = map_children(node, [&](const NodePtr& child) {
-      return visit(child, is_in_loop || node->as_loop() || node->as<While>());
-    });
+    const NodePtr result = map_children(
+        node, [&](const NodePtr& child) { return visit(child, is_in_loop || is_loop(*node)); });
     if (!is_in_loop || !result->as<Sequence>()) return result;
     std::vector<NodePtr> nodes = nodes_of(result);
     for (auto at = std::ssize(nodes); at-- > 0;) {

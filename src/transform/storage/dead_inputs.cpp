@@ -4,6 +4,7 @@
 #include "analysis/aliasing.hpp"
 #include "analysis/effects.hpp"
 #include "ir/walk.hpp"
+#include "transform/motion.hpp"
 #include "transform/storage/storage.hpp"
 
 namespace levada::transform {
@@ -17,7 +18,7 @@ using analysis::Effects;
 bool can_overwrite(const NodePtr& nest, Container old, Container fresh) {
   std::vector<Expr> indices;
   std::vector<NodePtr> blocks{nest};
-  while (blocks.size() == 1 && (blocks.front()->as<Map>() || blocks.front()->as<Reduce>())) {
+  while (blocks.size() == 1 && is_parallel(*blocks.front())) {
     const Loop& loop = *blocks.front()->as_loop();
     indices.emplace_back(loop.index);
     blocks = nodes_of(loop.body);
@@ -58,9 +59,9 @@ struct Mentions {
     analysis::for_each_address_taken(*node, [&](Container taken) { named.insert(taken); });
     if (const auto definition = definition_in(*node)) named.insert(definition->container);
     for (const Container container : named) of[container].push_back(here);
-    const bool is_loop = node->as_loop() || node->as<While>();
+
     for_each_child(*node, [&](const NodePtr& child) {
-      add(child, is_loop ? node.get() : loop, node->as<Sequence>() ? node.get() : sequence);
+      add(child, is_loop(*node) ? node.get() : loop, node->as<Sequence>() ? node.get() : sequence);
     });
   }
 
@@ -133,7 +134,7 @@ class InputReuser {
           continue;
         const bool is_dead =
             source.as<Allocate>()
-                ? !aliasing_.escapes(old) && !has_second_name(old, nest)
+                ? !aliasing_.escapes(old) && !has_other_name(old, nest, aliasing_)
                 : source.as<Open>() && is_renewed(sequence, *source.as<Open>(), fresh, position);
         if (!is_dead) continue;
         hosts.emplace(fresh, old);
@@ -142,13 +143,6 @@ class InputReuser {
       }
     }
     return hosts;
-  }
-
-  bool has_second_name(Container array, const Effects& nest) const {
-    const auto is_it = [&](Container one) {
-      return one != array && aliasing_.may_overlap(one, array);
-    };
-    return std::ranges::any_of(nest.reads, is_it) || std::ranges::any_of(nest.writes, is_it);
   }
 
   /// Whether `body` is that of a loop whose variable, opened by `open`, starts as an array that
@@ -164,8 +158,7 @@ class InputReuser {
     const Node* outer = uses[0].loop;
     if (!uses[0].node->as<Allocate>() || !start || !next || !loop || loop == outer ||
         uses[1].loop != outer || uses[2].node->as<Open>() != &open ||
-        uses[3].sequence != body.get() ||
-        (loop->as<While>() ? loop->as<While>()->body : loop->as_loop()->body) != body ||
+        uses[3].sequence != body.get() || body_of(*loop) != body ||
         next->target != Memlet{fresh, std::vector<Expr>(open.layout.shape.size())})
       return false;
     const auto opens_afterwards = [&](const Mentions::Mention& use) {

@@ -5,7 +5,6 @@
 #include "analysis/effects.hpp"
 #include "ir/walk.hpp"
 #include "transform/editing.hpp"
-#include "transform/minor_remarks.hpp"
 #include "transform/nests/iterations.hpp"
 #include "transform/storage/scratch_registers.hpp"
 #include "transform/storage/storage.hpp"
@@ -81,7 +80,8 @@ class Replacer {
         nodes.push_back(node);
         continue;
       }
-      if (!allocate->layout.shape.empty()) settings.remark(*node, minor::kKeptInRegisters);
+      if (!allocate->layout.shape.empty())
+        settings.remark(*node, "small array kept in registers", Remark::Kind::Minor);
       for (const auto& [subscripts, variable] : registers_[allocate->container])
         nodes.push_back(with_kind(*node, Block{Allocate{variable, {}, Placement::Register}}));
     }
@@ -104,7 +104,7 @@ class Replacer {
   bool note(const analysis::Access& access, std::set<NodePtr>& loops) const {
     if (!access.subscripts) return false;
     std::set<Symbol> symbols;
-    for (Expr subscript : *access.subscripts)
+    for (const Expr& subscript : *access.subscripts)
       symbols.insert(subscript.symbols().begin(), subscript.symbols().end());
     bool is_inside_unrolled = false;
     for (const NodePtr& loop : around_) {
@@ -140,7 +140,8 @@ class Replacer {
   Memlet register_for(const Memlet& memlet) {
     if (!needed_loops_.contains(memlet.container)) return memlet;
     std::vector<std::int64_t> place;
-    for (Expr subscript : memlet.subscripts) place.push_back(subscript.as_constant().value());
+    for (const Expr& subscript : memlet.subscripts)
+      place.push_back(subscript.as_constant().value());
     const auto [entry, is_new] = registers_[memlet.container].try_emplace(place);
     if (is_new) entry->second = names_.container(memlet.container.dtype);
     return {entry->second, {}};

@@ -116,8 +116,8 @@ class Unshaper {
 
   NodePtr with_nests(const NodePtr& original) {
     NodePtr node = ir::map_children(original, [&](const NodePtr& one) { return with_nests(one); });
-    const bool is_parallel = node->as<Map>() || node->as<Reduce>();
-    const Group* group = is_parallel ? merged_group_along(*node->as_loop()) : nullptr;
+
+    const Group* group = is_parallel(*node) ? merged_group_along(*node->as_loop()) : nullptr;
     if (!group || can_end_early(node->as_loop()->body)) return node;
     std::vector<Expr> indices;
     Expr flat = 0;

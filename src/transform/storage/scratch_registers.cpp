@@ -50,7 +50,7 @@ NodePtr sink_scratch_register(const NodePtr& scope, Container variable, Names& n
   const std::function<NodePtr(const NodePtr&)> visit = [&](const NodePtr& node) {
     is_read_elsewhere |= reads(*node, variable);
     if (is_read_elsewhere) return node;
-    const bool repeats = node->as_loop() || node->as<While>();
+    const bool repeats = is_loop(*node);
     return ir::map_children(node, [&](const NodePtr& child) {
       if (!repeats || !has_read(child, variable) || first_use(child, variable) == FirstUse::MayRead)
         return visit(child);

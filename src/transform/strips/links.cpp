@@ -137,9 +137,7 @@ class LinkReader {
   }
 
  private:
-  bool varies(Expr expr) const {
-    return std::ranges::any_of(expr.symbols(), [&](Symbol one) { return inner_.contains(one); });
-  }
+  bool varies(Expr expr) const { return uses_any(expr, inner_); }
 
   bool read(const NodePtr& node) {
     if (node->as<Map>() || (node->as<Reduce>() && node == link_.node)) {

@@ -22,11 +22,7 @@ constexpr std::int64_t kCachePercent = 25;
 constexpr std::int64_t kRowsPerHaloRow = 4;
 /// A piece of a line that is shorter than this share of the first cache defeats prefetching.
 constexpr std::int64_t kPiecesInFirstCache = 32;
-/// Vector loops get through their work sooner.
-constexpr double kShareWhenVectorized = 0.2;
 constexpr double kWidestStrip = 1 << 30;
-
-Expr divide_up(Expr dividend, Expr divisor) { return sym::floor_div(dividend - 1, divisor) + 1; }
 
 bool is_scalar_loop(const Node& node) {
   return node.as<While>() ||
@@ -39,8 +35,7 @@ bool is_even(const NodePtr& body) {
   return !any_node(body, [&](const Node& node) {
     const Loop* loop = node.as_loop();
     if (!loop) return node.as<While>() || node.as<Break>();
-    return std::ranges::any_of((loop->end - loop->begin).symbols(),
-                               [&](Symbol symbol) { return inner.contains(symbol); });
+    return uses_any(loop->end - loop->begin, inner);
   });
 }
 
@@ -77,7 +72,7 @@ class StripWriter {
     const Value low = apply(Op::Maximum, {index(begin + Expr(strip) * width_), index(begin)});
     std::vector<NodePtr> body{make_.block(Let{*low_.as_symbol(), low})};
     add_links(body);
-    const Loop loop{strip, 0, divide_up(length, width_), make_.sequence(std::move(body))};
+    const Loop loop{strip, 0, ceil_div(length, width_), make_.sequence(std::move(body))};
     nodes_.push_back(accumulators.empty() ? make_(Map{loop, schedule})
                                           : make_(Reduce{loop, accumulators, schedule}));
     return std::move(nodes_);
@@ -100,7 +95,7 @@ class StripWriter {
       const Reach& reach = chain_.halos.links[n];
       const auto cover = [&](Expr begin, Expr end) {
         const Expr from = sym::floor_div(begin - reach.first, reach.scale);
-        const Expr to = divide_up(facts_.simplify(sym::max(end, begin)) - reach.first, reach.scale);
+        const Expr to = ceil_div(facts_.simplify(sym::max(end, begin)) - reach.first, reach.scale);
         all = all ? std::pair(facts_.simplify(sym::min(all->first, from)),
                               facts_.simplify(sym::max(all->second, to)))
                   : std::pair(from, to);
@@ -125,8 +120,7 @@ class StripWriter {
       const std::int64_t size = size_in_bytes(array.dtype);
       Value row = real(static_cast<double>(reach.scale * size));
       for (std::size_t axis = 0; axis < layout.shape.size(); ++axis) {
-        if (axis != row_axis)
-          row = apply(Op::Multiply, {row, cast(index(layout.shape[axis]), DType::Float64)});
+        if (axis != row_axis) row = apply(Op::Multiply, {row, as_real(layout.shape[axis])});
       }
       bytes = apply(Op::Add, {bytes, row});
       if (reach.last > reach.first)
@@ -143,8 +137,8 @@ class StripWriter {
     const Value half_threshold = real(static_cast<double>(machine.least_threaded_work) / 2);
     const Expr threads =
         sharers == 1 ? 1 : at_least(1, whole(apply(Op::Divide, {work, half_threshold}), sharers));
-    const Expr strips = at_least(1, index(divide_up(length, fitting * threads) * threads));
-    return at_least(1, index(divide_up(length, strips * grain) * grain));
+    const Expr strips = at_least(1, index(ceil_div(length, fitting * threads) * threads));
+    return at_least(1, index(ceil_div(length, strips * grain) * grain));
   }
 
   Expr start(const Reach& reach) const { return reach.scale * low_ + reach.first; }

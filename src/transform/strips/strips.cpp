@@ -8,7 +8,6 @@
 #include "machine/capacities.hpp"
 #include "transform/editing.hpp"
 #include "transform/motion.hpp"
-#include "transform/queries.hpp"
 #include "transform/strips/strip_loop.hpp"
 
 namespace levada::transform {

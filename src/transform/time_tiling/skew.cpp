@@ -152,7 +152,8 @@ class SkewFinder {
         }
         Touch& touch =
             found.touches.emplace_back(Touch{access.container, {}, access.writes, facts});
-        for (Expr one : *access.subscripts) touch.subscripts.push_back(substitute(one, lets));
+        for (const Expr& one : *access.subscripts)
+          touch.subscripts.push_back(substitute(one, lets));
       });
       if (const auto* let = node->as<Let>()) {
         lets.erase(let->symbol);
@@ -232,7 +233,7 @@ class SkewFinder {
     if (!is_along_rows) return Placing{nullptr, 1, fixed_row};
 
     const Loop& map = *stage.map->as_loop();
-    for (Expr bound : {map.begin, map.end}) {
+    for (const Expr& bound : {map.begin, map.end}) {
       if (uses_any(bound, stage.inner) || uses_any(bound, varying_)) return std::nullopt;
     }
     for (const Touch& touch : stage.touches) {

@@ -85,7 +85,7 @@ class Splitter {
     }
   }
 
-  std::optional<Step> run() {
+  std::optional<TimeStep> run() {
     for (std::size_t position = 0; position < items_.size(); ++position) {
       if (!(items_[position].is_scalar ? add_scalar(position) : add_to_stage(position)))
         return std::nullopt;
@@ -141,13 +141,13 @@ class Splitter {
   std::size_t stage_end_ = 0;
   std::set<Container> own_;
   bool stage_has_written_ = false;
-  Step step_;
+  TimeStep step_;
 };
 
 }  // namespace
 
-std::optional<Step> split_into_stages(const StepBuffers& buffers,
-                                      const std::set<Container>& registers, Names& names) {
+std::optional<TimeStep> split_into_stages(const StepBuffers& buffers,
+                                          const std::set<Container>& registers, Names& names) {
   std::vector<Item> items;
   list_items(buffers.body, boolean(true), items);
   mark_array_work(items, buffers, registers);

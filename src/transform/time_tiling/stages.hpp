@@ -20,7 +20,7 @@ struct Scalar {
   std::optional<std::int64_t> leaves_after = std::nullopt;
 };
 
-struct Step {
+struct TimeStep {
   /// What does not depend on any array that the loop writes, and so can run many steps ahead.
   std::vector<Scalar> scalars;
   std::vector<Stage> stages;
@@ -28,7 +28,8 @@ struct Step {
 
 /// Nothing if a stage jumps, shares a variable with the scalars, or writes one that outlives it.
 /// `registers` are those of the whole function.
-std::optional<Step> split_into_stages(const StepBuffers& buffers,
-                                      const std::set<ir::Container>& registers, ir::Names& names);
+std::optional<TimeStep> split_into_stages(const StepBuffers& buffers,
+                                          const std::set<ir::Container>& registers,
+                                          ir::Names& names);
 
 }  // namespace levada::transform

@@ -23,11 +23,8 @@ constexpr std::int64_t kLeastDepth = 8;
 constexpr std::int64_t kJammedRows = 4;
 /// A scalar that costs more is computed once for each step, and not in each tile.
 constexpr int kMaxRecomputedCost = 4;
-/// The time of vectorized work, as a share of its estimate.
-constexpr double kShareWhenVectorized = 0.2;
 
-Expr ceil_div(Expr dividend, Expr divisor) { return floor_div(dividend + divisor - 1, divisor); }
-Value as_real(Expr count) { return cast(index(count), DType::Float64); }
+Expr divide_up(Expr dividend, Expr divisor) { return floor_div(dividend + divisor - 1, divisor); }
 std::int64_t at_least_one(std::int64_t count) { return std::max<std::int64_t>(count, 1); }
 
 /// Where one tile lies along one axis. It is a slice of a trapezoid, or else a wedge.
@@ -64,7 +61,7 @@ class TileWriter {
     const Value has_left = run_scalars_ahead(body);
     body.push_back(phases());
     body.push_back(make_(IfElse{has_left, make_.sequence({make_(Break{id})}), make_.sequence()}));
-    const Loop blocks{block, 0, ceil_div(steps(), depth_), make_.sequence(std::move(body))};
+    const Loop blocks{block, 0, divide_up(steps(), depth_), make_.sequence(std::move(body))};
     nodes.push_back(make_node(id, time_.node->location, For{blocks}));
     return make_(IfElse{less(loop_.begin, loop_.end), make_.sequence(nodes), make_.sequence()});
   }
@@ -143,9 +140,9 @@ class TileWriter {
                               ? Expr(asked_.depth)
                               : sym::select(near - kLeastDepth, near,
                                             sym::max(near, steps_within(sizes_.l3_bytes / 4)));
-    const Expr blocks =
-        let_at_least(nodes, ceil_div(steps(), let_at_least(nodes, sym::min(most, in_cache), 1)), 1);
-    depth_ = let_at_least(nodes, sym::select(-is_tiled_, kMaxDepth, ceil_div(steps(), blocks)), 1);
+    const Expr blocks = let_at_least(
+        nodes, divide_up(steps(), let_at_least(nodes, sym::min(most, in_cache), 1)), 1);
+    depth_ = let_at_least(nodes, sym::select(-is_tiled_, kMaxDepth, divide_up(steps(), blocks)), 1);
   }
 
   /// Each stage of each step in a block has a rising number, and so has the end of each step.
@@ -174,7 +171,7 @@ class TileWriter {
     if (!can_leave) return boolean(false);
     reached_ = let(nodes, load(reached));
     const Value has_left = less(*reached_, ordinal(last_, 0));
-    last_ = sym::min(last_, first_ + ceil_div(*reached_, std::ssize(time_.step.stages) + 1));
+    last_ = sym::min(last_, first_ + divide_up(*reached_, std::ssize(time_.step.stages) + 1));
     return has_left;
   }
 
@@ -200,7 +197,7 @@ class TileWriter {
     const Expr length = let_at_least(tile, floor_div(stripe * size + size, stripes_) - start, 0);
     const Expr height = let_at_least(tile, sym::select(-is_tiled_, length, height_), 1);
     const Expr pieces = let_at_least(tile, Expr(phase) - stripe + 1, 1);
-    const Expr fronts = let_at_least(tile, (1 - Expr(phase)) * ceil_div(length, height), 1);
+    const Expr fronts = let_at_least(tile, (1 - Expr(phase)) * divide_up(length, height), 1);
     const Span rows{time_.rows, size,           is_tiled_, phase, start,
                     length,     front * height, height,    pieces};
     const auto sweep = [&](const std::vector<Span>& spans) {
@@ -210,7 +207,7 @@ class TileWriter {
     if (const auto& skew = time_.columns) {
       const Symbol band = names_.symbol();
       const Expr width = let_at_least(tile, sym::select(-has_bands_, skew->rows, band_), 1);
-      const Expr bands = let_at_least(tile, ceil_div(skew->rows, width), 1);
+      const Expr bands = let_at_least(tile, divide_up(skew->rows, width), 1);
       std::vector<NodePtr> body;
       const Expr is_wedge = let_at_least(body, band + Expr(1) - bands, 0);
       body.push_back(sweep({rows,
@@ -268,7 +265,7 @@ class TileWriter {
     // Each is clamped from both sides, so that later passes know that it cannot overflow.
     const auto bound = [&](Expr of_span) -> Expr {
       const Value from_start =
-          apply(Op::Maximum, {index(whole.begin), index(ceil_div(of_span, placing.slope))});
+          apply(Op::Maximum, {index(whole.begin), index(divide_up(of_span, placing.slope))});
       return let(body, apply(Op::Minimum, {from_start, index(whole.end)}));
     };
     const Expr begin = bound(from);

@@ -10,7 +10,7 @@ namespace levada::transform {
 struct TimeLoop {
   ir::NodePtr node;
   StepBuffers buffers;
-  Step step;
+  TimeStep step;
   Skew rows;
   std::optional<Skew> columns;
 };

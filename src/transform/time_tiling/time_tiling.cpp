@@ -25,7 +25,7 @@ constexpr std::int64_t kEndless = std::int64_t{1} << 56;
 
 /// Whether data picks the row that a map writes in each step, as in sums by label. No step then
 /// goes over what the last one did.
-bool scatters_rows(const Step& step, const Skew& skew) {
+bool scatters_rows(const TimeStep& step, const Skew& skew) {
   std::set<Symbol> loaded;
   for (const Scalar& scalar : step.scalars) {
     const auto* let = scalar.node->as<Let>();
@@ -36,8 +36,7 @@ bool scatters_rows(const Step& step, const Skew& skew) {
       });
   }
   const auto is_scattered = [&](const ArrayAccess& access) {
-    return access.writes && std::ranges::any_of(access.element.subscripts,
-                                                [&](Expr each) { return uses_any(each, loaded); });
+    return access.writes && uses_any(access.element, loaded);
   };
   return std::ranges::any_of(skew.placings, [&](const Placing& placing) {
     return placing.map && std::ranges::any_of(array_accesses({placing.map}), is_scattered);
@@ -53,9 +52,9 @@ class TimeTiler {
 
   /// Whatever is inside a parallel loop has threads already, so it is left alone.
   NodePtr visit(const NodePtr& node, const Facts& facts) {
-    if (node->as<Map>() || node->as<Reduce>() || !holds_map(node)) return node;
-    if ((node->as<For>() || (node->as<While>() && can_end_early(body_of(node)))) &&
-        nodes_of(body_of(node)).size() <= kMaxStepNodes) {
+    if (is_parallel(*node) || !holds_map(node)) return node;
+    if ((node->as<For>() || (node->as<While>() && can_end_early(body_of(*node)))) &&
+        nodes_of(body_of(*node)).size() <= kMaxStepNodes) {
       auto [nodes, loop, after] = with_single_exit(node, names_);
       for (const NodePtr& earlier : nodes) note_register(earlier);
       if (const NodePtr result = tiled(counted(loop), facts)) {
@@ -82,7 +81,7 @@ class TimeTiler {
 
   NodePtr counted(const NodePtr& loop) {
     if (!loop->as<While>()) return loop;
-    return with_kind(*loop, For{{names_.symbol(), 0, kEndless, body_of(loop)}});
+    return with_kind(*loop, For{{names_.symbol(), 0, kEndless, body_of(*loop)}});
   }
 
   NodePtr tiled(const NodePtr& node, const Facts& facts) {

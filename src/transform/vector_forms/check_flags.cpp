@@ -3,7 +3,6 @@
 #include "analysis/effects.hpp"
 #include "ir/walk.hpp"
 #include "transform/editing.hpp"
-#include "transform/vector_forms/flat_body.hpp"
 #include "transform/vector_forms/variation.hpp"
 #include "transform/vector_forms/vector_forms.hpp"
 
@@ -32,7 +31,7 @@ bool gathers(const NodePtr& nest) {
   return any_node(nest, [&](const Node& node) {
     bool found = false;
     analysis::for_each_access(node, [&](const analysis::Access& access) {
-      found |= uses_any(load({access.container, *access.subscripts}), computed);
+      found |= uses_any(Memlet{access.container, *access.subscripts}, computed);
     });
     if (const auto* let = node.as<Let>()) computed.insert(let->symbol);
     return found;

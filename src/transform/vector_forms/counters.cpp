@@ -5,7 +5,6 @@
 #include "ir/reasoning.hpp"
 #include "ir/walk.hpp"
 #include "transform/editing.hpp"
-#include "transform/vector_forms/flat_body.hpp"
 #include "transform/vector_forms/vector_forms.hpp"
 
 namespace levada::transform {
@@ -50,7 +49,7 @@ class Counters {
   }
 
   bool holds(const Value& value) const {
-    const auto symbol = symbol_of(value);
+    const auto symbol = as_symbol(value);
     return symbol && defined_.contains(static_cast<Name>(*symbol));
   }
 

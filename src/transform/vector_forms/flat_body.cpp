@@ -7,7 +7,7 @@
 #include "analysis/effects.hpp"
 #include "analysis/reach.hpp"
 #include "ir/walk.hpp"
-#include "transform/accumulators.hpp"
+#include "transform/backing.hpp"
 #include "transform/editing.hpp"
 
 namespace levada::transform {
@@ -60,7 +60,7 @@ bool Surroundings::surely_exists(const Memlet& memlet, bool is_in_use,
 }
 
 const Tasklet* FlatBody::tasklet(const Value& value, Op op) const {
-  const auto symbol = symbol_of(value);
+  const auto symbol = as_symbol(value);
   const auto found = symbol ? definitions.find(*symbol) : definitions.end();
   return found == definitions.end() ? nullptr : as_tasklet(found->second, op);
 }
@@ -95,25 +95,6 @@ std::vector<NodePtr> FlatBody::with_carried_stores(Names& names) const {
     all.push_back(make.block(Store{{container, {}}, variable.after, std::nullopt}));
   }
   return all;
-}
-
-std::optional<Symbol> symbol_of(const Value& value) {
-  if (const auto* used = value.as<Use>()) return used->symbol;
-  const auto expr = as_expr(value);
-  return expr ? expr->as_symbol() : std::nullopt;
-}
-
-bool uses_any(const Value& value, const std::set<Symbol>& symbols) {
-  bool found = false;
-  for_each_symbol(value, [&](Symbol symbol) { found |= symbols.contains(symbol); });
-  return found;
-}
-
-NodePtr with_continues_as(const NodePtr& body, NodeId loop, const Node::Kind& jump) {
-  if (const auto* next = body->as<Continue>())
-    return next->target == loop ? with_kind(*body, jump) : body;
-  return ir::map_children(
-      body, [&](const NodePtr& child) { return with_continues_as(child, loop, jump); });
 }
 
 }  // namespace levada::transform

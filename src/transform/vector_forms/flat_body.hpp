@@ -74,9 +74,4 @@ struct FlatBody {
 std::optional<FlatBody> flatten(const ir::NodePtr& loop, const sym::Facts& facts,
                                 Surroundings& around);
 
-std::optional<ir::Symbol> symbol_of(const ir::Value& value);
-bool uses_any(const ir::Value& value, const std::set<ir::Symbol>& symbols);
-/// `body` with each `Continue` of the loop `loop` replaced by `jump`.
-ir::NodePtr with_continues_as(const ir::NodePtr& body, ir::NodeId loop, const ir::Node::Kind& jump);
-
 }  // namespace levada::transform

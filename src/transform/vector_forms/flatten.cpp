@@ -15,31 +15,6 @@ using namespace ir;
 
 constexpr std::size_t kMostNodes = 600;
 
-/// The element that every path through `node` ends by writing.
-std::optional<Memlet> last_target(const NodePtr& node) {
-  if (const auto* store = node->as<Store>()) {
-    if (store->combine || store->target.subscripts.empty()) return std::nullopt;
-    return store->target;
-  }
-  if (const auto* choice = node->as<IfElse>()) {
-    const auto target = last_target(choice->then);
-    return target == last_target(choice->otherwise) ? target : std::nullopt;
-  }
-  if (!node->as<Sequence>() || nodes_of(node).empty() || is_broken_from(node)) return std::nullopt;
-  return last_target(nodes_of(node).back());
-}
-
-NodePtr with_last_target(const NodePtr& node, const Memlet& target) {
-  if (const auto* store = node->as<Store>())
-    return with_kind(*node, Block{Store{target, store->value, std::nullopt}});
-  if (node->as<IfElse>())
-    return ir::map_children(node,
-                            [&](const NodePtr& arm) { return with_last_target(arm, target); });
-  std::vector<NodePtr> nodes = nodes_of(node);
-  nodes.back() = with_last_target(nodes.back(), target);
-  return with_nodes(node, std::move(nodes));
-}
-
 /// Runs through a body once, with symbols for values, and a mask for being at the current place.
 class Flattener {
  public:
@@ -161,10 +136,10 @@ class Flattener {
 
   static std::optional<Memlet> shared_target(const NodePtr& choice) {
     auto target = last_target(choice);
-    if (!target) return std::nullopt;
+    if (!target || target->subscripts.empty()) return std::nullopt;
     const analysis::Effects effects = analysis::effects_of(choice);
     const bool can_wait = !effects.may_jump_out && !effects.defined.contains(target->container) &&
-                          !uses_any(load(*target), analysis::symbols_defined_in(choice));
+                          !uses_any(*target, analysis::symbols_defined_in(choice));
     return can_wait ? target : std::nullopt;
   }
 
@@ -176,8 +151,7 @@ class Flattener {
   }
 
   void visit_store(const Store& store) {
-    Memlet target = store.target;
-    for (Expr& subscript : target.subscripts) subscript = substitute(subscript, indices_);
+    const Memlet target = substitute(store.target, indices_);
     const Container container = target.container;
     if (is_variable(target)) return assign(target, atom(store.value));
     const bool has_identity = store.combine && around_.is_register(target) &&
@@ -254,7 +228,7 @@ class Flattener {
     }
     const Value value = define(load(source));
     if (!around_.surely_exists(source, in_use_.contains(source.container), facts_)) {
-      flat_.unproved.insert(*symbol_of(value));
+      flat_.unproved.insert(*as_symbol(value));
       flat_.leans_on_checks |= has_checks_ && !exists(source);
     }
     if (is_plain_first) reached_.push_back(source);

@@ -30,12 +30,12 @@ class Supposition {
   void suppose(const Value& test, bool truth) {
     if (const Tasklet* opposite = flat_.tasklet(test, Op::Not))
       return suppose(opposite->operands[0], !truth);
-    if (const auto symbol = symbol_of(test)) known_.insert_or_assign(*symbol, boolean(truth));
+    if (const auto symbol = as_symbol(test)) known_.insert_or_assign(*symbol, boolean(truth));
   }
 
   /// A literal, or a symbol.
   Value operator()(const Value& value) {
-    const auto symbol = symbol_of(value);
+    const auto symbol = as_symbol(value);
     if (!symbol) return value;
     if (const auto found = known_.find(*symbol); found != known_.end()) return found->second;
     Value result = value;
@@ -125,9 +125,9 @@ std::optional<Value> prize_of(const FlatBody& flat, const FlatBody::Carried& var
 
 /// Whether what depends on the record goes nowhere but back into it.
 bool is_self_contained(const FlatBody& flat, const Record& record) {
-  std::set<Symbol> held{*symbol_of(flat.carried.at(record.best).before)};
+  std::set<Symbol> held{*as_symbol(flat.carried.at(record.best).before)};
   for (const auto& [follower, prize] : record.followers)
-    held.insert(*symbol_of(flat.carried.at(follower).before));
+    held.insert(*as_symbol(flat.carried.at(follower).before));
   held = flat.downstream(std::move(held));
   std::vector<Value> apart;
   for (const Record::Challenge& challenge : record.challenges) {
@@ -156,7 +156,7 @@ std::optional<Record> as_record(const FlatBody& flat, Container best) {
   if (!add_challenges(flat, variable.after, variable.before, {}, record) ||
       record.challenges.empty())
     return std::nullopt;
-  const std::set<Symbol> compared = flat.downstream({*symbol_of(variable.before)});
+  const std::set<Symbol> compared = flat.downstream({*as_symbol(variable.before)});
   for (const auto& [container, other] : flat.carried) {
     if (container == best || !uses_any(other.after, compared)) continue;
     const auto prize = prize_of(flat, other, record);
@@ -176,10 +176,8 @@ bool may_keep_record(const Loop& loop) {
   };
   const auto chooses = [](const Node& node) {
     bool found = node.as<IfElse>() != nullptr;
-    for_each_operand(node, [&](const Value& root) {
-      for_each_value(root,
-                     [&](const Value& part) { found |= as_tasklet(part, Op::Select) != nullptr; });
-    });
+    for_each_value(node,
+                   [&](const Value& part) { found |= as_tasklet(part, Op::Select) != nullptr; });
     return found;
   };
   return any_node(loop.body, assigns_outer) && any_node(loop.body, chooses);

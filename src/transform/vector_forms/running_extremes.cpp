@@ -3,6 +3,7 @@
 #include "ir/reasoning.hpp"
 #include "ir/walk.hpp"
 #include "transform/editing.hpp"
+#include "transform/nests/ranges.hpp"
 #include "transform/vector_forms/records.hpp"
 #include "transform/vector_forms/vector_forms.hpp"
 
@@ -10,8 +11,6 @@ namespace levada::transform {
 namespace {
 
 using namespace ir;
-
-constexpr std::int64_t kFewTrips = 4;
 
 bool may_be_negative_zero(const FlatBody& flat, const Value& value, int depth = 8) {
   if (!is_float(value.dtype()) || flat.tasklet(value, Op::Abs)) return false;
@@ -114,8 +113,7 @@ class Rewriting {
 
 NodePtr with_free_extremes(const NodePtr& node, const sym::Facts& facts, Surroundings& around) {
   const Loop& loop = *node->as_loop();
-  const auto trips = (loop.end - loop.begin).as_constant();
-  if (trips.value_or(kFewTrips + 1) <= kFewTrips || !may_keep_record(loop)) return node;
+  if (has_few_trips(loop) || !may_keep_record(loop)) return node;
   const auto flat = flatten(node, facts, around);
   if (!flat) return node;
   Rewriting rewriting(node, around.names);

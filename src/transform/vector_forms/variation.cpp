@@ -20,9 +20,7 @@ bool calls_math(const Value& value) {
 bool has_math(const NodePtr& root) {
   return any_node(root, [](const Node& node) {
     bool found = false;
-    for_each_operand(node, [&](const Value& operand) {
-      for_each_value(operand, [&](const Value& part) { found |= calls_math(part); });
-    });
+    for_each_value(node, [&](const Value& part) { found |= calls_math(part); });
     return found;
   });
 }

@@ -176,7 +176,7 @@ Value* GuardFacts::number(ir::Expr expr) {
 Value* GuardFacts::atom(const sym::Atom& part) {
   if (part.kind == sym::AtomKind::Symbol) return input(part.symbol);
   std::vector<Value*> operands;
-  for (const ir::Expr operand : part.operands) operands.push_back(number(operand));
+  for (const ir::Expr& operand : part.operands) operands.push_back(number(operand));
   if (part.kind == sym::AtomKind::Select)
     return builder_.CreateSelect(builder_.CreateIsNotNeg(operands[0]), operands[1], operands[2]);
   if (part.kind == sym::AtomKind::Min || part.kind == sym::AtomKind::Max) {

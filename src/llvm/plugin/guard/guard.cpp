@@ -106,7 +106,8 @@ class Guard {
     for (const auto& [input, source] : lifted_.inputs)
       if (bets.is_input(input)) tests.push_back(is_in_range(input));
     for (const auto* list : {&bets.conditions(), &bets.requirements()})
-      for (const ir::Expr bet : *list) tests.push_back(builder_.CreateIsNotNeg(facts_.number(bet)));
+      for (const ir::Expr& bet : *list)
+        tests.push_back(builder_.CreateIsNotNeg(facts_.number(bet)));
     for (std::size_t number = 0; number < lifted_.readings.size(); ++number) {
       for (Value* earlier : lifted_.readings[number].equals) {
         Value* now = facts_.read(number);

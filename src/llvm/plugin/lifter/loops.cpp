@@ -217,7 +217,7 @@ class LoopLifter {
     for (const lift::Held& held : out_.frame().held) {
       const lift::Base* base = context_.sketch.base_of(held.place.container);
       if (!base || base->kind == lift::Base::Kind::Turn || held.value != value) continue;
-      const Memlet place = lift::substituted(lift::substituted(held.place, closed_), last);
+      const Memlet place = substitute(substitute(held.place, closed_), last);
       if (out_.predates(place, first_name)) return ir::load(place);
     }
     const Memlet kept =

@@ -136,7 +136,7 @@ Carried carried(Context& context, llvm::Value* value, llvm::PHINode* phi) {
         {has_indices(context, phi) ? ir::index(exact(context, value)) : value_of(context, value)}};
   const Address address = address_of(context, value);
   Carried pointer{{}, address.base};
-  for (const Expr offset : address.offsets) pointer.parts.push_back(ir::index(offset));
+  for (const Expr& offset : address.offsets) pointer.parts.push_back(ir::index(offset));
   return pointer;
 }
 

@@ -38,7 +38,7 @@ class Search {
   /// one.
   NodePtr narrowing(Expr trips, const Memlet& begin, const Memlet& end) const {
     const Expr shortest = std::max(kLeastTrips, machine::capacities().l1_bytes / kBlocksInCache);
-    const Expr length = sym::max(shortest, 64 * (sym::floor_div(trips - 1, 64 * kMostBlocks) + 1));
+    const Expr length = sym::max(shortest, 64 * sym::ceil_div(trips, 64 * kMostBlocks));
     const Strips blocks(subject_.loop, trips, length, subject_.around.names.symbol());
     std::vector<NodePtr> nodes;
     const Memlet entry{add_buffer(subject_, nodes, worst_.dtype(), kMostBlocks), {blocks.index}};
@@ -54,7 +54,7 @@ class Search {
                                make_.sequence({make_(IfElse{wins, take, make_.sequence()})})}}));
 
     const Value extreme = add_let(subject_, nodes, load(best));
-    const Symbol winner = *transform::symbol_of(add_let(subject_, nodes, load(best_block)));
+    const Symbol winner = *as_symbol(add_let(subject_, nodes, load(best_block)));
     const Op earliest = record_.keeps_first ? Op::Minimum : Op::Maximum;
     const Value nowhere = identity(earliest, DType::Int64);
     const Memlet place = add_variable(subject_, nodes, nowhere);

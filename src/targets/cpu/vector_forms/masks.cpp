@@ -4,7 +4,6 @@
 #include "ir/walk.hpp"
 #include "targets/cpu/schedule.hpp"
 #include "targets/cpu/vector_forms/forms.hpp"
-#include "transform/minor_remarks.hpp"
 
 namespace levada::cpu {
 namespace {
@@ -70,7 +69,9 @@ NodePtr with_masks(const Subject& subject) {
     loop.body = subject.make.sequence(flat->nodes);
   }
   if (obstacle_to_vectors(loop)) return nullptr;
-  if (branches) subject.settings.remark(*subject.node, transform::minor::kBranchesMasked);
+  if (branches)
+    subject.settings.remark(*subject.node, "branches turned into masks",
+                            transform::Remark::Kind::Minor);
   loop.body = with_fixed_choices_blended(loop);
   return with_loop(subject.node, loop);
 }

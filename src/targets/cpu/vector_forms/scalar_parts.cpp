@@ -3,7 +3,7 @@
 
 #include "codegen/operations.hpp"
 #include "ir/walk.hpp"
-#include "targets/cpu/generate.hpp"
+#include "targets/cpu/toolchain.hpp"
 #include "targets/cpu/vector_forms/forms.hpp"
 #include "targets/cpu/vector_forms/vector_forms.hpp"
 
@@ -65,13 +65,11 @@ std::optional<std::string_view> scalar_part(const NodePtr& node, const Variation
     check_mask(store->target);
     if (variation.is_scattered(store->target)) reason = "it writes to scattered places";
   }
-  for_each_operand(*node, [&](const Value& root) {
-    for_each_value(root, [&](const Value& value) {
-      if (const auto* read = value.as<Load>()) check_mask(read->source);
-      if (!needs_scalar_code(value, variation)) return;
-      reason = value.as<Load>() ? "it gathers narrow elements"
-                                : "one of its operations has no vector version";
-    });
+  for_each_value(*node, [&](const Value& value) {
+    if (const auto* read = value.as<Load>()) check_mask(read->source);
+    if (!needs_scalar_code(value, variation)) return;
+    reason = value.as<Load>() ? "it gathers narrow elements"
+                              : "one of its operations has no vector version";
   });
   for_each_child(*node, [&](const NodePtr& child) {
     if (!reason) reason = scalar_part(child, variation, is_masked || node->as<IfElse>());
@@ -113,12 +111,10 @@ bool has_varying(const Loop& loop, const std::function<bool(const Value&)>& test
   std::optional<Variation> variation;
   return any_node(loop.body, [&](const Node& node) {
     bool found = false;
-    for_each_operand(node, [&](const Value& root) {
-      for_each_value(root, [&](const Value& value) {
-        if (found || !test(value)) return;
-        if (!variation) variation.emplace(loop);
-        found = variation->varies(value);
-      });
+    for_each_value(node, [&](const Value& value) {
+      if (found || !test(value)) return;
+      if (!variation) variation.emplace(loop);
+      found = variation->varies(value);
     });
     return found;
   });

@@ -6,18 +6,20 @@
 #include "ir/reasoning.hpp"
 #include "ir/walk.hpp"
 #include "targets/cpu/vector_forms/forms.hpp"
-#include "transform/minor_remarks.hpp"
 #include "transform/nests/strides.hpp"
+#include "transform/parallelism/loop_parts.hpp"
 
 namespace levada::cpu {
 namespace {
 
 using namespace ir;
+using transform::Remark;
 
 struct Form {
   NodePtr (*rewrite)(const Subject&);
   std::string_view remark;
   std::string_view transformation = {};  ///< Its name, if a recipe may refuse it.
+  Remark::Kind kind = Remark::Kind::Gain;
 };
 
 /// The first that applies is taken.
@@ -26,14 +28,15 @@ constexpr Form kForms[] = {
     {with_masks, "", "use masks"},
     {with_late_checks, ""},
     {as_extreme_search, "position of an extreme found by two vector reductions"},
-    {as_walk_over_selected, transform::minor::kConditionInVectors, "walk over selected"},
+    {as_walk_over_selected, "condition tested in vectors, and the rest run only where it holds",
+     "walk over selected", Remark::Kind::ConditionInVectors},
     {with_math_ahead, "", "compute math ahead"},
 };
 
 constexpr std::int64_t kLeastTrips = 5;
 
 bool has_own_loop(const NodePtr& node) {
-  if (node->as_loop() || node->as<While>()) return true;
+  if (is_loop(*node)) return true;
   return node->as<Sequence>() && std::ranges::any_of(nodes_of(node), has_own_loop);
 }
 
@@ -65,14 +68,13 @@ bool masks_a_store_with_gaps(const NodePtr& node, const Function& function) {
 std::optional<Expr> Strips::trips_of(const Subject& subject) {
   const Loop& loop = subject.loop;
   const sym::Facts& facts = subject.facts;
-  if (!facts.proves_nonnegative(loop.begin) && !(facts.fits(loop.begin) && facts.fits(loop.end)))
-    return std::nullopt;
+  if (!transform::has_countable_range(loop, facts)) return std::nullopt;
   return facts.simplify(sym::max(loop.begin, loop.end)) - loop.begin;
 }
 
 Strips::Strips(const Loop& loop, Expr trips, Expr length, Symbol strip)
     : index(strip),
-      count(sym::floor_div(trips - 1, length) + 1),
+      count(sym::ceil_div(trips, length)),
       begin(loop.begin + length * strip),
       end(begin + sym::min(length, loop.end - begin)) {}
 
@@ -117,7 +119,7 @@ NodePtr choose_vector_forms(const Function& function, Names& names,
           if (settings.remarks) settings.remarks->resize(remarks);
           continue;
         }
-        if (!form.remark.empty()) settings.remark(*node, std::string(form.remark));
+        if (!form.remark.empty()) settings.remark(*node, std::string(form.remark), form.kind);
         return result;
       }
     }

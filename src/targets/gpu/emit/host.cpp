@@ -52,8 +52,9 @@ std::string stack_of(Printer& printer, View view, const Loop* batches) {
 
 void emit_products(Printer& printer, const Product& product, const Loop* batches) {
   std::vector<std::string> sizes;
-  for (Expr size : {batches ? batches->end - batches->begin : 1, product.result.axes[0].extent,
-                    product.result.axes[1].extent, product.left.axes[1].extent})
+  for (const Expr& size :
+       {batches ? batches->end - batches->begin : 1, product.result.axes[0].extent,
+        product.result.axes[1].extent, product.left.axes[1].extent})
     sizes.push_back(print_index(printer, size));
   std::vector<std::string> stacks;
   for (const View* view : {&product.result, &product.left, &product.right})
@@ -78,7 +79,7 @@ std::vector<View> factors_of_dot(const Node& nest) {
     if (!read || read->source.subscripts.empty()) return {};
     View& vector =
         vectors.emplace_back(View{{read->source.container, {}}, {{loop->end - loop->begin, {}}}});
-    for (Expr subscript : read->source.subscripts) {
+    for (const Expr& subscript : read->source.subscripts) {
       const auto linear = as_linear(subscript, loop->index);
       if (!linear) return {};
       vector.origin.subscripts.push_back(linear->slope * loop->begin + linear->rest);
@@ -118,7 +119,7 @@ void emit_own_kernel(Printer& printer, const Kernel& kernel) {
   for (const Value& scalar : kernel.scalars)
     std::ranges::copy(to_words(printer, Graph(printer).value(scalar)), std::back_inserter(words));
   std::vector<std::string> items;
-  for (Expr count : kernel.items) items.push_back(print_index(printer, count));
+  for (const Expr& count : kernel.items) items.push_back(print_index(printer, count));
   int partial_words = 0;
   for (const Accumulator& result : kernel.results)
     partial_words += word_count(result.container.dtype);
@@ -154,7 +155,7 @@ void admit_arguments(Printer& printer, const Function& entry) {
     if (!array) continue;
     std::vector<std::string> layout;
     for (const auto* numbers : {&array->layout.shape, &array->layout.strides}) {
-      for (Expr number : *numbers) layout.push_back(print_index(printer, number));
+      for (const Expr& number : *numbers) layout.push_back(print_index(printer, number));
     }
     printer.out.call_or_leave(
         fmt::format("runtime->device->admit(runtime, (levada_reference){}, {}, {}, {}, {})",

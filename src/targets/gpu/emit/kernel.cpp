@@ -90,7 +90,7 @@ class KernelWriter {
     for (const auto& [container, how] : usage) {
       if (host_.storage(container).is_register) continue;
       define_array(container, usage);
-      for (Expr stride : host_.storage(container).strides) {
+      for (const Expr& stride : host_.storage(container).strides) {
         for (Symbol used : stride.symbols()) symbols.emplace(used, DType::Int64);
       }
     }

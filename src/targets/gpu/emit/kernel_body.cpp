@@ -126,7 +126,7 @@ void KernelBody::print_allocation(Printer& printer, const Allocate& sink) {
   const DType dtype = sink.container.dtype;
   Expr bytes = size_in_bytes(dtype);
   Value rough = floating(size_in_bytes(dtype), DType::Float64);
-  for (Expr extent : sink.layout.shape) {
+  for (const Expr& extent : sink.layout.shape) {
     const Expr most = sym::max(bounds_.most(extent).value(), 0);
     bytes = bytes * most;
     rough = apply(Op::Multiply, {rough, cast(index(most), DType::Float64)});

@@ -53,7 +53,7 @@ std::optional<Packs> Packs::plan(const Printer& printer, const Loop& loop,
   for (const ArrayAccess& access : accesses) {
     const Container array = access.element.container;
     const Expr offset = offset_of(access.element);
-    if (transform::unit_slope(offset, loop.index) != 1 || transform::uses_any(offset, lets) ||
+    if (transform::unit_slope(offset, loop.index) != 1 || uses_any(offset, lets) ||
         std::ranges::count(atomic, array, &Accumulator::container) > 0)
       continue;
     for (const ArrayAccess& other : accesses) {

@@ -70,7 +70,7 @@ std::size_t parameter_count(const NodePtr& nest, const Planner& planner) {
   for (const auto& [container, how] : usage) {
     const auto layout = planner.layouts.find(container);
     if (layout == planner.layouts.end()) continue;
-    for (Expr stride : layout->second.strides)
+    for (const Expr& stride : layout->second.strides)
       symbols.insert(stride.symbols().begin(), stride.symbols().end());
   }
   return symbols.size() + 2 * usage.size();

@@ -5,9 +5,9 @@
 #include "analysis/dependence.hpp"
 #include "ir/walk.hpp"
 #include "transform/accumulators.hpp"
+#include "transform/motion.hpp"
 #include "transform/nests/ranges.hpp"
 #include "transform/parallelism/loop_parts.hpp"
-#include "transform/passes.hpp"
 
 namespace levada::gpu {
 namespace {
@@ -36,8 +36,7 @@ Loop with_carried_element(Loop loop, const transform::NodeMaker& make, Planner& 
   const auto is_previous = [&](const transform::ArrayAccess& access) {
     return load(access.element) == previous;
   };
-  if (std::ranges::any_of(target.subscripts,
-                          [&](Expr one) { return transform::uses_any(one, lets); }) ||
+  if (std::ranges::any_of(target.subscripts, [&](Expr one) { return uses_any(one, lets); }) ||
       stores_to(loop.body, target.container).size() != 1 ||
       transform::has_other_name(target.container, analysis::effects_of(loop.body),
                                 planner.aliasing))

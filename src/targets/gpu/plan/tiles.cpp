@@ -82,8 +82,8 @@ class Tiler {
       window.axes[side] = found - window.center.subscripts.begin();
       *found = *found - found->constant_term();
     }
-    const bool is_gather = std::ranges::any_of(
-        read.subscripts, [&](Expr one) { return transform::uses_any(one, lets); });
+    const bool is_gather =
+        std::ranges::any_of(read.subscripts, [&](Expr one) { return uses_any(one, lets); });
     return is_gather || window.axes[0] == window.axes[1] ? std::nullopt : std::optional(window);
   }
 

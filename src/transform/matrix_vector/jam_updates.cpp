@@ -5,9 +5,9 @@
 #include "analysis/effects.hpp"
 #include "ir/walk.hpp"
 #include "transform/editing.hpp"
+#include "transform/matrix_vector/matrix_vector.hpp"
 #include "transform/matrix_vector/sums.hpp"
 #include "transform/nests/ranges.hpp"
-#include "transform/passes.hpp"
 #include "transform/recipes/catalog.hpp"
 
 namespace levada::transform {
@@ -15,8 +15,6 @@ namespace {
 
 using namespace ir;
 
-/// Enough rows at once to keep memory busy, and few enough for the registers.
-constexpr std::int64_t kRows = 4;
 /// A dearer update is bound by its arithmetic, and not by its target.
 constexpr int kMostCost = 12;
 
@@ -34,17 +32,14 @@ const Store* repeated_update(const Loop& loop, const analysis::Aliasing& aliasin
     return nullptr;
   std::set<Symbol> varying = analysis::symbols_defined_in(map->body);
   varying.insert(loop.index);
-  bool is_apart = std::ranges::none_of(
-      store->target.subscripts, [&](Expr subscript) { return uses_any(subscript, varying); });
+  bool is_apart = !uses_any(store->target, varying);
   bool reads_target = false;
   for (const Memlet& read : loads_in(map->body)) {
     reads_target |= read == store->target;
     is_apart &=
         read == store->target || !aliasing.may_overlap(read.container, store->target.container);
   }
-  int cost = 0;
-  for (const NodePtr& block : blocks)
-    for_each_operand(*block, [&](const Value& value) { cost += analysis::cost_of(value); });
+  const int cost = analysis::cost_of(map->body);
   const bool is_update = store->combine ? blocks.size() == 1 && !reads_target
                                         : reads_target && cost <= kMostCost &&
                                               store->target.container.dtype != DType::Float16;
@@ -83,7 +78,8 @@ NodePtr jam_updates(const Function& function, Names& names, const Settings& sett
   const std::function<NodePtr(const NodePtr&)> visit = [&](const NodePtr& node) {
     const Store* store = node->as<For>() ? repeated_update(*node->as_loop(), aliasing) : nullptr;
     if (!store || !settings.decide("jam updates", *node)) return ir::map_children(node, visit);
-    return jammed(node, *store, settings.choose(knob("jam updates", "rows"), *node, kRows), names);
+    return jammed(node, *store, settings.choose(knob("jam updates", "rows"), *node, kRowsAbreast),
+                  names);
   };
   return visit(function.body);
 }
