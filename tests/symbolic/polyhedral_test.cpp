@@ -46,6 +46,19 @@ TEST(Polyhedral, GivesUpOnTooManyCasesAndRecovers) {
   EXPECT_EQ(solve({x - y, y - x - 1}), Answer::No);
 }
 
+TEST(Polyhedral, GivesUpWhenIslsQuotaIsSpentAndRecovers) {
+  // Each entry beyond 32 bits costs an operation, so the quota ends while the matrix is filled.
+  const std::int64_t big = std::int64_t{1} << 40;
+  Expr sum = 0;
+  for (int number = 0; number < 400; ++number) sum = sum + Expr(nth(number)) * big;
+  std::vector<Expr> rows = {sum};
+  EXPECT_EQ(solve(rows), Answer::Yes);
+  for (int offset = 1; offset < 600; ++offset) rows.push_back(sum + offset);
+  EXPECT_EQ(solve(rows), Answer::Unknown);
+  EXPECT_EQ(solve({x - y, y - x - 1}), Answer::No);
+  EXPECT_EQ(solve({x - y, y - x}), Answer::Yes);
+}
+
 TEST(PolyhedralProperty, AgreesWithBruteForce) {
   for (Shape shape : {Shape::QuasiAffine, Shape::Any}) {
     Sampler sampler(8, shape);
