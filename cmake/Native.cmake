@@ -1,6 +1,11 @@
 # The target `native`: the lean runtime, and with LLVM 19 the C and C++ front end. The build tree has
 # the layout of an installation: the drivers in bin/ find the rest in lib/levada/.
 
+# A project that has Levada as a subdirectory links only `Levada::levada`.
+if(NOT PROJECT_IS_TOP_LEVEL AND NOT LEVADA_BUILD_DRIVERS)
+  return()
+endif()
+
 add_custom_target(native)
 if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64" OR LEVADA_SANITIZE OR LEVADA_FUZZ)
   return()
@@ -26,7 +31,7 @@ endfunction()
 
 file(GLOB lean_sources CONFIGURE_DEPENDS src/runtime/native/*.cpp)
 levada_lean_objects(lean_runtime ${lean_sources})
-set(lean_sources blocks buffers host pairwise_sum threads)
+set(lean_sources blocks buffers host memory_limit pairwise_sum stack threads)
 list(TRANSFORM lean_sources REPLACE ".+" "src/runtime/\\0.cpp")
 levada_lean_objects(lean_shared ${lean_sources} src/machine/cpu.cpp)
 # They are most of its size, and a loop nest has its own products.

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <utility>
 
+#include "driver/call.hpp"
 #include "driver/disk_cache.hpp"
 #include "driver/host_compiler.hpp"
 #include "driver/shared_library.hpp"
@@ -73,12 +74,7 @@ Executable load_for_profile(const ir::Program& program, bool use_cache, std::str
 void attach_device(Executable& executable, std::string_view target, bool use_cache) {
   if (target == kCpu) return;
   executable.gpu = &runtime::device::Gpu::open(target);
-  if (const std::optional<DiskCache> cache =
-          use_cache ? DiskCache::from_environment() : std::nullopt) {
-    executable.binaries = {
-        [cache](const std::string& key) { return cache->find(key); },
-        [cache](const std::string& key, std::string_view binary) { cache->store(key, binary); }};
-  }
+  if (use_cache) executable.binaries = binary_store();
 }
 
 Executable load_source(codegen::CSource source, bool use_cache) {

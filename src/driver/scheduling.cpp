@@ -1,8 +1,13 @@
 #include "driver/scheduling.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
+#include "driver/executable.hpp"
+#include "driver/pipeline.hpp"
 #include "ir/walk.hpp"
+#include "support/error.hpp"
 
 namespace levada::driver {
 namespace {
@@ -37,6 +42,20 @@ Scheduling scheduling_of(const Program& program) {
   };
   if (anywhere(needs_device)) return Scheduling::ForDevice;
   return anywhere(is_scheduled) ? Scheduling::ForCpu : Scheduling::None;
+}
+
+Program scheduled_for(const Program& program, std::string_view target) {
+  const bool for_device = target != kCpu;
+  const Scheduling scheduling = scheduling_of(program);
+  // It does not say whether its author allowed reordering.
+  if (scheduling == Scheduling::None)
+    return specialize(program, {.reorder = false, .for_device = for_device});
+  if ((scheduling == Scheduling::ForDevice) == for_device) return program;
+  throw Refusal(fmt::format(
+      "it is scheduled for {0}, and the target is '{1}'; give it the target {2}, or take the "
+      "program from a function with target='{1}'",
+      for_device ? "the CPU" : "a GPU", target,
+      for_device ? "'cpu'" : "'cuda', 'hip' or 'opencl'"));
 }
 
 }  // namespace levada::driver

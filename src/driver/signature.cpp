@@ -100,6 +100,14 @@ std::vector<Argument> arguments_of(const Program& program) {
   return arguments;
 }
 
+void require_forms(const Program& program) {
+  const auto is_return = [](const Node& node) { return node.as<Return>(); };
+  if (program.forms.empty() && any_node(program.functions.at(0).body, is_return)) {
+    throw Refusal(
+        "it does not say how its results are put together; save it again from its source");
+  }
+}
+
 std::vector<bool> arrays_written(const Program& program) {
   const std::set<Container> written = written_by(program);
   std::vector<bool> flags;

@@ -22,6 +22,9 @@ struct Argument {
 /// Throws `Refusal` if the parameters are not laid out as a front end's are, or one is a handle.
 std::vector<Argument> arguments_of(const ir::Program& program);
 
+/// Throws `Refusal` if the program returns something, and has no forms to put that together.
+void require_forms(const ir::Program& program);
+
 /// For each of the entry's arrays, whether a run may write it.
 std::vector<bool> arrays_written(const ir::Program& program);
 

@@ -2,11 +2,11 @@
 
 #include <fmt/core.h>
 
-#include <array>
 #include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "machine/cpu.hpp"
+#include "runtime/profile/names.hpp"
 #include "support/files.hpp"
 
 namespace levada::full_runtime {
@@ -15,16 +15,12 @@ namespace {
 using nlohmann::json;
 using namespace runtime::profile;
 
-/// In the order of `EventKind`, and of `Combination`.
-constexpr std::array kKinds{"none", "host",   "device",      "transfer",
-                            "call", "python", "compilation", "waiting"};
-constexpr std::array kCombinations{"sum", "min", "max", "mean"};
 constexpr off_t kMostSourceBytes = 16 << 20;
 constexpr double kMicroseconds = 1e6;
 
 json described(const Site& site) {
   return {{"name", site.name},
-          {"kind", kKinds.at(static_cast<std::size_t>(site.kind))},
+          {"kind", name_of(site.kind)},
           {"node", site.node ? json(*site.node) : json()},
           {"lines", json::array_t(site.lines.begin(), site.lines.end())},
           {"parent", site.parent},
@@ -113,8 +109,7 @@ std::string recording_of(Profile& profile, double start, double end) {
   });
   json::array_t events;
   for (const auto& event : profile.events()) {
-    events.push_back(
-        json::array({event.name, kCombinations.at(static_cast<std::size_t>(event.combination))}));
+    events.push_back(json::array({event.name, name_of(event.combination)}));
   }
   const json ours{{"format", "levada-recording"},
                   {"version", 1},

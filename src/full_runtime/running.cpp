@@ -2,9 +2,8 @@
 
 #include <algorithm>
 
-#include "driver/disk_cache.hpp"
+#include "driver/call.hpp"
 #include "full_runtime/profiling.hpp"
-#include "runtime/device/finishing.hpp"
 #include "runtime/host.hpp"
 #include "runtime/native/team.hpp"
 #include "runtime/profile/recorder.hpp"
@@ -14,44 +13,11 @@ namespace {
 
 using driver::Purpose;
 
-const volatile int never_signalled = 0;
-
-class PlainHost final : public runtime::Host {
- public:
-  const runtime::Blas* blas() override { return nullptr; }
-  bool interrupted() override { return false; }
-
-  /// There is no BLAS for the products that the host takes from a device.
-  void use_own_products(levada_runtime& table) {
-    product_ = table.product;
-    table.product = [](const levada_runtime* self, int type, auto... rest) {
-      return static_cast<PlainHost&>(runtime::host_of(self))
-          .product_(self, type | LEVADA_BY_OWN_KERNELS, rest...);
-    };
-  }
-
- private:
-  decltype(levada_runtime::product) product_ = nullptr;
-};
-
-const runtime::device::BinaryStore& kernel_store() {
-  static const auto& store = *new runtime::device::BinaryStore([] {
-    const std::optional<driver::DiskCache> cache = driver::DiskCache::from_environment();
-    if (!cache) return runtime::device::BinaryStore{};
-    return runtime::device::BinaryStore{
-        [cache](const std::string& key) { return cache->find(key); },
-        [cache](const std::string& key, std::string_view binary) { cache->store(key, binary); }};
-  }());
-  return store;
-}
-
 int run_in_session(const Call& call, levada_function* entry, levada_runtime& table) {
-  runtime::Host& host = runtime::host_of(&table);
-  runtime::device::Session session(runtime::device::Gpu::open(call.nest.manifest.target),
-                                   kernel_store());
-  table.device = session.table();
-  const int status = entry(&table, call.arguments, call.results);
-  const std::exception_ptr error = runtime::device::finish_call(host, session);
+  static const auto& binaries = *new runtime::device::BinaryStore(driver::binary_store());
+  const auto [status, error] =
+      driver::call_on_device(entry, runtime::device::Gpu::open(call.nest.manifest.target), binaries,
+                             table, call.arguments, call.results);
   if (error) std::rethrow_exception(error);
   return status;
 }
@@ -62,8 +28,8 @@ double work_of(const Call& call) {
   std::vector<levada_cell> asking(call.arguments,
                                   call.arguments + call.nest.manifest.argument_cells);
   asking.emplace_back().integer = 1;
-  PlainHost host;
-  const levada_runtime table = runtime::make_runtime(host, never_signalled);
+  runtime::BareHost host;
+  const levada_runtime table = runtime::make_runtime(host);
   const int status = call.nest.tells_work(&table, asking.data(), call.results);
   return status >= 0 ? call.results[0].parts[0] : -1;
 }
@@ -72,8 +38,8 @@ int run_version(const Call& call, std::size_t number) {
   const driver::NestVersion& version = call.nest.manifest.versions[number];
   levada_function* const entry = call.nest.entries[number];
   const runtime::native::TeamClaim claim(true);
-  PlainHost host;
-  levada_runtime table = runtime::make_runtime(host, never_signalled);
+  runtime::BareHost host;
+  levada_runtime table = runtime::make_runtime(host);
   if (entry(&table, call.arguments, nullptr) == LEVADA_DECLINED) return LEVADA_DECLINED;
 
   std::optional<runtime::profile::Recorder> recorder;
@@ -83,7 +49,7 @@ int run_version(const Call& call, std::size_t number) {
                                                                    &version.sites);
     runtime::record_regions(table, recorder.emplace(active_profile(), sites));
   }
-  host.use_own_products(table);
+
   const int status = version.is_for_device ? run_in_session(call, entry, table)
                                            : entry(&table, call.arguments, call.results);
   host.team.dismiss();

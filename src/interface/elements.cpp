@@ -54,7 +54,7 @@ Value number_in(const levada_cell& cell, DType dtype) {
 std::optional<levada_cell> cell_of(const Value& value, DType dtype) {
   const auto narrow = []<class Given, class Stored>(const Given& given,
                                                     Stored stored) -> std::optional<levada_cell> {
-    if constexpr (kKindOf < Given >> kKindOf<Stored>) {
+    if constexpr ((kKindOf<Given>) > (kKindOf<Stored>)) {
       return std::nullopt;
     } else {
       if constexpr (kKindOf<Given> == Kind::Integer && kKindOf<Stored> == Kind::Integer) {

@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "driver/pipeline.hpp"
 #include "driver/scheduling.hpp"
 #include "interface/arguments.hpp"
 #include "interface/results.hpp"
@@ -12,22 +11,6 @@
 #include "support/files.hpp"
 
 namespace levada {
-namespace {
-
-ir::Program scheduled_for(const std::string& target, const ir::Program& program) {
-  const bool for_device = target != driver::kCpu;
-  if (for_device) runtime::device::Gpu::open(target);  // So that a wrong name is called that.
-  const driver::Scheduling scheduling = driver::scheduling_of(program);
-  // It does not say whether its author allowed reordering.
-  if (scheduling == driver::Scheduling::None)
-    return driver::specialize(program, {.reorder = false, .for_device = for_device});
-  if ((scheduling == driver::Scheduling::ForDevice) == for_device) return program;
-  throw Refusal(fmt::format(
-      "it is scheduled for {}, and the target is {:?}; save it from a function with that target",
-      for_device ? "the CPU" : "a GPU", target));
-}
-
-}  // namespace
 
 struct Program::State {
   ir::Program program;
@@ -36,7 +19,9 @@ struct Program::State {
 struct CompiledProgram::State {
   State(const ir::Program& stored, const std::string& target) : program(stored), signature(stored) {
     interface::require_plain_results(program);
-    executable = driver::load(scheduled_for(target, program), true, target);
+    // First, so that a wrong name is called that.
+    if (target != driver::kCpu) runtime::device::Gpu::open(target);
+    executable = driver::load(driver::scheduled_for(program, target), true, target);
     result_cells = std::max(result_cells, executable.source.result_cells);
     // The optimizer may have removed the `Return` that a form was written for.
     for (const ir::Form& form : program.forms)

@@ -4,8 +4,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "driver/signature.hpp"
 #include "interface/elements.hpp"
-#include "ir/walk.hpp"
 #include "runtime/buffers.hpp"
 #include "support/error.hpp"
 
@@ -109,11 +109,7 @@ Value build(const ir::Form& form, const levada_cell* cells, InputArrays inputs) 
 }  // namespace
 
 void require_plain_results(const ir::Program& program) {
-  const auto is_return = [](const ir::Node& node) { return node.as<ir::Return>(); };
-  if (program.forms.empty() && ir::any_node(program.functions.at(0).body, is_return)) {
-    throw Refusal(
-        "it does not say how its results are put together; save it again from its source");
-  }
+  driver::require_forms(program);
   for (const ir::Form& form : program.forms) require_plain(form);
 }
 

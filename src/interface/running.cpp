@@ -1,11 +1,6 @@
 #include "interface/running.hpp"
 
-#include <atomic>
-
-#include "runtime/device/finishing.hpp"
 #include "runtime/device/library.hpp"
-#include "runtime/host.hpp"
-#include "runtime/product.hpp"
 #include "sparse/compiled_product.hpp"
 
 namespace levada::interface {
@@ -26,68 +21,37 @@ runtime::Blas load_system_blas() {
   return blas;
 }
 
-class PlainHost final : public runtime::Host {
+class PlainHost final : public driver::CatchingHost {
  public:
+  // The system's BLAS may be missing, or the slow reference one.
+  PlainHost() { prefers_own_kernels = true; }
+
   const runtime::Blas* blas() override {
-    try {
-      static const runtime::Blas loaded = load_system_blas();
-      return &loaded;
-    } catch (const std::exception&) {
-      keep_error();
-      return nullptr;
-    }
+    return attempt(
+        [] {
+          static const runtime::Blas loaded = load_system_blas();
+          return &loaded;
+        },
+        nullptr);
   }
 
   bool interrupted() override { return false; }
 
   int sparse_product(long count, const levada_matrix& result, const levada_sparse_matrix& left,
                      const levada_matrix& right) override {
-    try {
-      return sparse::multiply_for_compiled_code(count, result, left, right, true);
-    } catch (const std::exception&) {
-      keep_error();
-      return LEVADA_HOST_ERROR;
-    }
+    return attempt(
+        [&] { return sparse::multiply_for_compiled_code(count, result, left, right, true); },
+        LEVADA_HOST_ERROR);
   }
-
-  std::exception_ptr error() const { return error_; }
-
- private:
-  void keep_error() {
-    if (!has_error_.exchange(true)) error_ = std::current_exception();
-  }
-
-  std::atomic<bool> has_error_ = false;
-  std::exception_ptr error_;
 };
-
-/// The system's BLAS may be missing, or the slow reference one. So it gets only the complex
-/// products, for which Levada has no kernels.
-int own_product(const levada_runtime* runtime, int type, long m, long n, long k,
-                const levada_matrix* result, const levada_matrix* left,
-                const levada_matrix* right) {
-  runtime::host_of(runtime).team.dismiss();
-  return runtime::product(runtime, type | LEVADA_BY_OWN_KERNELS, m, n, k, result, left, right);
-}
 
 }  // namespace
 
-Outcome run(const driver::Executable& executable, const levada_cell* arguments,
-            levada_cell* results) {
-  static const volatile int never_signalled = 0;
+driver::Outcome run(const driver::Executable& executable, const levada_cell* arguments,
+                    levada_cell* results) {
   PlainHost host;
-  levada_runtime table = runtime::make_runtime(host, never_signalled);
-  table.product = own_product;
-  if (executable.gpu == nullptr) {
-    const int status = executable.entry(&table, arguments, results);
-    host.team.dismiss();
-    return {status, host.error()};
-  }
-  runtime::device::Session session(*executable.gpu, executable.binaries);
-  table.device = session.table();
-  const int status = executable.entry(&table, arguments, results);
-  const std::exception_ptr error = runtime::device::finish_call(host, session);
-  return {status, error ? error : host.error()};
+  levada_runtime table = runtime::make_runtime(host);
+  return driver::call(executable, host, table, arguments, results);
 }
 
 }  // namespace levada::interface

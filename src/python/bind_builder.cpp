@@ -192,10 +192,6 @@ void bind_exits(Class& type) {
       "emit_break",
       [](Builder& self, std::uint32_t target) { self.emit(ir::Break{ir::NodeId{target}}); },
       "target"_a);
-  type.def(
-      "emit_continue",
-      [](Builder& self, std::uint32_t target) { self.emit(ir::Continue{ir::NodeId{target}}); },
-      "target"_a);
 }
 
 void bind_drafts(Class& type) {

@@ -8,6 +8,7 @@
 #include "driver/regions/fingerprint.hpp"
 #include "python/bindings.hpp"
 #include "python/capturing.hpp"
+#include "python/gil.hpp"
 #include "python/text.hpp"
 #include "runtime/capture/recorder.hpp"
 
@@ -38,7 +39,7 @@ nb::object record(Folder& folder, const Plan& plan, std::int64_t call, double pa
     for (const std::string& warning : recorder.warnings()) warnings.append(decoded(warning));
   };
   try {
-    nb::object result = run();
+    nb::object result = call_python(run);
     tell();
     return result;
   } catch (const nb::python_error& error) {
@@ -54,7 +55,7 @@ nb::object record(Folder& folder, const Plan& plan, std::int64_t call, double pa
 }  // namespace
 
 void bind_capture(nb::module_& module) {
-  const nb::call_guard<nb::gil_scoped_release> without_gil;
+  const WithoutGil without_gil;
   const nb::class_<Plan> plan(module, "CapturePlan", nb::is_final());
   nb::class_<Folder>(module, "CaptureFolder", nb::is_final())
       .def(

@@ -2,10 +2,10 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
-#include <cstring>
-
 #include "python/bindings.hpp"
 #include "python/device_arrays.hpp"
+#include "python/gil.hpp"
+#include "python/text.hpp"
 #include "runtime/device/product.hpp"
 #include "runtime/device/session.hpp"
 #include "runtime/device/vendor_compiler.hpp"
@@ -68,15 +68,11 @@ void bind_inspection(nb::module_& module) {
 
 }  // namespace
 
-// A compiler's output need not be valid UTF-8.
 void set_device_error(const DeviceError& error) {
   const nb::object module = nb::steal(PyImport_ImportModule("levada._errors"));
   const nb::object type =
       nb::steal(module.is_valid() ? PyObject_GetAttrString(module.ptr(), "DeviceError") : nullptr);
-  if (!type.is_valid()) return;
-  const auto length = static_cast<Py_ssize_t>(std::strlen(error.what()));
-  const nb::object message = nb::steal(PyUnicode_DecodeUTF8(error.what(), length, "replace"));
-  if (message.is_valid()) PyErr_SetObject(type.ptr(), message.ptr());
+  if (type.is_valid()) set_error(type, error.what());
 }
 
 void bind_devices(nb::module_& module) {
@@ -93,7 +89,7 @@ void bind_devices(nb::module_& module) {
         offload_threshold();
         return Gpu::open(target).capabilities().name;
       },
-      "target"_a, nb::call_guard<nb::gil_scoped_release>());
+      "target"_a, WithoutGil());
   bind_inspection(module);
   bind_device_arrays(module);
   bind_sparse_kernels(module);

@@ -4,6 +4,7 @@
 
 #include "ir/drawing.hpp"
 #include "python/bindings.hpp"
+#include "python/gil.hpp"
 
 namespace nb = nanobind;
 
@@ -19,7 +20,7 @@ void bind_drawing(nb::module_& module) {
           highlights.push_back({ir::NodeId{node}, caption});
         return ir::to_dot(program, highlights);
       },
-      nb::arg("program"), nb::arg("captions"), nb::call_guard<nb::gil_scoped_release>());
+      nb::arg("program"), nb::arg("captions"), WithoutGil());
 }
 
 }  // namespace levada::python

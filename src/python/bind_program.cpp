@@ -9,10 +9,12 @@
 #include "driver/executable.hpp"
 #include "driver/explanation.hpp"
 #include "driver/pipeline.hpp"
+#include "driver/scheduling.hpp"
 #include "ir/json.hpp"
 #include "ir/json_format.hpp"
 #include "ir/text.hpp"
 #include "python/bindings.hpp"
+#include "python/gil.hpp"
 #include "targets/cpu/generate.hpp"
 #include "targets/gpu/generate.hpp"
 
@@ -98,7 +100,7 @@ void describe(ir::Program& program, const nb::list& shapes,
 
 void bind_program(nb::module_& module) {
   using ir::Program;
-  const nb::call_guard<nb::gil_scoped_release> without_gil;
+  const WithoutGil without_gil;
 
   nb::class_<Program>(module, "Program", nb::is_final())
       .def(nb::init<>())
@@ -118,6 +120,7 @@ void bind_program(nb::module_& module) {
                                     {.reorder = reorder, .for_device = target != driver::kCpu});
           },
           nb::arg("reorder") = true, nb::arg("target") = "cpu", without_gil)
+      .def("scheduled_for", &driver::scheduled_for, nb::arg("target"), without_gil)
       .def("describe", &describe, nb::arg("results"), nb::arg("routines"), nb::arg("handles"))
       .def("tuned", &tuned, nb::arg("reorder"), nb::arg("target"), nb::arg("integers"),
            nb::arg("tests_sizes"), without_gil)

@@ -8,6 +8,7 @@
 #include "ir/walk.hpp"
 #include "machine/foreign.hpp"
 #include "python/bindings.hpp"
+#include "python/gil.hpp"
 #include "transform/recipes/player.hpp"
 #include "transform/recipes/sites.hpp"
 
@@ -96,7 +97,7 @@ std::vector<std::string> describe_recipe(const std::string& text) {
 }  // namespace
 
 void bind_recipes(nb::module_& module) {
-  const nb::call_guard<nb::gil_scoped_release> without_gil;
+  const WithoutGil without_gil;
   nb::borrow<nb::class_<Program>>(nb::type<Program>())
       .def(
           "normalized",

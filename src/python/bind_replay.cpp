@@ -8,7 +8,6 @@
 #include "driver/scheduling.hpp"
 #include "driver/signature.hpp"
 #include "ir/json_format.hpp"
-#include "ir/walk.hpp"
 #include "measure/capture/reader.hpp"
 #include "python/bindings.hpp"
 #include "python/text.hpp"
@@ -38,10 +37,7 @@ nb::tuple form_tuple(const ir::Form& form) {
 }
 
 nb::list forms_of(const ir::Program& program) {
-  const auto is_return = [](const ir::Node& node) { return node.as<ir::Return>(); };
-  if (program.forms.empty() && ir::any_node(program.functions.at(0).body, is_return))
-    throw Refusal(
-        "it does not say how its results are put together; save it again from its source");
+  driver::require_forms(program);
   return each(program.forms, form_tuple);
 }
 

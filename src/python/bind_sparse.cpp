@@ -5,6 +5,7 @@
 
 #include "driver/executable.hpp"
 #include "python/bindings.hpp"
+#include "python/gil.hpp"
 #include "python/profiling.hpp"
 #include "runtime/profile/recorder.hpp"
 #include "sparse/plan.hpp"
@@ -37,7 +38,7 @@ struct ProductSite {
 void apply(const Plan& plan, const Operands& operands, bool transposes, const ProductSite* site) {
   std::optional<Recorder> recorder;
   if (site != nullptr) recorder.emplace(profile_for_call(), site->table);
-  const nb::gil_scoped_release without_gil;
+  const ReleasedGil without_gil;
   if (!recorder) return plan.apply(operands, transposes);
   const Work work = plan.work_of(operands, transposes);
   recorder->enter(static_cast<int>(site->table->sites.size()) - 1);
@@ -48,7 +49,7 @@ void apply(const Plan& plan, const Operands& operands, bool transposes, const Pr
 }  // namespace
 
 void bind_sparse(nb::module_& module) {
-  const nb::call_guard<nb::gil_scoped_release> without_gil;
+  const WithoutGil without_gil;
   nb::class_<Operands>(module, "SparseOperands", nb::is_final())
       .def(
           "__init__",

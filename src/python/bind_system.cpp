@@ -12,6 +12,7 @@
 #include "machine/capacities.hpp"
 #include "machine/cpu.hpp"
 #include "python/bindings.hpp"
+#include "python/gil.hpp"
 #include "python/signal_timer.hpp"
 #include "python/text.hpp"
 #include "runtime/openmp.hpp"
@@ -58,7 +59,7 @@ std::optional<Executable> from_cache(const std::string& key, Cells cells,
     }
     source.failures.push_back(std::move(site));
   }
-  const nb::gil_scoped_release without_gil;
+  const ReleasedGil without_gil;
   std::optional<Executable> executable = driver::load_cached(key, std::move(source));
   if (executable) driver::attach_device(*executable, target, true);
   return executable;
@@ -88,7 +89,7 @@ void bind_disk_cache(nb::module_& module) {
             cache.store(key, {value.c_str(), value.size()});
           },
           "key"_a, "value"_a)
-      .def("claim", &DiskCache::claim, "key"_a, nb::call_guard<nb::gil_scoped_release>())
+      .def("claim", &DiskCache::claim, "key"_a, WithoutGil())
       .def("entry_sizes",
            [](const DiskCache& cache) {
              nb::list sizes;

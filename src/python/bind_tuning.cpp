@@ -7,6 +7,7 @@
 #include "driver/tuning/database.hpp"
 #include "driver/tuning/winners.hpp"
 #include "python/bindings.hpp"
+#include "python/gil.hpp"
 #include "python/text.hpp"
 
 namespace nb = nanobind;
@@ -57,7 +58,6 @@ void bind_entry(nb::module_& module) {
 }
 
 void bind_database(nb::module_& module) {
-  using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
   nb::class_<TuningDatabase>(module, "TuningDatabase", nb::is_final())
       .def(
           "__init__",
@@ -96,8 +96,7 @@ void bind_tuning(nb::module_& module) {
   module.def(
       "machine_key", [](std::string_view target) { return decoded(driver::machine_key(target)); },
       "target"_a);
-  module.def("tuning_stamp", tuning_stamp, "regions"_a, "target"_a,
-             nb::call_guard<nb::gil_scoped_release>());
+  module.def("tuning_stamp", tuning_stamp, "regions"_a, "target"_a, WithoutGil());
 }
 
 }  // namespace levada::python

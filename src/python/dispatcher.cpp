@@ -11,9 +11,11 @@
 #include "python/bindings.hpp"
 #include "python/capturing.hpp"
 #include "python/error_state.hpp"
+#include "python/gil.hpp"
 #include "python/numpy_api.hpp"
 #include "python/profiling.hpp"
 #include "python/signal_timer.hpp"
+#include "python/text.hpp"
 #include "python/variant.hpp"
 #include "runtime/buffers.hpp"
 #include "runtime/openmp.hpp"
@@ -52,7 +54,7 @@ PyObject* translating_errors(Body body) {
   } catch (const std::bad_alloc&) {
     PyErr_NoMemory();
   } catch (const std::exception& error) {
-    PyErr_SetString(PyExc_RuntimeError, error.what());
+    set_error(PyExc_RuntimeError, error.what());
   }
   return nullptr;
 }
@@ -84,7 +86,7 @@ nb::object try_variants(PyObject* self, std::span<PyObject* const> arguments) {
 nb::object dispatch(PyObject* self, nb::handle arguments) {
   nb::object result = try_variants(self, items_of(arguments));
   if (result.is_valid()) return result;
-  return nb::handle(self).attr("_miss")(arguments);
+  return call_python(nb::getattr(self, "_miss"), arguments);
 }
 
 PyObject* call_unrecorded(PyObject* self, PyObject* arguments) {
@@ -106,16 +108,16 @@ PyObject* call(PyObject* self, PyObject* positional, PyObject* keywords) {
       arguments = checked(PyObject_Call(nb::getattr(self, "_bind").ptr(), positional, keywords));
       if (!PyTuple_Check(arguments.ptr())) throw nb::type_error("`_bind` did not return a tuple");
     }
-    if (numpy_traps_errors()) return nb::handle(self).attr("_trapped")(arguments);
+    if (numpy_traps_errors()) return call_python(nb::getattr(self, "_trapped"), arguments);
     nb::object reason;
     try {
-      return is_capturing ? nb::handle(self).attr("_capture")(arguments)
+      return is_capturing ? call_python(nb::getattr(self, "_capture"), arguments)
                           : dispatch(self, arguments);
     } catch (const nb::python_error& error) {
       if (!error.matches(nb::module_::import_("levada._errors").attr("Abandoned"))) throw;
       reason = error.value().attr("reason");
     }
-    return nb::handle(self).attr("_abandoned")(arguments, reason);
+    return call_python(nb::getattr(self, "_abandoned"), arguments, reason);
   });
 }
 

@@ -1,8 +1,8 @@
-#include <cstring>
 
 #include "ir/builder.hpp"
 #include "python/bindings.hpp"
 #include "python/profiling.hpp"
+#include "python/text.hpp"
 #include "support/error.hpp"
 
 namespace nb = nanobind;
@@ -15,9 +15,7 @@ void translate_refusal(const std::exception_ptr& exception, void* type) {
   try {
     std::rethrow_exception(exception);
   } catch (const Refusal& refusal) {
-    const auto length = static_cast<Py_ssize_t>(std::strlen(refusal.what()));
-    const nb::object message = nb::steal(PyUnicode_DecodeUTF8(refusal.what(), length, "replace"));
-    if (message.is_valid()) PyErr_SetObject(static_cast<PyObject*>(type), message.ptr());
+    set_error(static_cast<PyObject*>(type), refusal.what());
   }
 }
 

@@ -5,11 +5,11 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
-#include <array>
-
 #include "machine/capacities.hpp"
 #include "measure/ceilings.hpp"
+#include "python/gil.hpp"
 #include "python/text.hpp"
+#include "runtime/profile/names.hpp"
 #include "runtime/profile/recorder.hpp"
 
 namespace nb = nanobind;
@@ -19,11 +19,6 @@ namespace levada::python {
 namespace {
 
 using namespace runtime::profile;
-
-/// In the order of `EventKind`, and of `Combination`.
-constexpr std::array kKinds{"none", "host",   "device",      "transfer",
-                            "call", "python", "compilation", "waiting"};
-constexpr std::array kCombinations{"sum", "min", "max", "mean"};
 
 struct Recording {
   std::shared_ptr<Profile> profile;
@@ -45,10 +40,10 @@ nb::tuple describe(const Site& site) {
   const auto place = [](const auto& line) {
     return nb::make_tuple(decoded(line.first), line.second);
   };
-  return nb::make_tuple(decoded(site.name), kKinds.at(static_cast<std::size_t>(site.kind)),
-                        site.node, nb::tuple(list_of(site.lines, place)), site.parent,
-                        site.is_counted, site.is_rounded_up, site.has_looked_up_runs,
-                        site.has_all_flops, site.calls_out, site.is_opaque);
+  return nb::make_tuple(decoded(site.name), name_of(site.kind), site.node,
+                        nb::tuple(list_of(site.lines, place)), site.parent, site.is_counted,
+                        site.is_rounded_up, site.has_looked_up_runs, site.has_all_flops,
+                        site.calls_out, site.is_opaque);
 }
 
 nb::tuple describe(const Tally& tally) {
@@ -82,7 +77,7 @@ nb::list tallies_of(const Recording& recording) {
 }
 
 void bind_ceilings(nb::module_& module) {
-  const nb::call_guard<nb::gil_scoped_release> without_gil;
+  const WithoutGil without_gil;
   nb::class_<measure::Rate>(module, "Rate", nb::is_final())
       .def_ro("value", &measure::Rate::value)
       .def_ro("is_undisturbed", &measure::Rate::is_undisturbed);
@@ -114,9 +109,8 @@ void bind_profile(nb::module_& module) {
           "events"_a)
       .def("combinations",
            [](const Recording& recording) {
-             return list_of(recording.profile->events(), [](const auto& event) {
-               return kCombinations.at(static_cast<std::size_t>(event.combination));
-             });
+             return list_of(recording.profile->events(),
+                            [](const auto& event) { return name_of(event.combination); });
            })
       .def("tallies", tallies_of);
   module.def(
@@ -142,7 +136,7 @@ void bind_profile(nb::module_& module) {
           "run",
           [](const Overhead& overhead, const nb::callable& action) {
             const Recorder recorder(profile_for_call(), overhead.table);
-            return action();
+            return call_python(action);
           },
           "action"_a);
   bind_ceilings(module);

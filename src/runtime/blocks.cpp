@@ -1,16 +1,15 @@
 #include "runtime/blocks.hpp"
 
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <cstdint>
-#include <cstdio>
 #include <cstdlib>
 #include <new>
 
 #include "runtime/fork.hpp"
+#include "runtime/memory_limit.hpp"
 
 namespace levada::runtime {
 namespace {
@@ -50,17 +49,6 @@ Block* mapped_block(std::size_t capacity) {
   madvise(origin, length, MADV_HUGEPAGE);
   const std::size_t to_huge_page = -reinterpret_cast<std::uintptr_t>(origin) % kHugePage;
   return place_block(origin, to_huge_page + stagger, capacity, length);
-}
-
-std::size_t usable_memory() {
-  const auto machine = static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
-  // No stream, since a C program links this too.
-  std::FILE* limit = std::fopen("/sys/fs/cgroup/memory.max", "re");
-  if (limit == nullptr) return machine;
-  std::size_t container = 0;
-  const bool is_number = std::fscanf(limit, "%zu", &container) == 1;
-  std::fclose(limit);
-  return is_number ? std::min(machine, container) : machine;
 }
 
 struct Pool {

@@ -38,7 +38,7 @@ Block* new_block(std::size_t capacity);
 void delete_block(Block* block);
 
 /// The pool that all threads share, so that a repeated call touches no fresh pages. It keeps up to
-/// 256 blocks and an eighth of the machine's or container's memory, and drops the oldest first.
+/// 256 blocks and an eighth of `usable_memory`, and drops the oldest first.
 Block* take_from_pool(std::size_t capacity);
 void give_to_pool(Block* block);
 void empty_pool();

@@ -22,6 +22,8 @@ class Host {
     return LEVADA_HOST_ERROR;
   }
 
+  /// Where it is set, only complex products go to `blas`.
+  bool prefers_own_kernels = false;
   HeldTeam team;
   profile::Recorder* recorder = nullptr;
 
@@ -29,8 +31,19 @@ class Host {
   ~Host() = default;
 };
 
+/// For a program that has no BLAS, no compiler and no way to be interrupted.
+class BareHost final : public Host {
+ public:
+  BareHost() { prefers_own_kernels = true; }
+
+  const Blas* blas() override { return nullptr; }
+  bool interrupted() override { return false; }
+};
+
+inline constexpr int kNeverSignalled = 0;
+
 /// The table for one call. `host` and `signalled` must last as long as the call does.
-levada_runtime make_runtime(Host& host, const volatile int& signalled);
+levada_runtime make_runtime(Host& host, const volatile int& signalled = kNeverSignalled);
 
 /// For a program that has regions.
 void record_regions(levada_runtime& runtime, profile::Recorder& recorder);

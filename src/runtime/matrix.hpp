@@ -57,6 +57,22 @@ void clear(const Matrix<T>& matrix) {
   copy({&zero, matrix.rows, matrix.columns, 0, 0}, matrix);
 }
 
+template <class T>
+struct Product {
+  Matrix<T> result;
+  Matrix<T> left;
+  Matrix<T> right;
+  bool accumulates;
+
+  Product transposed() const {
+    return {result.transposed(), right.transposed(), left.transposed(), accumulates};
+  }
+  /// Such a product takes half the work, and comes out exactly symmetric, as it does in NumPy.
+  bool is_symmetric() const {
+    return !accumulates && result.rows > 1 && left == right.transposed();
+  }
+};
+
 struct Releaser {
   void operator()(void* data) const { release(reinterpret_cast<levada_owner>(data)); }
 };

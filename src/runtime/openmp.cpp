@@ -22,6 +22,7 @@ std::optional<OpenMp> entry_points(void* library) {
       !find_function(library, "GOMP_parallel_start", found.start) ||
       !find_function(library, "GOMP_parallel_end", found.end) ||
       !find_function(library, "omp_get_max_threads", found.max_threads) ||
+      !find_function(library, "omp_get_thread_limit", found.thread_limit) ||
       !find_function(library, "omp_get_num_threads", found.team_size) ||
       !find_function(library, "omp_get_thread_num", found.thread_number)) {
     return std::nullopt;

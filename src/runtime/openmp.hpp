@@ -11,6 +11,7 @@ struct OpenMp {
   void (*start)(void (*body)(void*), void* data, unsigned threads);
   void (*end)();
   int (*max_threads)();
+  int (*thread_limit)();  ///< OMP_THREAD_LIMIT, which `max_threads` may exceed.
   int (*team_size)();
   int (*thread_number)();
   /// Ends the calling thread's workers. Null before OpenMP 5.

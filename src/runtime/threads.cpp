@@ -1,10 +1,9 @@
 #include "runtime/threads.hpp"
 
-#include <pthread.h>
-
 #include <algorithm>
 #include <atomic>
-#include <cstdint>
+#include <bit>
+#include <cstdlib>
 #include <limits>
 #include <mutex>
 #include <new>
@@ -13,6 +12,7 @@
 #include "runtime/crew.hpp"
 #include "runtime/host.hpp"
 #include "runtime/openmp.hpp"
+#include "runtime/stalls.hpp"
 #include "runtime/team_watchers.hpp"
 #include "runtime/thread_limit.hpp"
 
@@ -21,6 +21,7 @@ namespace {
 
 thread_local bool in_parallel_loop = false;
 thread_local int widest_team = 1;
+thread_local Stalls stalls;
 thread_local int thread_limit = std::numeric_limits<int>::max();
 
 /// So many loops in a row are taken for the steps of a time loop.
@@ -102,63 +103,116 @@ void Loop::run(long thread, long size) const {
   in_parallel_loop = false;
 }
 
+}  // namespace
+
+struct HeldTeam::Region : Crew<Loop> {
+  using Crew::Crew;
+};
+
+namespace {
+
 /// Zero asks for the library's own number.
 unsigned team_to_ask_for(int threads) { return threads == thread_limit ? threads : 0; }
 
-void run_in_new_region(const Loop& loop, int threads) {
+/// Not if the user has said how threads are to wait.
+bool may_rest() {
+  return !is_team_fixed() && std::getenv("OMP_WAIT_POLICY") == nullptr &&
+         std::getenv("GOMP_SPINCOUNT") == nullptr;
+}
+
+/// Runs the chunks from `first` on. `start` is the time now.
+void run_in_new_region(const Loop& loop, int threads, long first, long start) {
   struct Work {
     Loop loop;
+    long first;
     TeamWatchers watchers;
-  } shared{loop, {}};
+    std::atomic<long> busiest;
+  } shared{loop, first, {}, 0};
+  shared.loop.is_even &= first == 0;
   const auto work = [](void* data) {
+    const long begun = microseconds();
     const OpenMp& library = *openmp();
-    const Work& given = *static_cast<const Work*>(data);
+    Work& given = *static_cast<Work*>(data);
     const int thread = library.thread_number();
     given.watchers.greet(thread);
-    given.loop.run(thread, library.team_size());
+    given.loop.run(given.first + thread, given.first + library.team_size());
+
+    // Short work is not worth the write to a shared line.
+    const long busy = microseconds() - begun;
+    if (busy < kLeastStall / 8) return;
+    for (long known = 0; busy > known && !given.busiest.compare_exchange_weak(known, busy);) {
+    }
   };
   // Always the whole team: libgomp ends the threads that a smaller one leaves out.
   openmp()->parallel(work, &shared, team_to_ask_for(threads), 0);
+
+  const long end = microseconds();
+  if (Stalls::is_stall(end - start, shared.busiest) && may_rest())
+    stalls.note(end, end - start - shared.busiest);
 }
 
-// The address below which a call is refused. The reserve is for the frame that asks, and for the
-// libraries that it calls. The cap makes endless recursion end under `ulimit -s unlimited`.
-void* stack_limit() {
-  constexpr std::size_t kReserve = 512 << 10;
-  constexpr std::size_t kMostUsed = 256 << 20;
-  pthread_attr_t attributes;
-  if (pthread_getattr_np(pthread_self(), &attributes) != 0) {
-    return static_cast<char*>(__builtin_frame_address(0)) - kReserve;
+/// Runs chunks on this thread, unless those that are left repay a stall. Gives the first of them.
+long run_while_short(const Loop& loop) {
+  // The time of this thread, since it may lose its processor too.
+  const long start = microseconds(CLOCK_THREAD_CPUTIME_ID);
+  const auto is_rest_long = [&](long done) {
+    return std::has_single_bit<unsigned long>(done) &&
+           (microseconds(CLOCK_THREAD_CPUTIME_ID) - start) * (loop.chunks - done) >
+               stalls.least_shared_work() * done;
+  };
+  in_parallel_loop = true;
+  long next = 0;
+  while (next < loop.chunks && !is_rest_long(next))
+    next = loop.progress->succeeds(loop, next) ? next + 1 : loop.chunks;
+  in_parallel_loop = false;
+  return next;
+}
+
+/// False if the team is not held, or no longer.
+bool run_on_held(HeldTeam* team, const Loop& loop) {
+  if (team == nullptr || team->region == nullptr) return false;
+  if (team->region->run(loop)) return true;
+  team->dismiss();
+  return false;
+}
+
+/// False if this thread has run all of it alone.
+bool run_on_team(HeldTeam* team, const Loop& loop, int threads) {
+  if (run_on_held(team, loop)) return true;
+  const long start = microseconds();
+  if (stalls.is_resting(start)) {
+    const long first = run_while_short(loop);
+    if (first < loop.chunks) run_in_new_region(loop, threads, first, microseconds());
+    return first < loop.chunks;
   }
-  void* lowest = nullptr;
-  std::size_t size = 0;
-  pthread_attr_getstack(&attributes, &lowest, &size);
-  pthread_attr_destroy(&attributes);
-  const std::size_t usable = std::min(size - std::min(kReserve, size / 2), kMostUsed);
-  return static_cast<char*>(lowest) + (size - usable);
+  if (team != nullptr && team->loops < kLoopsBeforeHolding &&
+      ++team->loops == kLoopsBeforeHolding) {
+    team->region = new (std::nothrow) HeldTeam::Region(*openmp(), team_to_ask_for(threads));
+    team->threads = threads;
+  }
+  if (!run_on_held(team, loop)) run_in_new_region(loop, threads, 0, start);
+  return true;
 }
 
-// A key is quicker than `thread_local` here, for the reason given in buffers.cpp.
-const pthread_key_t stack_limit_key = [] {
-  pthread_key_t key;
-  pthread_key_create(&key, nullptr);
-  return key;
-}();
+/// Within its region, OpenMP tells the count for a nested one, as in OMP_NUM_THREADS=8,1.
+int threads_for(HeldTeam* team) {
+  const int threads = thread_count();
+  if (team == nullptr || team->region == nullptr || threads == team->threads) return threads;
+  team->dismiss();
+  return thread_count();
+}
 
 }  // namespace
 
 int thread_count() {
   const OpenMp* library = in_parallel_loop ? nullptr : openmp();
-  return library != nullptr ? std::min(library->max_threads(), thread_limit) : 1;
+  if (library == nullptr) return 1;
+  return std::min({library->max_threads(), library->thread_limit(), thread_limit});
 }
 
 void limit_threads(int most) noexcept {
   thread_limit = most > 0 ? most : std::numeric_limits<int>::max();
 }
-
-struct HeldTeam::Region : Crew<Loop> {
-  using Crew::Crew;
-};
 
 void HeldTeam::dismiss() {
   if (loops == 0 || in_parallel_loop) return;
@@ -169,7 +223,8 @@ void HeldTeam::dismiss() {
 int parallel_for(const levada_runtime* runtime, levada_body* body, void* captured, long begin,
                  long end, long chunks, levada_cell* failure) noexcept {
   const unsigned long iterations = end > begin ? static_cast<unsigned long>(end) - begin : 0;
-  const int threads = chunks != 1 && iterations > 1 ? thread_count() : 1;
+  HeldTeam* const team = runtime != nullptr ? &host_of(runtime).team : nullptr;
+  const int threads = chunks != 1 && iterations > 1 ? threads_for(team) : 1;
   const bool is_even = chunks <= threads;
   if (chunks == 0) chunks = static_cast<long>(std::min<unsigned long>(threads, iterations));
   Loop loop{runtime, body,   captured, begin, iterations, static_cast<int>(std::abs(chunks)),
@@ -180,34 +235,14 @@ int parallel_for(const levada_runtime* runtime, levada_body* body, void* capture
     }
     return 0;
   }
-  widest_team = std::max(widest_team, threads);
   Progress progress(failure);
   loop.progress = &progress;
-  if (runtime != nullptr) {
-    HeldTeam& team = host_of(runtime).team;
-    if (team.loops < kLoopsBeforeHolding && ++team.loops == kLoopsBeforeHolding)
-      team.region = new (std::nothrow) HeldTeam::Region(*openmp(), team_to_ask_for(threads));
-    if (team.region != nullptr) {
-      if (team.region->run(loop)) return progress.status();
-      team.dismiss();
-    }
-  }
-  run_in_new_region(loop, threads);
+  if (run_on_team(team, loop, threads)) widest_team = std::max(widest_team, threads);
   return progress.status();
 }
 
 bool is_in_parallel_loop() noexcept { return in_parallel_loop; }
 
 int take_widest_team() noexcept { return std::exchange(widest_team, 1); }
-
-int stack_is_low() noexcept {
-  void* limit = pthread_getspecific(stack_limit_key);
-  if (limit == nullptr) {
-    limit = stack_limit();
-    pthread_setspecific(stack_limit_key, limit);
-  }
-  return reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)) <
-         reinterpret_cast<std::uintptr_t>(limit);
-}
 
 }  // namespace levada::runtime

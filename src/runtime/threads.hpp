@@ -17,21 +17,20 @@ struct HeldTeam {
 
   int loops = 0;  ///< Since the last dismissal.
   Region* region = nullptr;
+  int threads = 0;  ///< Those that the region was made for.
 };
 
 /// How many threads a parallel loop would get if this thread began one now.
 int thread_count();
 
 /// See `levada_runtime`. If `chunks` is given, every chunk runs, even an empty one, except that
-/// those after a failed one may not. If it is 0, each thread gets its own piece, and no piece is
-/// empty.
+/// those after a failed one may not. If it is 0, there is a piece for each thread, and none is
+/// empty. After stalls, short loops run on this thread alone for a while.
 int parallel_for(const levada_runtime* runtime, levada_body* body, void* captured, long begin,
                  long end, long chunks, levada_cell* failure) noexcept;
 
 bool is_in_parallel_loop() noexcept;
 /// The most threads that any loop begun by this thread has had, since it last asked.
 int take_widest_team() noexcept;
-
-int stack_is_low() noexcept;
 
 }  // namespace levada::runtime

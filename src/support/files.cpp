@@ -5,8 +5,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cerrno>
 #include <cstdio>
+#include <ctime>
 #include <system_error>
 #include <utility>
 
@@ -15,6 +17,29 @@
 namespace fs = std::filesystem;
 
 namespace levada {
+namespace {
+
+constexpr std::string_view kTemporaryPrefix = "levada-compiling-";
+
+/// A process that is killed leaves its folder. None that lives is idle in one for an hour.
+void remove_abandoned_folders(const fs::path& parent) {
+  constexpr std::time_t kHour = 3600;
+  std::error_code error;
+  for (fs::directory_iterator next(parent, error), end; !error && next != end;
+       next.increment(error)) {
+    const std::string name = next->path().filename();
+    struct stat status {};
+    if (!name.starts_with(kTemporaryPrefix) || name.size() != kTemporaryPrefix.size() + 6 ||
+        lstat(next->path().c_str(), &status) != 0)
+      continue;
+    std::error_code ignored;
+    if (S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
+        status.st_mtime < std::time(nullptr) - kHour)
+      fs::remove_all(next->path(), ignored);
+  }
+}
+
+}  // namespace
 
 SystemRefusal::SystemRefusal(std::string_view action, std::string_view subject, int error)
     : Refusal(fmt::format("cannot {} {}: {}", action, subject,
@@ -99,7 +124,9 @@ void replace_file(const fs::path& path, std::string_view contents) {
 
 TemporaryFolder::TemporaryFolder() {
   const fs::path parent = fs::absolute(environment_variable("TMPDIR").value_or("/tmp"));
-  std::string name = parent / "levada-XXXXXX";
+  static std::atomic_flag has_swept;
+  if (!has_swept.test_and_set()) remove_abandoned_folders(parent);
+  std::string name = (parent / kTemporaryPrefix).native() + "XXXXXX";
   if (mkdtemp(name.data()) == nullptr) {
     throw SystemRefusal("create a temporary folder in", parent.native(), errno);
   }

@@ -81,6 +81,20 @@ def test_an_outside_project_uses_the_installed_library(tmp_path):
     assert "[  PASSED  ]" in run(build / "uses_levada", cwd=tmp_path, env=offloading)
 
 
+def test_a_project_may_have_it_as_a_subdirectory(tmp_path):
+    (tmp_path / "user.cpp").write_text("#include <levada/program.hpp>\nint main() {}\n")
+    (tmp_path / "CMakeLists.txt").write_text(f"""
+        cmake_minimum_required(VERSION 3.25)
+        project(User CXX)
+        add_subdirectory("{ROOT}" levada)
+        add_custom_target(native)
+        add_library(user OBJECT user.cpp)
+        target_link_libraries(user PRIVATE Levada::levada)
+    """)
+    run("cmake", "-S", tmp_path, "-B", tmp_path / "build", "-G", "Unix Makefiles")
+    run("cmake", "--build", tmp_path / "build", "--target", "user/fast")
+
+
 def test_the_sdist_holds_what_git_tracks(tmp_path):
     if not (ROOT / ".git").exists():
         pytest.skip("this is not a clone")

@@ -2,6 +2,7 @@
 
 import concurrent.futures
 import gc
+import os
 import pickle
 import signal
 import threading
@@ -245,6 +246,18 @@ def test_functions_that_are_dropped_leave_no_code_descriptor_or_file(tmp_path):
     run_script(
         tmp_path, script, TMPDIR=str(tmp_path / "scratch"), LEVADA_CACHE_DIR=str(tmp_path / "cache")
     )
+
+
+def test_a_compilation_removes_the_folders_of_killed_ones(tmp_path):
+    scratch = tmp_path / "scratch"
+    kept = {"levada-compiling-living", "levada-compiling-notes.d", "levada-backup"}
+    for name in kept | {"levada-compiling-killed"}:
+        (scratch / name).mkdir(parents=True)
+        (scratch / name / "program.c").touch()
+        if not name.endswith("living"):
+            os.utime(scratch / name, (0, 0))
+    run_script(tmp_path, "levada.jit(lambda x: x + 1, cache=False)(1)", TMPDIR=str(scratch))
+    assert {folder.name for folder in scratch.iterdir()} == kept
 
 
 def test_no_name_or_string_of_the_user_reaches_the_c():

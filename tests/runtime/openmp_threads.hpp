@@ -8,7 +8,7 @@ namespace levada::runtime {
 /// Sets the size of the pool from outside, as threadpoolctl does.
 inline void set_openmp_threads(int count) {
   void (*set)(int) = nullptr;
-  find_function(library_of(openmp()->parallel), "omp_set_num_threads", set);
+  find_function(library_of(openmp()->team_size), "omp_set_num_threads", set);
   set(count);
 }
 

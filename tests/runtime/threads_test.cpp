@@ -6,6 +6,7 @@
 
 #include <atomic>
 #include <chrono>
+#include <cstdlib>
 #include <functional>
 #include <limits>
 #include <thread>
@@ -14,6 +15,8 @@
 
 #include "openmp_threads.hpp"
 #include "runtime/host.hpp"
+#include "runtime/stack.hpp"
+#include "runtime/stalls.hpp"
 
 namespace levada::runtime {
 namespace {
@@ -158,6 +161,104 @@ TEST_F(HeldTeams, LeaveTheRegionBeforeTheHostRuns) {
   EXPECT_NE(*table.holds_team, 0);
   EXPECT_FALSE(table.interrupted(&table));
   EXPECT_EQ(*table.holds_team, 0);
+}
+
+TEST_F(HeldTeams, IgnoreTheCountForNestedRegions) {
+  set_openmp_threads(2);
+  std::atomic<int> chunks;
+  const auto count = [&](Range, long, levada_cell*) { return ++chunks, 0; };
+  for (int tries = 0; openmp()->team_size() == 1; ++tries) {
+    if (tries == 200) GTEST_SKIP() << "the machine is too busy for a team to stay together";
+    run({0, 2}, 0, count, nullptr, &table);
+  }
+  set_openmp_threads(1);  // As OMP_NUM_THREADS=2,1 has it within the region.
+  chunks = 0;
+  run({0, 2}, 0, count, nullptr, &table);
+  EXPECT_EQ(chunks, 2);
+}
+
+TEST(Stalls, AreNeitherShortNorUnevenWork) {
+  EXPECT_TRUE(Stalls::is_stall(4000, 50));
+  EXPECT_FALSE(Stalls::is_stall(900, 50));
+  EXPECT_FALSE(Stalls::is_stall(50'000, 45'000));
+}
+
+TEST(Stalls, BringARestOnlyWhenTheyRecur) {
+  Stalls stalls;
+  stalls.note(10'000, 4000);
+  EXPECT_FALSE(stalls.is_resting(10'000));
+  stalls.note(900'000, 4000);
+  EXPECT_FALSE(stalls.is_resting(900'000));
+  stalls.note(910'000, 4000);
+  EXPECT_TRUE(stalls.is_resting(910'000 + rest_after(4000) - 1));
+  EXPECT_FALSE(stalls.is_resting(910'000 + rest_after(4000)));
+  stalls.note(980'000, 5'000'000);  // The first loop after the rest.
+  EXPECT_TRUE(stalls.is_resting(980'000));
+  EXPECT_FALSE(stalls.is_resting(980'000 + kLongestRest));
+}
+
+/// Its teams are slow to end, as where a worker has no processor.
+class StalledTeams : public testing::Test {
+ protected:
+  StalledTeams() {
+    set_openmp_threads(2);
+    real_parallel = library.parallel;
+    library.parallel = [](void (*body)(void*), void* data, unsigned threads, unsigned flags) {
+      ++regions;
+      real_parallel(body, data, threads, flags);
+      std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    };
+    for (const char* name : {"OMP_DYNAMIC", "OMP_WAIT_POLICY", "GOMP_SPINCOUNT"}) unsetenv(name);
+  }
+  ~StalledTeams() override {
+    library.parallel = real_parallel;
+    setenv("OMP_DYNAMIC", "false", 1);
+  }
+
+  /// On a thread of its own, whose rest ends with it.
+  static void apart(const std::function<void()>& test) {
+    std::jthread([&] {
+      set_openmp_threads(2);
+      regions = 0;
+      test();
+    });
+  }
+
+  static void run_short_loops(int count) {
+    while (count-- > 0) ASSERT_THAT(pieces({0, 4}, 2), ElementsAre(Range{0, 2}, Range{2, 4}));
+  }
+
+  OpenMp& library = const_cast<OpenMp&>(*openmp());
+  static inline decltype(OpenMp::parallel) real_parallel;
+  static inline int regions;
+};
+
+TEST_F(StalledTeams, LeaveShortLoopsToTheCallerUnlessTheUserDecides) {
+  apart([] { run_short_loops(100); });
+  EXPECT_LT(regions, 20);
+  setenv("OMP_DYNAMIC", "FALSE", 1);
+  apart([] { run_short_loops(5); });
+  EXPECT_EQ(regions, 5);
+}
+
+TEST_F(StalledTeams, StillTakeTheRestOfALongLoop) {
+  apart([] {
+    run_short_loops(3);
+    regions = 0;
+    std::vector<int> visits(400);
+    const auto visit = [&](Range, long chunk, levada_cell*) {
+      const long start = microseconds(CLOCK_THREAD_CPUTIME_ID);
+      while (chunk == 0 && microseconds(CLOCK_THREAD_CPUTIME_ID) - start < 5000) continue;
+      EXPECT_TRUE(is_in_parallel_loop());
+      ++visits[chunk];
+      return 0;
+    };
+    EXPECT_EQ(run({0, 400}, -400, visit), 0);
+    EXPECT_THAT(visits, testing::Each(1));
+    EXPECT_EQ(regions, 1);
+    EXPECT_EQ(
+        run({0, 8}, 8, [](Range, long chunk, levada_cell*) { return chunk < 3 ? 0 : -chunk; }), -3);
+  });
 }
 
 TEST(Stack, IsLowBeforeItOverflows) {

@@ -24,7 +24,7 @@ class CompiledProgram:
             from levada._device_forms import for_device
 
             self._forms = list(map(for_device, self._forms))
-        self._executable = _scheduled(program, target).load(True, target)
+        self._executable = program.scheduled_for(target).load(True, target)
         # By which arrays are writable, since a view of one that is not must not be either.
         self._variants: dict[tuple[bool, ...], _core.Variant] = {}
 
@@ -65,20 +65,3 @@ def compile_stored(program: _core.Program, target: str) -> CompiledProgram:
     except (RuntimeError, OverflowError, IndexError) as error:  # C++ has met what it never writes
         cause = f"it breaks a rule of the optimizer or the code generator: {escape(str(error))}"
     raise CompileError(f"cannot compile the program: {cause}")
-
-
-def _scheduled(program: _core.Program, target: str) -> _core.Program:
-    match _core.scheduling_of(program):
-        case "none":  # It does not say whether its author allowed reordering.
-            return program.specialized(False, target)
-        case "cpu" if target != "cpu":
-            raise _core.Refusal(
-                f"it is scheduled for the CPU, and the target is {target!r}; pass target='cpu', or "
-                f"take the program from a function with target={target!r}"
-            )
-        case "device" if target == "cpu":
-            raise _core.Refusal(
-                "it is scheduled for a GPU, and the target is 'cpu'; pass target='cuda', 'hip' or "
-                "'opencl', or take the program from a function with target='cpu'"
-            )
-    return program

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "driver/capture/scaffold.hpp"
 #include "driver/regions/outline.hpp"
+#include "driver/scaffold.hpp"
 
 namespace levada::driver {
 

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "driver/capture/scaffold.hpp"
+#include "driver/scaffold.hpp"
 
 namespace levada::driver {
 

@@ -6,12 +6,12 @@
 #include <utility>
 
 #include "analysis/cost.hpp"
-#include "driver/capture/scaffold.hpp"
 #include "driver/explanation.hpp"
+#include "driver/native/additions.hpp"
 #include "driver/native/gain.hpp"
 #include "driver/native/row_tables.hpp"
-#include "driver/native_tools/additions.hpp"
 #include "driver/pipeline.hpp"
+#include "driver/scaffold.hpp"
 #include "ir/walk.hpp"
 #include "machine/capacities.hpp"
 #include "nest_text.hpp"

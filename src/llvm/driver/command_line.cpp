@@ -126,6 +126,7 @@ class Reader {
         word);
     stops_at_object_ |= is_in(" -c -S -r --assemble --compile --emit-static-lib ", word);
     lacks_c_library_ |= is_in(" -nostdlib -nodefaultlibs -nolibc --no-standard-libraries ", word);
+    line_.asks_for_help |= is_in(" --help -help --help-hidden ", word);
     line_.is_static |= is_in(" -static --static -static-pie ", word);
     line_.writes_output |= is_in(" -o- -o/dev/stdout -MF- --output=- ", word);
     line_.is_for_clang_alone |= starts("-cc1", "--driver-mode=cl", "--driver-mode=cpp") ||

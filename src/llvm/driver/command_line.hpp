@@ -20,6 +20,7 @@ struct CommandLine {
   bool explain = false;
   bool instrument = false;
 
+  bool asks_for_help = false;
   bool compiles = false;  ///< Some source goes through clang's optimizer.
   bool optimizes = false;
   bool links = false;  ///< A program or a shared library, with the C library.

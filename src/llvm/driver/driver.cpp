@@ -15,6 +15,16 @@ namespace fs = std::filesystem;
 namespace levada::cc {
 namespace {
 
+constexpr const char* kHelp = R"(
+LEVADA OPTIONS:
+  --levada-explain        Say what became of each loop, and why
+  --levada-instrument     Let `levada profile`, `capture` and `tune` see the loop nests
+  --levada-reorder        Let sums of floats in loop nests be taken in any order
+  --levada-target=<value> Run large loop nests on cpu (the default), cuda, hip or opencl, or on
+                          a numbered device such as cuda:1
+Loops are optimized only with -O1 or higher, and the program must be linked by this command too.
+)";
+
 fs::path library_folder() {
   std::error_code ignored;
   return fs::read_symlink("/proc/self/exe", ignored).parent_path().parent_path() / "lib/levada";
@@ -113,6 +123,13 @@ int drive(const char* name, const std::string& clang, const Arguments& arguments
   };
   Arguments plain{find_clang(clang)};
   append(plain, line.for_clang);
+  if (line.asks_for_help) {
+    const Attempt help(plain, line);
+    if (help.exit_status() != 0) become(plain);
+    help.publish();
+    std::fputs(kHelp, stdout);
+    return 0;
+  }
   if (line.is_for_clang_alone) {
     explain("no loop is lifted: that takes source files, and x86-64 Linux with its C library");
     become(plain);

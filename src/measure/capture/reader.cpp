@@ -19,7 +19,7 @@ namespace fs = std::filesystem;
 namespace levada::capture {
 namespace {
 
-constexpr char kIndexName[] = "index.json";
+using runtime::capture::kIndexName;
 
 [[noreturn]] void refuse(std::string_view file, std::string_view cause) {
   throw Refusal(fmt::format("the capture's file {:?} {}", file, cause));

@@ -19,7 +19,6 @@ namespace fs = std::filesystem;
 namespace levada::runtime::capture {
 namespace {
 
-constexpr const char* kIndexName = "index.json";
 constexpr const char* kUnlistedName = ".unlisted";
 /// Of the brackets around the entries, and of what parts two of them.
 constexpr std::size_t kFrameBytes = 64;

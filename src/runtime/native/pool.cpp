@@ -130,16 +130,21 @@ void make_workers() {
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
 }
 
+long count_in(const char* variable, long otherwise) {
+  const char* text = std::getenv(variable);
+  const long count = text != nullptr ? std::strtol(text, nullptr, 10) : 0;
+  return count > 0 ? count : otherwise;
+}
+
 std::atomic<int> known_size;
 
 }  // namespace
 
 int wanted_size() {
   if (const int known = known_size.load(std::memory_order_relaxed)) return known;
-  const char* text = std::getenv("OMP_NUM_THREADS");
-  const long asked = text != nullptr ? std::strtol(text, nullptr, 10) : 0;
+  const long asked = count_in("OMP_NUM_THREADS", usable_processors());
   return known_size = static_cast<int>(
-             std::min<long>(asked > 0 ? asked : usable_processors(), kMostThreads));
+             std::min<long>({asked, count_in("OMP_THREAD_LIMIT", asked), kMostThreads}));
 }
 
 void start(void (*body)(void*), void* data) {

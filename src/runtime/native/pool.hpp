@@ -3,7 +3,8 @@
 // Workers for a process that has no OpenMP library. One thread at a time may use them.
 namespace levada::runtime::native::pool {
 
-/// From OMP_NUM_THREADS, or else the processors that this thread may run on.
+/// From OMP_NUM_THREADS, or else the processors that this thread may run on. OMP_THREAD_LIMIT caps
+/// it.
 int wanted_size();
 
 /// Has each worker run `body`, which the caller does not.

@@ -1,15 +1,14 @@
 #include "runtime/native/team.hpp"
 
 #include <pthread.h>
-#include <strings.h>
 
 #include <algorithm>
 #include <atomic>
-#include <cstdlib>
-#include <ctime>
+#include <climits>
 
 #include "runtime/native/pool.hpp"
 #include "runtime/openmp.hpp"
+#include "runtime/stalls.hpp"
 
 // Null unless the program has them.
 extern "C" {
@@ -18,6 +17,7 @@ extern "C" {
 [[gnu::weak]] int omp_get_level();
 [[gnu::weak]] int omp_get_max_threads();
 [[gnu::weak]] int omp_get_num_threads();
+[[gnu::weak]] int omp_get_thread_limit();
 [[gnu::weak]] int omp_get_thread_num();
 [[gnu::weak]] int omp_pause_resource_all(int kind);
 [[gnu::weak]] int kmp_get_blocktime();
@@ -70,14 +70,9 @@ bool has_openmp() {
 /// In a forked child, the library may count on threads that only the parent has.
 bool uses_openmp() { return has_openmp() && !is_forked; }
 
-int wanted_threads() { return has_openmp() ? omp_get_max_threads() : pool::wanted_size(); }
-
-constexpr long kLongestTruce = 200'000;
-
-long microseconds() {
-  timespec now{};
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return now.tv_sec * 1'000'000 + now.tv_nsec / 1000;
+int wanted_threads() {
+  if (!has_openmp()) return pool::wanted_size();
+  return std::min(omp_get_max_threads(), omp_get_thread_limit ? omp_get_thread_limit() : INT_MAX);
 }
 
 bool is_contested() {
@@ -92,20 +87,14 @@ bool claim() {
   if ((omp_get_level && omp_get_level() > 0) || wanted_threads() < 2 || is_contested())
     return false;
   if (!is_claimed.exchange(true, std::memory_order_acquire)) return true;
-  contested_until.store(microseconds() + kLongestTruce, std::memory_order_relaxed);
+  contested_until.store(microseconds() + kLongestRest, std::memory_order_relaxed);
   return false;
 }
 
-/// A worker that has lost its processor holds up a loop for far longer than threads can save. So
-/// they rest, for so long that such stalls take a small part of the time.
+/// The original loop is a good way out here, so one stall is enough for the threads to rest.
 void note_wait(long worked, long waited) {
-  constexpr long kLeastStall = 1000;
-  constexpr long kRestForEachWaited = 16;
-  if (waited < std::max(kLeastStall, 2 * worked)) return;
-  const char* dynamic = std::getenv("OMP_DYNAMIC");
-  if (dynamic != nullptr && strcasecmp(dynamic, "false") == 0) return;
-  contested_until.store(microseconds() + std::min(kRestForEachWaited * waited, kLongestTruce),
-                        std::memory_order_relaxed);
+  if (waited < std::max(kLeastStall, 2 * worked) || is_team_fixed()) return;
+  contested_until.store(microseconds() + rest_after(waited), std::memory_order_relaxed);
 }
 
 void work(void* /*unused*/) {
@@ -148,6 +137,7 @@ constexpr OpenMp kTeam{
     .start = start,
     .end = end,
     .max_threads = [] { return holds_claim && !is_contested() ? wanted_threads() : 1; },
+    .thread_limit = [] { return INT_MAX; },
     .team_size = [] { return uses_openmp() ? omp_get_num_threads() : pool::size(); },
     .thread_number = [] { return uses_openmp() ? omp_get_thread_num() : pool::thread_number(); },
     .pause = nullptr};

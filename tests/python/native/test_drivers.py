@@ -1,6 +1,7 @@
 """levada-cc and levada-c++ stand in for clang."""
 
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -255,6 +256,15 @@ def test_each_remark_is_made_once():
 def test_a_wrong_option_of_ours(option, complaint):
     done = run([CC, option, "-c", "main.c"], check=False)
     assert done.returncode == 1 and done.stderr.startswith(f"levada-cc: error: {complaint}")
+
+
+def test_the_help_has_clangs_options_and_then_ours():
+    of_clang, ours = run([CC, "--help"]).stdout.split("LEVADA OPTIONS")
+    assert "-ffast-math" in of_clang
+    complaint = run([CC, "--levada-none"], check=False).stderr
+    assert set(re.findall(r"--levada-\w+", ours)) == set(
+        re.findall(r"--levada-\w+", complaint.partition(";")[2])
+    )
 
 
 def test_a_cmake_project():

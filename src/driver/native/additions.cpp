@@ -1,4 +1,4 @@
-#include "driver/native_tools/additions.hpp"
+#include "driver/native/additions.hpp"
 
 #include <fmt/format.h>
 

@@ -7,8 +7,8 @@
 
 namespace levada::driver {
 
-/// Makes the nodes that a capture adds to a program. They have no source line, which keeps them out
-/// of fingerprints and recipes.
+/// Makes the nodes that the driver adds to a program. They have no source line, which keeps them
+/// out of fingerprints and recipes.
 class Scaffold {
  public:
   explicit Scaffold(ir::Names& names) : names_(names) {}

@@ -1,4 +1,4 @@
-#include "driver/capture/scaffold.hpp"
+#include "driver/scaffold.hpp"
 
 #include <algorithm>
 #include <numeric>
