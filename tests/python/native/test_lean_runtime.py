@@ -42,6 +42,8 @@ def test_threads(tmp_path, flags):
     program = build(tmp_path, "threads", "-frounding-math", *flags)
     assert passes(program, 1, threads=1).count("no threads") > 0
     passes(program, 3, threads=3)
+    # LLVM's library would warn of the program's own region.
+    passes(program, 1, threads=3, env={"OMP_THREAD_LIMIT": "1", "KMP_WARNINGS": "0"})
 
 
 def test_threads_rest_after_a_stall_and_are_stood_in_for(tmp_path):
