@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import scipy
 import scipy.linalg as sl
 import threadpoolctl
 from numpy import linalg as la
@@ -176,6 +177,8 @@ def test_calls_in_a_loop_leave_the_blas_threads_as_they_were():
         assert {pool["num_threads"] for pool in pools} == {2}
 
 
+# It is still given as a double.
+DET_HAS_THE_FACTORS_PRECISION = np.lib.NumpyVersion(scipy.__version__) >= "1.18.0"
 SINGLE = {name: a for name, a in SQUARE.items() if a.ndim == 2} | {"int8": np.eye(5, dtype="b")}
 
 
@@ -184,8 +187,9 @@ def test_scipy(a):
     def kernel(a, b):
         lu, c = sl.lu_factor(a[::-1]), sl.cho_factor(a, lower=True)
         defined = np.tril(c[0]), c[1]  # the other triangle is unspecified
-        det = sl.det(a[::-1])  # a double, with the precision of the factors
-        factors = lu, defined, sl.cholesky(a), sl.inv(a), det.astype(lu[0].dtype), det.dtype
+        det = sl.det(a[::-1])
+        digits = det.astype(lu[0].dtype) if DET_HAS_THE_FACTORS_PRECISION else det
+        factors = lu, defined, sl.cholesky(a), sl.inv(a), digits, det.dtype
         solved = sl.lu_solve(lu, b, 1), sl.cho_solve(c, b[:, 0]), sl.solve(a, b, assume_a="pos")
         triangles = sl.solve_triangular(a, b), sl.solve_triangular(a, b, "C", True, True)
         return (
