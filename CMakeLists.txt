@@ -15,12 +15,18 @@ option(LEVADA_BUILD_PYTHON "Build the Python binding" ${is_for_python})
 option(LEVADA_BUILD_DRIVERS "Build levada-cc and levada-c++ if LLVM 19 is there" ${PROJECT_IS_TOP_LEVEL})
 option(LEVADA_WERROR "Treat warnings as errors" OFF)
 option(LEVADA_SANITIZE "Stop at memory errors and undefined behavior" OFF)
+option(LEVADA_COVERAGE "Count the lines that run, for gcov" OFF)
 option(LEVADA_FUZZ "Build the fuzzers, which needs clang" OFF)
 
 if(LEVADA_SANITIZE)
   add_compile_options(-g1 -fsanitize=address,undefined -fno-sanitize-recover=all)
   add_compile_definitions(_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=address,undefined)
+endif()
+
+if(LEVADA_COVERAGE)
+  add_compile_options(-O1 -fprofile-arcs -ftest-coverage -fprofile-abs-path)
+  add_link_options(--coverage)
 endif()
 
 if(LEVADA_FUZZ)

@@ -14,6 +14,10 @@ DEV_PACKAGES := ccache libgmock-dev libgtest-dev $(CLANG_FORMAT) $(CLANG_TIDY) \
   libclang-rt-19-dev llvm-19-dev libomp-19-dev graphviz chromium \
   libpapi-dev openmpi-bin libblas3 git
 
+# `make coverage` has others.
+BUILD := build
+CMAKE_OPTIONS := -Ccmake.define.LEVADA_WERROR=ON
+
 # For each reader in fuzz.
 FUZZ_SECONDS ?= 120
 
@@ -35,10 +39,10 @@ CXX_FILES = $(shell find src include tests benchmarks -name '*.cpp' -o -name '*.
 # install, and without it every first call would wait for the reader to be parsed.
 install = @echo 'Building Levada. The first time takes some minutes.' && \
   CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) $(PIP) install --quiet --no-build-isolation --editable . \
-  -Cbuild-dir=build -Ccmake.define.LEVADA_WERROR=ON -Ccmake.define.LEVADA_BUILD_TESTS=$(1) && \
+  -Cbuild-dir=$(BUILD) $(CMAKE_OPTIONS) -Ccmake.define.LEVADA_BUILD_TESTS=$(1) && \
   $(BIN)/python -m compileall -q python/levada
 
-.PHONY: setup minimal demo test sanitize huge soak fuzz lint format docs bench gpu-bundle gpu-check build-packages dev-packages \
+.PHONY: setup minimal demo test coverage sanitize huge soak fuzz lint format docs bench gpu-bundle gpu-check build-packages dev-packages \
   wheel check-wheel check-install check-debian
 .NOTPARALLEL:
 
@@ -53,11 +57,15 @@ demo: minimal
 
 # PyTorch brings its own OpenMP and CUDA libraries, so its tests get processes of their own.
 test: setup
-	cmake --build build --parallel $(JOBS)
-	ctest --test-dir build --parallel $(JOBS) --output-on-failure --no-tests=error
+	cmake --build $(BUILD) --parallel $(JOBS)
+	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error
 	cache=$$(mktemp -d) && trap 'rm -rf "$$cache"' EXIT && \
 	  LEVADA_CACHE_DIR=$$cache $(BIN)/pytest --numprocesses $(JOBS) --dist worksteal && \
 	  LEVADA_CACHE_DIR=$$cache $(BIN)/pytest --numprocesses $(JOBS) --dist worksteal tests/torch
+
+# The tests on a build that counts lines. That build stays installed until the next `make setup`.
+coverage: dev-packages .venv/has-coverage
+	$(WITH_BIN) scripts/coverage
 
 # The tests under AddressSanitizer and UndefinedBehaviorSanitizer, in a build of their own.
 sanitize: dev-packages .venv/has-build .venv/has-dev

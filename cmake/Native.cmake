@@ -26,6 +26,10 @@ function(levada_lean_objects target)
   target_include_directories(${target} PRIVATE src)
   target_compile_options(${target} PRIVATE -O2 -g0 -fno-exceptions -fno-rtti -fno-lto
                          -ffunction-sections -fdata-sections)
+  if(LEVADA_COVERAGE)
+    # They go into users' programs, which do not link gcov's library.
+    target_compile_options(${target} PRIVATE -fno-profile-arcs -fno-test-coverage)
+  endif()
   levada_warnings(${target})
 endfunction()
 
