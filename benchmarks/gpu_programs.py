@@ -1,12 +1,15 @@
 """Times the array-style programs on a GPU, beside CuPy and JAX on the same source."""
 
 import argparse
-import functools
+import contextlib
 import importlib
+import multiprocessing
 import os
 import statistics
+import threading
 import warnings
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor, as_completed
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +22,7 @@ PROGRAMS = """causal_attention dense_network fem_triangles gray_scott heat_plate
     kmeans_lloyd lbm_channel lens_warp logistic_minibatch pic_two_stream rolling_signals row_softmax
     seawater_stability wave_packet""".split()
 GOAL = 3.0
+LONGEST_WAIT_SECONDS = 60
 
 
 def load(name: str, numpy: str) -> dict[str, Any]:
@@ -41,32 +45,45 @@ def jax_version(name: str, inputs: tuple[Any, ...]) -> tuple[Any, Any]:
     return lambda *given: jax.block_until_ready(traced(*given)), jax.numpy.array
 
 
-def measure(device: Device, name: str, size: str, ratios: list[float]) -> dict[str, Any]:
+def prepare(device: Device, name: str) -> Callable[[], dict[str, Any]]:
+    """Compiles and checks each version of a program. Gives what then times them."""
+    size = "small" if device.is_rehearsal else "large"
     program = load(name, "numpy")
     inputs = program["inputs"](size)
     changed = program["inputs"](size)
     expected = program["kernel"](*changed), changed
 
-    def timed(kernel: Any, put: Any) -> float:
+    def checked(kernel: Any, put: Any) -> Callable[[], float]:
         given = converted(inputs, put)
         require_same(expected, (kernel(*given), given))
-        return device.seconds(kernel, lambda: converted(inputs, put))
+        return lambda: device.seconds(kernel, lambda: converted(inputs, put))
 
-    figures: dict[str, Any] = {
-        "levada_s": timed(device.compile(program["kernel"]), device.xp.array)
-    }
+    timers = {"levada_s": checked(device.compile(program["kernel"]), device.xp.array)}
     peers: dict[str, Callable[[], tuple[Any, Any]]] = {
         "peer": lambda: (load(name, device.xp.__name__)["kernel"], device.xp.array),
         "jax": lambda: jax_version(name, inputs),
     }
-    for peer, prepare in peers.items():
+    refusals: dict[str, Any] = {}
+    for peer, make in peers.items():
         try:
-            figures[f"{peer}_s"] = timed(*prepare())
+            timers[f"{peer}_s"] = checked(*make())
         except Exception as error:  # JAX cannot write to an array, and CuPy lacks some functions
-            figures[f"{peer}_refused"] = f"{type(error).__name__}: {error}"[:200]
+            refusals[f"{peer}_refused"] = f"{type(error).__name__}: {error}"[:200]
+    return lambda: {figure: timer() for figure, timer in timers.items()} | refusals
+
+
+def measure(target: str, all_ready: Any, turn: Any, name: str) -> dict[str, Any]:
+    """In a process of its own. All compile together, and then each has the machine to itself."""
+    warnings.simplefilter("ignore")
+    try:
+        timed = prepare(Device(target), name)
+    finally:
+        with contextlib.suppress(threading.BrokenBarrierError):
+            all_ready.wait(LONGEST_WAIT_SECONDS)
+    with turn:
+        figures = timed()
     if "peer_s" in figures:
         figures["ratio"] = figures["peer_s"] / figures["levada_s"]
-        ratios.append(figures["ratio"])
     return figures
 
 
@@ -75,11 +92,14 @@ def main() -> None:
     parser.add_argument("names", nargs="*", default=PROGRAMS)
     parser.add_argument("--target", default="cuda")
     options = parser.parse_args()
-    warnings.simplefilter("ignore")
-    device, ratios = Device(options.target), list[float]()
-    size = "small" if device.is_rehearsal else "large"
-    for name in options.names:
-        report(name, functools.partial(measure, device, name, size, ratios))
+    context, count = multiprocessing.get_context("spawn"), len(options.names)
+    with context.Manager() as manager, ProcessPoolExecutor(count, context) as pool:
+        shared = options.target, manager.Barrier(count), manager.Lock()
+        jobs = {pool.submit(measure, *shared, name): name for name in options.names}
+        for job in as_completed(jobs):
+            report(jobs[job], job.result)
+    results = [job.result() for job in jobs if not job.exception()]
+    ratios = [figures["ratio"] for figures in results if "ratio" in figures]
     report(
         "geometric mean",
         lambda: {"programs": len(ratios), "ratio": statistics.geometric_mean(ratios), "goal": GOAL},

@@ -9,6 +9,7 @@ import importlib
 import json
 import subprocess
 import tempfile
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,7 @@ from levada import _core
 
 SECONDS_OF_RUNS = 0.3
 FEWEST_RUNS = 3
+LONG_CALL_SECONDS = 1.0
 
 
 class Device:
@@ -44,12 +46,23 @@ class Device:
         arguments: Callable[[], Any],
         at_least: float = SECONDS_OF_RUNS,
     ) -> float:
-        """The median wall time of a call and the wait for its end, after one call to warm up."""
+        """The median wall time of a call and the wait for its end, after one call to warm up.
+
+        A long call is timed once.
+        """
 
         def call_and_wait(*given: Any) -> None:
             function(*given)
             self.wait()
 
+        for _ in range(2):
+            given, start = arguments(), time.perf_counter()
+            call_and_wait(*given)
+            if (seconds := time.perf_counter() - start) < LONG_CALL_SECONDS:
+                break
+        else:
+            return seconds
+        del given
         [state] = levada.bench(
             call_and_wait,
             arguments,

@@ -4,6 +4,7 @@ import argparse
 import contextlib
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -33,6 +34,8 @@ TEST_GROUPS = {
     "tensor cores": ("test_device_sparse.py", "every_block_size"),
     "transfers": ("test_transfers.py", ""),
     "profiles": ("test_device_profiles.py", ""),
+    "captures": ("test_device_captures.py", ""),
+    "sparse products in functions": ("test_device_sparse_jit.py", ""),
     "errors": ("test_device_errors.py", ""),
     "other libraries": ("test_other_libraries.py", ""),
 }
@@ -163,7 +166,9 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--target", default="cuda")
     parser.add_argument("--output", type=Path, default=Path("gpu-results.json"))
+    parser.add_argument("--only", default="", metavar="PATTERN", help="of the stages' names")
     options = parser.parse_args()
+    is_wanted = re.compile(options.only).search
     stages: dict[str, dict[str, Any]] = {}
     results: dict[str, Any] = FORMAT | {
         "target": options.target,
@@ -184,17 +189,22 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as scratch:
         check = Check(options.target, Path(scratch))
         with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+            runs = {f"tests of {name}": (check.tests, run) for name, run in TEST_GROUPS.items()}
             jobs = {
-                f"tests of {name}": pool.submit(check.tests, *group)
-                for name, group in TEST_GROUPS.items()
+                name: pool.submit(f, *run) for name, (f, run) in runs.items() if is_wanted(name)
             }
-            jobs |= {name: pool.submit(check.sanitized, *run) for name, run in SANITIZED.items()}
+            jobs |= {
+                name: pool.submit(check.sanitized, *run)
+                for name, run in SANITIZED.items()
+                if is_wanted(name)
+            }
             for name, job in jobs.items():
                 record(name, job.result())
         for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "CUPY_TF32"):
             check.environment.pop(name, None)
         for name, (arguments, end) in BENCHMARKS.items():
-            record(f"benchmark of {name}", check.benchmark(arguments, end))
+            if is_wanted(stage := f"benchmark of {name}"):
+                record(stage, check.benchmark(arguments, end))
     return 0 if all(stage["status"] in ("passed", "skipped") for stage in stages.values()) else 1
 
 
