@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <array>
 
+#include "analysis/bounds.hpp"
 #include "analysis/effects.hpp"
 #include "ir/walk.hpp"
-#include "targets/gpu/survey.hpp"
 
 namespace levada::regions {
 namespace {
@@ -24,7 +24,7 @@ Expr bytes_of(Container array, const Layout& layout) {
 /// The smallest box around some subscripts of one array. An axis with no bounds is taken whole.
 class Box {
  public:
-  void include(const std::vector<Expr>* subscripts, const gpu::Bounds& bounds) {
+  void include(const std::vector<Expr>* subscripts, const analysis::Bounds& bounds) {
     is_whole_ |= subscripts == nullptr;
     for (std::size_t axis = 0; !is_whole_ && axis < subscripts->size(); ++axis) {
       const std::array ends{bounds.most(-(*subscripts)[axis]), bounds.most((*subscripts)[axis])};
@@ -135,7 +135,7 @@ class Summer {
   }
 
   const Arrays& arrays_;
-  gpu::Bounds bounds_;
+  analysis::Bounds bounds_;
   std::set<Container> defined_;
   std::map<std::pair<Container, bool>, Box> boxes_;
   std::map<Container, std::array<Sum, 2>> sums_;  ///< For reads, and for writes.

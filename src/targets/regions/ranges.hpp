@@ -21,7 +21,8 @@ struct Watched {
 
 Watched with_watched_cursors(const ir::NodePtr& region, const Origins& origins, ir::Names& names);
 
-/// For `gpu::Bounds`: `region` with a loop over its range in the place of each watched definition.
+/// For `analysis::Bounds`: `region` with a loop over its range in the place of each watched
+/// definition.
 ir::NodePtr with_ranges_as_loops(const ir::NodePtr& region, const Ranges& ranges);
 
 }  // namespace levada::regions
