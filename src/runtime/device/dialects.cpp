@@ -45,13 +45,13 @@ constexpr std::string_view kCudaAndHip =
 constexpr std::string_view kCuda = R"(#define LV_ALIGNED(bytes) __align__(bytes)
 #define LV_PART(width) ((width) < 32 ? (width) : 32)
 #define LV_MASK(width) (0xffffffffU >> (32 - LV_PART(width)) << (LV_RANK & 31 & -LV_PART(width)))
-#define LV_SHUFFLE(word, from, width) __shfl_sync(LV_MASK(width), (long long)(word), from, LV_PART(width))
+#define LV_SHUFFLE(type, word, from, width) __shfl_sync(LV_MASK(width), (type)(word), from, LV_PART(width))
 #define LV_SYNC_WARP(width) __syncwarp(LV_MASK(width))
 )";
 
 // A wavefront of 64 threads serves as two warps.
 constexpr std::string_view kHip = R"(#define LV_ALIGNED(bytes) __attribute__((aligned(bytes)))
-#define LV_SHUFFLE(word, from, width) __shfl((long long)(word), from, (width) < 32 ? (width) : 32)
+#define LV_SHUFFLE(type, word, from, width) __shfl((type)(word), from, (width) < 32 ? (width) : 32)
 #define LV_SYNC_WARP(width) (__threadfence_block(), __builtin_amdgcn_wave_barrier(), __threadfence_block())
 )";
 
@@ -74,7 +74,7 @@ constexpr std::string_view kOpenCl = R"(#pragma OPENCL FP_CONTRACT OFF
 #define LV_GROUP(axis) ((long)get_group_id(axis))
 #define LV_GROUPS(axis) ((long)get_num_groups(axis))
 #define LV_BARRIER barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
-#define LV_SHUFFLE(word, from, width) (word)
+#define LV_SHUFFLE(type, word, from, width) (word)
 #define LV_SYNC_WARP(width) (void)0
 #define LV_SINGLE(name) name
 #define LV_AS_DOUBLE(bits) as_double(bits)

@@ -65,10 +65,12 @@ Scalar from_words(Printer& printer, DType dtype, const std::function<std::string
 void combine_across(Printer& printer, const Scalar& place, ir::Op combiner,
                     std::string_view threads, std::string_view rank) {
   codegen::Writer& out = printer.out;
+  const bool is_short = ir::size_in_bytes(ir::real_part(place.dtype)) <= 4;
   const auto shuffled = [&](const std::string& from) {
     const std::vector<std::string> own = to_words(printer, place);
     return from_words(printer, place.dtype, [&](int part) {
-      return fmt::format("LV_SHUFFLE({}, {}, {})", own[part], from, threads);
+      return fmt::format("LV_SHUFFLE({}, {}, {}, {})", is_short ? "int" : "long long", own[part],
+                         from, threads);
     });
   };
   const auto exchanged = [&](const std::string& slot) {
@@ -80,19 +82,23 @@ void combine_across(Printer& printer, const Scalar& place, ir::Op combiner,
     for (std::size_t part = 0; part < words.size(); ++part)
       out.line("exchange[{}][{}] = {};", part, slot, words[part]);
   };
-  printer.block(
-      fmt::format("for (int gap = ({0} < LV_WARP ? {0} : LV_WARP) / 2; gap > 0; gap /= 2)",
-                  threads),
-      [&] {
-        assign(printer, place,
-               Graph(printer).apply(combiner,
-                                    {place, shuffled(fmt::format("({} ^ gap) % LV_WARP", rank))}));
-      });
+  const auto within_warp = [&](const std::string& count) {
+    printer.block(fmt::format("for (int gap = {} / 2; gap > 0; gap /= 2)", count), [&] {
+      const Scalar other = shuffled(fmt::format("({} ^ gap) % LV_WARP", rank));
+      assign(printer, place, Graph(printer).apply(combiner, {place, other}));
+    });
+  };
+  const auto at_most_a_warp = [](std::string_view count) {
+    return fmt::format("({0} < LV_WARP ? {0} : LV_WARP)", count);
+  };
+  within_warp(at_most_a_warp(threads));
   printer.block(fmt::format("if ({} > LV_WARP)", threads), [&] {
+    const std::string warps = fmt::format("{} / LV_WARP", threads);
     printer.block(fmt::format("if ({} % LV_WARP == 0)", rank),
                   [&] { offer(fmt::format("{} / LV_WARP", rank), place); });
     out.line("LV_BARRIER;");
-    printer.block(fmt::format("for (int gap = {} / LV_WARP / 2; gap > 0; gap /= 2)", threads), [&] {
+    // Shuffles take over once a warp can hold what is left, and each warp does that for itself.
+    printer.block(fmt::format("for (int gap = {} / 2; gap >= LV_WARP; gap /= 2)", warps), [&] {
       printer.block(fmt::format("if ({} < gap)", rank), [&] {
         const Scalar own = exchanged(std::string(rank));
         offer(std::string(rank),
@@ -100,10 +106,11 @@ void combine_across(Printer& printer, const Scalar& place, ir::Op combiner,
       });
       out.line("LV_BARRIER;");
     });
-    assign(printer, place, exchanged("0"));
+    assign(printer, place, exchanged(fmt::format("{} & ({} - 1)", rank, at_most_a_warp(warps))));
     out.line("LV_BARRIER;");
+    within_warp(at_most_a_warp(warps));
   });
-  printer.block(fmt::format("else if ({} > 1)", threads),
+  printer.block(fmt::format("if ({} > 1)", threads),
                 [&] { assign(printer, place, shuffled("0")); });
 }
 
