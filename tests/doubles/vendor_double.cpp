@@ -407,6 +407,7 @@ BOTH(cuPointerGetAttribute, hipPointerGetAttribute, (int* home, int, const void*
      IF_ON_DEVICE(device >= 0 && find(address), *home = find(address)->device))
 
 BOTH(cuModuleLoadData, hipModuleLoadData, (void** module, const std::size_t* binary), on_device(name, [&](int) { return load(module, binary); }))
+BOTH(cuModuleUnload, hipModuleUnload, (void* module), IF_ON_DEVICE(device >= 0, dlclose(module)))
 BOTH(cuModuleGetFunction, hipModuleGetFunction, (void** function, void* module, const char* wanted),
      IF_ON_DEVICE(device >= 0 && dlsym(module, wanted), *function = dlsym(module, "run_thread")))
 BOTH(cuLaunchKernel, hipModuleLaunchKernel,

@@ -165,8 +165,7 @@ def _caller(call: Call) -> Any:
         if is_on_device and (lent := [it for it in arguments if isinstance(it, torch.Tensor)]):
             from levada._device_arrays import Loan
 
-            with torch.cuda.device(stage.device):  # PyTorch lends only from its current one
-                return Loan(code.target, lent).run(code.run, arguments)
+            return Loan(code.target, lent).run(code.run, arguments)
         return code.run(arguments)
 
     def run(values: dict[Value, Any], sizes: Sizes) -> None:

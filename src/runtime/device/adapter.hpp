@@ -57,7 +57,8 @@ struct Gemm {
 /// call, and each failure is a `DeviceError`.
 class Adapter {
  public:
-  using Kernel = void*;
+  /// It is unloaded with its last copy, which may go while its launches are still queued.
+  using Kernel = std::shared_ptr<void>;
   using Mark = void*;
 
   virtual ~Adapter() = default;
@@ -75,7 +76,7 @@ class Adapter {
   virtual Kernel build(const std::string& source, std::string* binary) = 0;
   /// Null if the driver rejects the binary.
   virtual Kernel load(const std::string& binary) = 0;
-  virtual void launch(Kernel kernel, const Grid& grid, std::span<const Handle> buffers,
+  virtual void launch(const Kernel& kernel, const Grid& grid, std::span<const Handle> buffers,
                       std::span<const long> words) = 0;
   virtual void finish() = 0;
 

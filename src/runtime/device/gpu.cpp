@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <charconv>
 
 #include "runtime/fork.hpp"
@@ -71,7 +72,10 @@ Adapter::Kernel Gpu::kernel(std::string_view name, std::string_view text, Shape 
                             const BinaryStore& binaries) {
   const std::tuple variant{name, shape.team, shape.block, shape.shared_scratch};
   const std::lock_guard lock(mutex_);
-  if (const auto found = kernels_.find(variant); found != kernels_.end()) return found->second;
+  if (const auto found = kernels_.find(variant); found != kernels_.end()) {
+    found->second.last_use = ++uses_;
+    return found->second.kernel;
+  }
 
   const Capabilities& device = capabilities();
   if (!device.has_float64 && text.find("double") != std::string_view::npos) {
@@ -92,7 +96,11 @@ Adapter::Kernel Gpu::kernel(std::string_view name, std::string_view text, Shape 
     ++traffic().kernels_built;
     if (!binary.empty()) binaries.store(key, binary);
   });
-  kernels_.emplace(variant, kernel);
+  kernels_.emplace(variant, Loaded{kernel, ++uses_});
+  if (kernels_.size() > kMostKernels) {
+    kernels_.erase(std::ranges::min_element(
+        kernels_, {}, [](const auto& entry) { return entry.second.last_use; }));
+  }
   return kernel;
 }
 
@@ -108,7 +116,7 @@ void Gpu::download(void* to, Place from, std::size_t bytes) {
   traffic().bytes_to_host += static_cast<long>(bytes);
 }
 
-void Gpu::launch(Adapter::Kernel kernel, const Grid& grid, std::span<const Handle> buffers,
+void Gpu::launch(const Adapter::Kernel& kernel, const Grid& grid, std::span<const Handle> buffers,
                  std::span<const long> words) {
   observed(Activity::Kernel, 0, [&] { adapter_->launch(kernel, grid, buffers, words); });
   if (++traffic().launches % kLongestQueue == 0)

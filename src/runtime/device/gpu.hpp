@@ -59,20 +59,27 @@ class Gpu {
   Adapter& adapter() { return *adapter_; }
   Pool::Memory allocate(std::size_t bytes) { return pool_.take(bytes); }
 
-  /// Compiled on first need. `name` differs for each text.
+  static constexpr std::size_t kMostKernels = 2048;
+  /// Compiled on first need, and kept while it is among the `kMostKernels` that were used last.
+  /// `name` differs for each text.
   Adapter::Kernel kernel(std::string_view name, std::string_view text, Shape shape,
                          const BinaryStore& binaries);
 
   // As the adapter's, and counted.
   void upload(Place to, const void* from, std::size_t bytes);
   void download(void* to, Place from, std::size_t bytes);
-  void launch(Adapter::Kernel kernel, const Grid& grid, std::span<const Handle> buffers,
+  void launch(const Adapter::Kernel& kernel, const Grid& grid, std::span<const Handle> buffers,
               std::span<const long> words);
   /// Both say whether the vendor's BLAS was there to do it.
   bool multiply(const Gemm& call);
   bool dot(int length, Place x, int x_step, Place y, int y_step, double& sum);
 
  private:
+  struct Loaded {
+    Adapter::Kernel kernel;
+    long last_use;
+  };
+
   template <class Work>
   void observed(Activity activity, std::size_t bytes, const Work& work) {
     Observer* observer = Observer::current();
@@ -86,7 +93,8 @@ class Gpu {
   Pool pool_;
   std::mutex mutex_;
   std::once_flag blas_is_sought_;
-  std::map<std::tuple<std::string, int, int, long>, Adapter::Kernel, std::less<>> kernels_;
+  std::map<std::tuple<std::string, int, int, long>, Loaded, std::less<>> kernels_;
+  long uses_ = 0;
 };
 
 }  // namespace levada::runtime::device

@@ -133,18 +133,18 @@ class OpenClAdapter final : public Adapter {
     return status == 0 ? kernel_of(program, status) : nullptr;
   }
 
-  void launch(Kernel kernel, const Grid& grid, std::span<const Handle> buffers,
+  void launch(const Kernel& kernel, const Grid& grid, std::span<const Handle> buffers,
               std::span<const long> words) override {
     std::array<std::size_t, 3> whole{};
     std::ranges::transform(grid.blocks, grid.threads, whole.begin(), std::multiplies{});
     const std::lock_guard lock(arguments_mutex_);
     unsigned position = 0;
     for (const Handle& buffer : buffers)
-      check(clSetKernelArg(kernel, position++, sizeof buffer, &buffer), "pass an array");
+      check(clSetKernelArg(kernel.get(), position++, sizeof buffer, &buffer), "pass an array");
     for (const long& word : words)
-      check(clSetKernelArg(kernel, position++, sizeof word, &word), "pass a number");
-    check(clEnqueueNDRangeKernel(queue_, kernel, 3, nullptr, whole.data(), grid.threads.data(), 0,
-                                 nullptr, nullptr),
+      check(clSetKernelArg(kernel.get(), position++, sizeof word, &word), "pass a number");
+    check(clEnqueueNDRangeKernel(queue_, kernel.get(), 3, nullptr, whole.data(),
+                                 grid.threads.data(), 0, nullptr, nullptr),
           "launch a kernel");
   }
 
@@ -238,7 +238,8 @@ class OpenClAdapter final : public Adapter {
   /// The kernel keeps the program alive.
   Kernel kernel_of(const Program& program, int& status) const {
     status = clBuildProgram(program.get(), 1, &device_, options_.c_str(), nullptr, nullptr);
-    return status == 0 ? clCreateKernel(program.get(), "kernel_main", &status) : nullptr;
+    void* kernel = status == 0 ? clCreateKernel(program.get(), "kernel_main", &status) : nullptr;
+    return kernel != nullptr ? Kernel(kernel, clReleaseKernel) : nullptr;
   }
 
 #define LEVADA_DECLARE(name, result, parameters) result(*name) parameters = nullptr;

@@ -36,6 +36,7 @@
   X(clEnqueueMarkerWithWaitList, int, (void*, unsigned, const void*, void**))                      \
   X(clWaitForEvents, int, (unsigned, void* const*))                                                \
   X(clGetEventProfilingInfo, int, (void*, unsigned, std::size_t, void*, std::size_t*))             \
+  X(clReleaseKernel, int, (void*))                                                                 \
   X(clReleaseEvent, int, (void*))                                                                  \
   X(clFinish, int, (void*))
 

@@ -125,15 +125,16 @@ class VendorAdapter final : public SharingAdapter {
     return handled(load_into(kernel, binary)) == 0 ? kernel : nullptr;
   }
 
-  void launch(Kernel kernel, const Grid& grid, std::span<const Handle> buffers,
+  void launch(const Kernel& kernel, const Grid& grid, std::span<const Handle> buffers,
               std::span<const long> words) override {
     std::vector<void*> arguments;
     arguments.reserve(buffers.size() + words.size());
     for (const Handle& buffer : buffers) arguments.push_back(const_cast<Handle*>(&buffer));
     for (const long& word : words) arguments.push_back(const_cast<long*>(&word));
     const Current current(*this);
-    check(driver_.launch(kernel, grid.blocks[0], grid.blocks[1], grid.blocks[2], grid.threads[0],
-                         grid.threads[1], grid.threads[2], 0, stream_, arguments.data(), nullptr),
+    check(driver_.launch(kernel.get(), grid.blocks[0], grid.blocks[1], grid.blocks[2],
+                         grid.threads[0], grid.threads[1], grid.threads[2], 0, stream_,
+                         arguments.data(), nullptr),
           "launch a kernel");
   }
 
@@ -315,8 +316,17 @@ class VendorAdapter final : public SharingAdapter {
 
   int load_into(Kernel& kernel, const std::string& binary) {
     void* module = nullptr;
-    const int status = driver_.load_module(&module, binary.data());
-    return status != 0 ? status : driver_.get_function(&kernel, module, "kernel_main");
+    int status = driver_.load_module(&module, binary.data());
+    if (status != 0) return status;
+    const std::shared_ptr<void> owner(module, [this](void* loaded) {
+      const Current current(*this);
+      handled(driver_.finish_stream(stream_));
+      handled(driver_.unload_module(loaded));
+    });
+    void* function = nullptr;
+    status = driver_.get_function(&function, module, "kernel_main");
+    kernel = {owner, function};
+    return status;
   }
 
   const Blas* find_blas() {

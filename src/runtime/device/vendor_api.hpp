@@ -30,6 +30,7 @@
   X(fill, cuMemsetD8Async, hipMemsetD8Async, (std::uintptr_t, unsigned char, std::size_t, void*))  \
   X(describe_pointer, cuPointerGetAttribute, hipPointerGetAttribute, (void*, int, std::uintptr_t)) \
   X(load_module, cuModuleLoadData, hipModuleLoadData, (void**, const void*))                       \
+  X(unload_module, cuModuleUnload, hipModuleUnload, (void*))                                       \
   X(get_function, cuModuleGetFunction, hipModuleGetFunction, (void**, void*, const char*))         \
   X(launch, cuLaunchKernel, hipModuleLaunchKernel,                                                 \
     (void*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void*, void**, void**))
