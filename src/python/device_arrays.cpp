@@ -7,6 +7,7 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include "python/gil.hpp"
 #include "python/numpy_api.hpp"
 #include "runtime/buffers.hpp"
 #include "runtime/device/loan.hpp"
@@ -80,7 +81,7 @@ std::pair<Handle, std::optional<DeviceMemory>> put_on_device(Loan& loan, nb::han
                                                              nb::handle whole) {
   const char* first = start_of(view);
   const std::span<char> host = span_of(whole);
-  const nb::gil_scoped_release without_gil;
+  const ReleasedGil without_gil;
   std::shared_ptr<Mirror> mirror = loan.find(first);
   if (!mirror) loan.keep(mirror = std::make_shared<Mirror>(loan.gpu(), host));
   mirror->bring_to_device(false);
@@ -100,7 +101,7 @@ std::pair<Handle, DeviceMemory> allocate_shared(const Loan& loan, std::size_t by
 
 void put_on_host(const Loan& loan, nb::handle array) {
   const std::shared_ptr<Mirror> mirror = loan.find(start_of(array));
-  const nb::gil_scoped_release without_gil;
+  const ReleasedGil without_gil;
   if (mirror) mirror->bring_to_host(false);
 }
 
@@ -134,7 +135,7 @@ nb::object to_capsule(std::uintptr_t address, const std::vector<std::size_t>& sh
 }  // namespace
 
 void bind_device_arrays(nb::module_& module) {
-  const nb::call_guard<nb::gil_scoped_release> without_gil;
+  const WithoutGil without_gil;
   const nb::class_<DeviceMemory> memory(module, "DeviceMemory", nb::is_final());
   nb::class_<Loan>(module, "Loan", nb::is_final())
       .def(
