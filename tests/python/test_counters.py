@@ -62,9 +62,9 @@ def test_each_region_has_its_own_count():
         for i in range(len(used)):
             used[i] += 1
 
-    counts = []
+    counts, used = [], np.ones(1_000_000)
     for _ in range(5):
-        arguments = fresh_pages(), np.ones(1_000_000)
+        arguments = fresh_pages(), used
         with levada.profile(events=["page-faults", "task-clock"]) as profile:
             both(*arguments)
         regions = sorted(profile.regions, key=lambda region: region.line)

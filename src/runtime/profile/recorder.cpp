@@ -124,17 +124,21 @@ void Recorder::charge(Frame* frame) {
   }
   last_time_ = time;
   if (!counters_) return;
-  const std::vector<double> before = last_counts_;
+  const auto add = [&](double sign) {
+    for (std::size_t n = 0; frame != nullptr && n < last_counts_.size(); ++n)
+      frame->counts[n] += sign * last_counts_[n];
+  };
+  add(-1);
   counters_->read(last_counts_);
-  for (std::size_t n = 0; frame != nullptr && n < before.size(); ++n)
-    frame->counts[n] += last_counts_[n] - before[n];
+  add(1);
   last_time_ = now();
 }
 
+// Nothing is allocated once a region's counts have begun, since a fresh page would be among them.
 void Recorder::push(int site) {
-  charge(frames_.empty() ? nullptr : &frames_.back());
-  frames_.push_back(
-      {.site = site, .start = last_time_, .counts = std::vector<double>(last_counts_.size())});
+  frames_.push_back({.site = site, .start = 0, .counts = std::vector<double>(last_counts_.size())});
+  charge(frames_.size() > 1 ? &frames_.end()[-2] : nullptr);
+  frames_.back().start = last_time_;
 }
 
 void Recorder::pop(std::optional<Work> work) {
