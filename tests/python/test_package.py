@@ -14,7 +14,7 @@ import pytest
 import levada
 
 ROOT = Path(__file__).parents[2]
-BUILD = ROOT / "build"
+BUILD = ROOT / os.environ.get("LEVADA_TEST_BUILD", "build")
 
 pytestmark = pytest.mark.skipif(not (ROOT / "src").exists(), reason="this is not a source tree")
 
